@@ -1,0 +1,100 @@
+"""Turns the text of a call's arguments into an object, fixing only what cannot change a value."""
+
+import json
+import math
+import re
+from typing import Any, NoReturn, Self
+
+from tukang.errors import ToolError
+
+_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+_TRAILING_COMMA = re.compile(rf"({_STRING})|(?<![\[{{,\s])\s*+,(?=\s*+[}}\]])", re.DOTALL)
+_NOT_BRACKETS = re.compile(rf'{_STRING}|[^"\[\]{{}}]++', re.DOTALL)
+_FENCED = re.compile(r"```[A-Za-z]*+(.*)```", re.DOTALL)
+_HINT = "Send the call again, with its arguments as one complete JSON object."
+
+
+class WrittenFloat(float):
+    """A number that keeps its digits as written, for parameters that are decimals."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        if math.isinf(number):
+            raise ValueError(f"{text[:40]} is too large for a number")
+        number.text = text
+        return number
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        seen: set[str] = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise ValueError(f"the key {key[:80]!r} is given twice")
+            seen.add(key)
+    return found
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+_decode = json.JSONDecoder(
+    object_pairs_hook=_unique_keys, parse_constant=_refuse_constant, parse_float=WrittenFloat, strict=False
+).decode
+
+
+def _check_depth(text: str, max_depth: int) -> None:
+    if text.count("[") + text.count("{") <= max_depth:
+        return
+    depth = 0
+    for bracket in _NOT_BRACKETS.sub("", text):
+        depth += 1 if bracket in "[{" else -1
+        if depth > max_depth:
+            raise ValueError(f"they nest deeper than the limit of {max_depth} levels")
+
+
+def parse_json(text: str, max_depth: int = 64) -> Any:
+    """Strict JSON: no repeated key, no NaN, no half of a surrogate pair. Raises ValueError."""
+    _check_depth(text, max_depth)
+    value = _decode(text)
+    if "\\ud" in text or "\\uD" in text:
+        try:
+            json.dumps(value, ensure_ascii=False).encode()
+        except UnicodeEncodeError:
+            raise ValueError("a string holds half of a surrogate pair") from None
+    return value
+
+
+def _tidy(text: str) -> str:
+    text = text.strip()
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1].strip()
+    return _TRAILING_COMMA.sub(lambda found: found[1] or "", text) or "{}"
+
+
+def parse_arguments(text: str, max_depth: int = 64) -> dict[str, Any]:
+    """The arguments as an object. Raises a ToolError that tells the model what is wrong with the text."""
+    try:
+        try:
+            value = parse_json(text, max_depth)
+        except json.JSONDecodeError:
+            value = parse_json(_tidy(text), max_depth)
+        if isinstance(value, str):
+            value = parse_json(value or "{}", max_depth)
+    except ValueError as error:
+        raise ToolError(
+            f"The arguments are not valid JSON, or were cut off: {error}. Received: {excerpt(text)}", _HINT
+        ) from None
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise ToolError(f"The arguments must be a JSON object. Received: {excerpt(text)}", _HINT)
+    return value
+
+
+def excerpt(text: str, length: int = 300) -> str:
+    return text if len(text) <= length else f"{text[: length // 2]} … {text[-length // 2 :]}"

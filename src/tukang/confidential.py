@@ -1,0 +1,83 @@
+"""What must not reach a model: credentials in text, and tukang's own files."""
+
+import json
+import os
+import re
+from pathlib import Path
+from urllib.parse import quote
+
+REMOVED = "[secret removed]"
+
+# No match holds a quote or a backslash, so scrubbed JSON is still JSON. The plain
+# text before each pattern is looked for first, which is far quicker than a search.
+_SHAPES = [
+    (needle, re.compile(pattern), replacement)
+    for needle, pattern, replacement in [
+        ("@", r"""(://[^\s:/@"\\]{0,256}+:)(?!\d+[/?#])[^\s"\\/]{1,256}@""", rf"\1{REMOVED}@"),
+        ("Bearer ", r"Bearer (?=[\w.~+/-]{0,64}\d)[\w.~+/-]{16,}=*", f"Bearer {REMOVED}"),
+        ("sk-", r"sk-(?<![\w-]sk-)(?=[\w-]{0,64}\d)[\w-]{20,}", REMOVED),
+        ("AKIA", r"AKIA[A-Z0-9]{16}\b", REMOVED),
+        ("AIza", r"AIza[\w-]{35}", REMOVED),
+        ("ghp_", r"ghp_\w{30,}", REMOVED),
+    ]
+]
+# Too broad for results, where it would garble source code, but right for the text of an exception.
+_IN_ERRORS = re.compile(
+    r"""(?ix)
+    ( (?:password|passwd|pwd|secret|token|api[_-]?key) ['"]?\s?[=:]\s? ) (?: '[^']*' | "[^"]*" | [^\s&;,]+ )
+    | ( ://[^\s:/@]{0,256}+: ) (?!\d+/) \S{1,256} (?=@)
+    | ( \bbearer\s | \bauthorization['"]?:\s['"]?basic\s ) [\w.~+/=-]{8,}
+    """
+)
+_SECRET_VARIABLE = re.compile(r"(API_?KEY|_KEY|TOKEN|SECRET|PASSWORD|PASSWD)$")
+
+_secrets: tuple[str, ...] = ()
+_protected: frozenset[Path] = frozenset()
+
+
+def add_secret(value: str | None) -> None:
+    """Remove this value from every result and error from now on.
+
+    A short value, a plain word or a number is left alone: removing it would garble ordinary results.
+    """
+    global _secrets
+    if not value or len(value) < 8 or value.isdigit() or (value.isalpha() and len(value) < 16):
+        return
+    if value not in _secrets:
+        spellings = {value, quote(value, safe=""), json.dumps(value, ensure_ascii=False)[1:-1]}
+        _secrets = tuple(sorted({*_secrets, *spellings}, key=len, reverse=True))
+
+
+def add_environment_secrets() -> None:
+    for name in os.environ:
+        if _SECRET_VARIABLE.search(name):
+            add_secret(os.environ[name])
+
+
+def scrub(text: str) -> str:
+    """The text without known secrets, passwords in URLs, and keys of well-known shapes."""
+    for secret in _secrets:
+        text = text.replace(secret, REMOVED)
+    for needle, pattern, replacement in _SHAPES:
+        if needle in text:
+            text = pattern.sub(replacement, text)
+    return text
+
+
+def scrub_error(text: str) -> str:
+    """As `scrub`, and also without anything labelled as a password, token or key."""
+    return scrub(_IN_ERRORS.sub(lambda found: (found[1] or found[2] or found[3]) + REMOVED, text))
+
+
+def protect(path: str | os.PathLike[str]) -> None:
+    """Put a file, and its companions such as `NAME-wal`, out of reach of the built-in tools."""
+    global _protected
+    _protected |= {Path(path).resolve()}
+
+
+def is_protected(resolved: Path) -> bool:
+    name = resolved.name.casefold()
+    return any(
+        resolved.parent == path.parent and f"{name}-".startswith(f"{path.name.casefold()}-")
+        for path in _protected
+    )

@@ -1,0 +1,59 @@
+"""Every exception that tukang raises on purpose."""
+
+from typing import Any, Literal
+
+
+class TukangError(Exception):
+    """The base of tukang's errors. The text names the cause, and the remedy where there is one."""
+
+    run: Any = None
+    """The `Run` that this error stopped, if it stopped one. It can be resumed."""
+
+
+class UsageError(TukangError, ValueError):
+    """A mistake in a definition, an option or a setting."""
+
+
+class MissingExtraError(UsageError, ImportError):
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(
+            f'{feature} needs the "{extra}" extra. In a clone of tukang, run: pip install ".[{extra}]"'
+            f' (or, from anywhere: pip install "tukang[{extra}] @ git+URL_OF_THE_REPOSITORY")'
+        )
+
+
+class ToolError(TukangError):
+    """Raised by a tool to tell the model what went wrong and, in `hint`, what to try instead."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+
+class UnknownOutcomeError(ToolError):
+    """Raised by a tool that cannot tell whether its effect happened. The call is not repeated unasked."""
+
+
+ModelFault = Literal["auth", "quota", "rate_limit", "context_full", "bad_request", "unavailable", "bad_reply"]
+
+
+class ModelError(TukangError):
+    """The model could not be reached, or gave no usable reply."""
+
+    def __init__(self, message: str, kind: ModelFault = "unavailable", status: int | None = None) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.status = status
+
+
+class RunError(TukangError):
+    """A run is not in the state that the request needs."""
+
+
+class RunBusyError(RunError):
+    """Another task or process owns the run."""
+
+
+class JournalError(TukangError):
+    """The journal cannot be read or written, or does not hold what was written to it."""

@@ -1,0 +1,28 @@
+from msgspec import Struct
+
+from tukang.errors import UsageError
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    """Bounds on one call, one reply and one run. A spent budget ends the run in an answer."""
+
+    timeout: float = 60.0
+    """Seconds per call, for tools that set none."""
+    result_chars: int = 16_000
+    calls_per_reply: int = 128
+    argument_bytes: int = 1_000_000
+    argument_depth: int = 64
+    repeats: int = 4
+    """Steps in a row with the same calls and the same results."""
+    calls: int | None = None
+    tokens: int | None = None
+    seconds: float | None = None
+    """Working time per run. Waiting for a person does not count."""
+
+    def __post_init__(self) -> None:
+        for name in self.__struct_fields__:
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, int | float) and value > 0):
+                raise UsageError(f"The limit {name} must be a positive number, not {value!r}.")
+        if self.result_chars < 500:
+            raise UsageError("The limit result_chars must be at least 500, to fit the note on paging.")

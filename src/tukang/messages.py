@@ -1,0 +1,102 @@
+"""A conversation as models see it, in no vendor's format."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from tukang.argument_text import parse_arguments
+from tukang.errors import ToolError
+
+
+class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Tokens. Input includes the cached ones, and output includes reasoning."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+        )
+
+
+class Call(Struct, frozen=True, gc=False):
+    """A call as the model wrote it. The loop replaces an `id` that is empty or already used."""
+
+    id: str
+    name: str
+    arguments: str
+
+    def replayable_arguments(self) -> str:
+        """The text of a valid JSON object, since servers reject a history that holds anything else."""
+        try:
+            return json.dumps(parse_arguments(self.arguments), ensure_ascii=False, separators=(",", ":"))
+        except ToolError:
+            return "{}"
+
+
+class Result(Struct, frozen=True, omit_defaults=True):
+    call_id: str
+    name: str
+    content: str
+    is_error: bool = False
+
+
+class User(Struct, frozen=True, omit_defaults=True, tag="user", tag_field="role"):
+    text: str
+
+
+class Assistant(Struct, frozen=True, omit_defaults=True, tag="assistant", tag_field="role"):
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    stop: Literal["end", "cut", "refused"] = "end"
+    """After "cut" (out of tokens, or a stream that ended early) and "refused", no call runs."""
+    origin: str = ""
+    """The model that `native` came from, and the only one that it is sent back to."""
+    native: Any = None
+    """Reasoning state and the like, as plain JSON data."""
+
+
+class Results(Struct, frozen=True, tag="results", tag_field="role"):
+    """One result for each call of the message before, in call order."""
+
+    results: tuple[Result, ...]
+
+
+Message = User | Assistant | Results
+
+
+class Definition(Struct, frozen=True):
+    """What a model is told about a tool."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class Request(Struct):
+    """What a model is asked. Within a run, `messages` only grows, or is replaced by another list."""
+
+    messages: Sequence[Message]
+    instructions: str = ""
+    tools: tuple[Definition, ...] = ()
+    """The same tuple object for as long as the tools are the same, so it can key a cache."""
+    tool_choice: Literal["auto", "none", "required"] = "auto"
+    only_tool: str | None = None
+    """With "required": the one tool that must be called."""
+    memo: dict[Any, Any] = field(default_factory=dict)
+    """Lasts as long as the run, for a model to keep what it has already encoded."""
+
+
+class Reply(Struct, frozen=True):
+    message: Assistant
+    usage: Usage = Usage()

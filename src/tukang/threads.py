@@ -1,0 +1,126 @@
+"""The two bridges between sync and async code."""
+
+import asyncio
+import atexit
+import concurrent.futures
+import contextlib
+import contextvars
+import os
+import threading
+from collections.abc import Callable, Coroutine
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_IDLE_SECONDS = 30
+_idle: list[SimpleQueue[Any]] = []
+_loop: asyncio.AbstractEventLoop | None = None
+_loop_lock = threading.Lock()
+
+
+def in_thread(function: Callable[..., T], /, *args: Any) -> asyncio.Future[T]:
+    """Start a function on a thread at once.
+
+    The standard pools will not do: they queue work behind hung calls, and wait for those at exit.
+    """
+    future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        threading.Thread(target=_work, args=(inbox,), name="tukang-worker", daemon=True).start()
+    inbox.put((future, contextvars.copy_context(), function, args))
+    return future
+
+
+def _work(inbox: SimpleQueue[Any]) -> None:
+    while True:
+        try:
+            _do(inbox, *inbox.get(timeout=_IDLE_SECONDS))
+        except Empty:
+            with contextlib.suppress(ValueError):  # Not idle after all: a job is on its way.
+                _idle.remove(inbox)
+                return
+
+
+def _do(
+    inbox: SimpleQueue[Any],
+    future: asyncio.Future[T],
+    context: contextvars.Context,
+    function: Callable[..., T],
+    args: tuple[Any, ...],
+) -> None:
+    value, error = None, None
+    try:
+        value = context.run(function, *args)
+    except StopIteration as raised:  # A future cannot carry this one.
+        error = RuntimeError(f"StopIteration: {raised}")
+    except BaseException as raised:
+        error = raised  # type: ignore[assignment]
+    _idle.append(inbox)
+    settle_from_thread(future, value, error)
+
+
+def settle_from_thread(future: asyncio.Future[Any], value: Any, error: BaseException | None = None) -> None:
+    with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
+        future.get_loop().call_soon_threadsafe(settle, future, value, error)
+
+
+def settle(future: asyncio.Future[Any], value: Any, error: BaseException | None = None) -> None:
+    if future.done():
+        return
+    if error is None:
+        future.set_result(value)
+    else:
+        future.set_exception(error)
+
+
+def background_loop() -> asyncio.AbstractEventLoop:
+    """The one loop behind every sync method, so that connections outlive a call."""
+    global _loop
+    with _loop_lock:
+        if _loop is None:
+            _loop = asyncio.new_event_loop()
+            threading.Thread(target=_loop.run_forever, name="tukang-loop", daemon=True).start()
+        return _loop
+
+
+def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine from sync code, on any thread. Ctrl-C cancels it and lets it clean up."""
+    loop = background_loop()
+    if asyncio._get_running_loop() is loop:  # An async tool called a sync method, and blocks that loop.
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            return pool.submit(contextvars.copy_context().run, asyncio.run, coroutine).result()
+    ended = threading.Event()
+    tasks: list[asyncio.Task[T]] = []
+
+    def start() -> None:
+        tasks.append(loop.create_task(coroutine))
+        tasks[0].add_done_callback(lambda _: ended.set())
+
+    loop.call_soon_threadsafe(start)
+    try:
+        ended.wait()
+    except BaseException:
+        loop.call_soon_threadsafe(lambda: tasks[0].cancel())
+        ended.wait()
+        raise
+    return tasks[0].result()
+
+
+@atexit.register
+def _close_connections() -> None:
+    if _loop is not None:
+        with contextlib.suppress(TimeoutError):
+            asyncio.run_coroutine_threadsafe(_loop.shutdown_asyncgens(), _loop).result(timeout=5)
+
+
+def _forget_threads() -> None:
+    global _loop, _loop_lock
+    _loop, _loop_lock = None, threading.Lock()
+    _idle.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)
