@@ -1,0 +1,61 @@
+"""Models by name. A model's module, and the libraries it needs, are imported on first use."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Protocol, cast
+
+from tukang.errors import UsageError
+from tukang.messages import Assistant, Call, Definition, Result
+from tukang.models.base import Model
+
+if TYPE_CHECKING:
+    from tukang.models.local import Local
+    from tukang.models.openai_chat import OpenAIChat
+    from tukang.models.prompted import Prompted
+
+__all__ = ["Local", "Model", "OpenAIChat", "Prompted", "WireFormat", "resolve", "wire_format"]
+
+_MODULES = {"Local": "local", "OpenAIChat": "openai_chat", "Prompted": "prompted"}
+_PROVIDERS = {"openai-chat": "OpenAIChat", "local": "Local"}
+_FORMATS = {"openai-chat": "openai_chat_format"}
+
+
+class WireFormat(Protocol):
+    """A protocol's JSON, for a loop that does its own HTTP."""
+
+    def definitions(self, tools: tuple[Definition, ...]) -> list[dict[str, Any]]: ...
+
+    def read_reply(self, message: dict[str, Any], tools: tuple[Definition, ...]) -> Assistant: ...
+
+    def result_messages(self, calls: Sequence[Call], results: Sequence[Result]) -> list[dict[str, Any]]: ...
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def resolve(spec: str | Model) -> Model:
+    """The model that a text such as "openai-chat:gpt-4o-mini" names. A model is returned as it is."""
+    if not isinstance(spec, str):
+        if isinstance(spec, Model) and not isinstance(spec, type):
+            return spec
+        raise UsageError(
+            f"A model is a text such as 'local', or an object with `name` and `reply`; got {type(spec).__name__}."
+        )
+    provider, _, name = spec.partition(":")
+    if spec == "local":
+        return cast(Model, __getattr__("Local")())
+    if name and provider == "prompted":
+        return cast(Model, __getattr__("Prompted")(resolve(name)))
+    if name and provider in _PROVIDERS:
+        return cast(Model, __getattr__(_PROVIDERS[provider])(name))
+    forms = ", ".join(f"{provider}:NAME" for provider in _PROVIDERS)
+    raise UsageError(f"Unknown model {spec!r}. Write one of: local, {forms}, prompted:MODEL.")
+
+
+def wire_format(name: str) -> WireFormat:
+    if name not in _FORMATS:
+        raise UsageError(f"Unknown format {name!r}. The formats are: {', '.join(_FORMATS)}.")
+    return cast(WireFormat, import_module(f"{__name__}.{_FORMATS[name]}"))
