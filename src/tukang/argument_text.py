@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from typing import Any, NoReturn, Self
+from decimal import Decimal
+from typing import Any, NoReturn
 
 from tukang.errors import ToolError
 
@@ -14,17 +15,15 @@ _FENCED = re.compile(r"```[A-Za-z]*+(.*)```", re.DOTALL)
 _HINT = "Send the call again, with its arguments as one complete JSON object."
 
 
-class WrittenFloat(float):
-    """A number that keeps its digits as written, for parameters that are decimals."""
+def _finite(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise ValueError(f"{text[:40]} is too large for a number")
+    return number
 
-    text: str
 
-    def __new__(cls, text: str) -> Self:
-        number = super().__new__(cls, text)
-        if math.isinf(number):
-            raise ValueError(f"{text[:40]} is too large for a number")
-        number.text = text
-        return number
+def _exact(text: str) -> Decimal:
+    _finite(text)
+    return Decimal(text)
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -42,9 +41,12 @@ def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON value")
 
 
-_decode = json.JSONDecoder(
-    object_pairs_hook=_unique_keys, parse_constant=_refuse_constant, parse_float=WrittenFloat, strict=False
-).decode
+_DECODERS = {
+    exact: json.JSONDecoder(
+        object_pairs_hook=_unique_keys, parse_constant=_refuse_constant, parse_float=number, strict=False
+    )
+    for exact, number in [(False, _finite), (True, _exact)]
+}
 
 
 def _check_depth(text: str, max_depth: int) -> None:
@@ -57,13 +59,16 @@ def _check_depth(text: str, max_depth: int) -> None:
             raise ValueError(f"they nest deeper than the limit of {max_depth} levels")
 
 
-def parse_json(text: str, max_depth: int = 64) -> Any:
-    """Strict JSON: no repeated key, no NaN, no half of a surrogate pair. Raises ValueError."""
+def parse_json(text: str, max_depth: int = 64, exact: bool = False) -> Any:
+    """Strict JSON: no repeated key, no NaN, no half of a surrogate pair. Raises ValueError.
+
+    With `exact`, numbers that have a fraction are Decimals.
+    """
     _check_depth(text, max_depth)
-    value = _decode(text)
+    value = _DECODERS[exact].decode(text)
     if "\\ud" in text or "\\uD" in text:
         try:
-            json.dumps(value, ensure_ascii=False).encode()
+            json.dumps(value, ensure_ascii=False, default=str).encode()
         except UnicodeEncodeError:
             raise ValueError("a string holds half of a surrogate pair") from None
     return value
@@ -76,16 +81,16 @@ def _tidy(text: str) -> str:
     return _TRAILING_COMMA.sub(lambda found: found[1] or "", text) or "{}"
 
 
-def parse_arguments(text: str, max_depth: int = 64) -> dict[str, Any]:
+def parse_arguments(text: str, max_depth: int = 64, exact: bool = False) -> dict[str, Any]:
     """The arguments as an object. Raises a ToolError that tells the model what is wrong with the text."""
     try:
         try:
-            value = parse_json(text, max_depth)
+            value = parse_json(text, max_depth, exact)
         except json.JSONDecodeError:
-            value = parse_json(_tidy(text), max_depth)
+            value = parse_json(_tidy(text), max_depth, exact)
         if isinstance(value, str):
-            value = parse_json(value or "{}", max_depth)
-    except ValueError as error:
+            value = parse_json(value or "{}", max_depth, exact)
+    except (ValueError, ArithmeticError) as error:
         raise ToolError(
             f"The arguments are not valid JSON, or were cut off: {error}. Received: {excerpt(text)}", _HINT
         ) from None

@@ -1,3 +1,5 @@
+import re
+
 from msgspec import Struct
 
 from tukang.errors import UsageError
@@ -9,6 +11,9 @@ class Limits(Struct, frozen=True, kw_only=True):
     timeout: float = 60.0
     """Seconds per call, for tools that set none."""
     result_chars: int = 16_000
+    """Of one result, shown to the model at a time."""
+    kept_chars: int = 16_000_000
+    """Of one result, kept for paging."""
     calls_per_reply: int = 128
     argument_bytes: int = 1_000_000
     argument_depth: int = 64
@@ -26,3 +31,24 @@ class Limits(Struct, frozen=True, kw_only=True):
                 raise UsageError(f"The limit {name} must be a positive number, not {value!r}.")
         if self.result_chars < 500:
             raise UsageError("The limit result_chars must be at least 500, to fit the note on paging.")
+
+
+_SECONDS = {"second": 1, "minute": 60, "hour": 3_600, "day": 86_400, "week": 604_800}
+
+
+class Rate(Struct, frozen=True):
+    """At most `count` in any span of `seconds`."""
+
+    count: int
+    seconds: float
+    text: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Rate":
+        found = re.fullmatch(rf"\s*([1-9]\d*)\s*/\s*([1-9]\d*)?\s*({'|'.join(_SECONDS)})s?\s*", str(text))
+        if not found:
+            raise UsageError(
+                f'{text!r} is not a rate. Write one like "10/hour" or "3/15 minutes",'
+                f" in units of {', '.join(_SECONDS)}."
+            )
+        return cls(int(found[1]), int(found[2] or 1) * _SECONDS[found[3]], text)

@@ -1,0 +1,82 @@
+"""Fits a value to its schema where the two differ only in spelling, such as "5" for 5."""
+
+from decimal import Decimal
+from typing import Any
+
+from tukang.argument_text import parse_json
+from tukang.schemas import COMBINERS, Schema, alternatives
+
+_JSON_TYPES = {
+    type(None): "null",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    Decimal: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+_LARGEST_EXACT_FLOAT = 2**53
+
+
+class Shape:
+    """What a schema allows at one place. It errs toward allowing, which leaves a value as it is."""
+
+    def __init__(self, root: Schema, schemas: list[Any]) -> None:
+        self._root = root
+        self._options = alternatives(root, schemas)
+        self._types = {name for option in self._options for name in _types_of(option)}
+        self._types = self._types or set(_JSON_TYPES.values())
+        self._decimal = any(option.get("format") == "decimal" for option in self._options)
+
+    def fit(self, value: Any, depth: int) -> Any:
+        if isinstance(value, str) and "string" not in self._types:
+            value = self._unquote(value, depth)
+        if isinstance(value, dict):
+            return self._fit_object(value, depth - 1)
+        if isinstance(value, list):
+            return self._fit_array(value, depth - 1)
+        if isinstance(value, float | Decimal):
+            return self._fit_number(value)
+        return value
+
+    def _unquote(self, text: str, depth: int) -> Any:
+        try:
+            value = parse_json(text, depth, exact=True)
+        except (ValueError, ArithmeticError):
+            return text
+        if type(value) in (int, Decimal):
+            return value if self._types & {"integer", "number"} else text
+        return value if _JSON_TYPES[type(value)] in self._types else text
+
+    def _fit_number(self, number: float | Decimal) -> Any:
+        if self._decimal:
+            return str(number)
+        if "number" not in self._types and abs(number) < _LARGEST_EXACT_FLOAT and number == int(number):
+            return int(number)
+        return float(number)
+
+    def _fit_object(self, given: dict[str, Any], depth: int) -> dict[str, Any]:
+        fitted = {}
+        for name, value in given.items():
+            declared = [o["properties"][name] for o in self._options if name in o.get("properties", ())]
+            shape = Shape(self._root, declared or [o.get("additionalProperties") for o in self._options])
+            optional = declared and not any(name in option.get("required", ()) for option in self._options)
+            if value is not None or not optional or "null" in shape._types:  # Else null means "left out".
+                fitted[name] = shape.fit(value, depth)
+        return fitted
+
+    def _fit_array(self, given: list[Any], depth: int) -> list[Any]:
+        rest = Shape(self._root, [option.get("items") for option in self._options])
+        leading = next((option["prefixItems"] for option in self._options if "prefixItems" in option), [])
+        shapes = [Shape(self._root, [schema]) for schema in leading]
+        return [(shapes[i] if i < len(shapes) else rest).fit(item, depth) for i, item in enumerate(given)]
+
+
+def _types_of(schema: Schema) -> list[str]:
+    if declared := schema.get("type"):
+        return [declared] if isinstance(declared, str) else declared
+    if "enum" in schema or "const" in schema:
+        return [_JSON_TYPES[type(value)] for value in schema.get("enum", [schema.get("const")])]
+    leads_on = "$ref" in schema or any(keyword in schema for keyword in COMBINERS)
+    return [] if leads_on else list(_JSON_TYPES.values())

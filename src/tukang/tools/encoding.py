@@ -1,0 +1,73 @@
+"""Turns what a tool returned or raised into text for the model."""
+
+import dataclasses
+import re
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from tukang.argument_text import excerpt
+from tukang.confidential import scrub
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_MAX_ITEMS = 1_000_000
+
+
+def _convert(value: Any) -> Any:
+    """For the types that msgspec does not know."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping) or (hasattr(value, "keys") and hasattr(value, "__getitem__")):
+        return dict(value)
+    for plain in (str, int, float):
+        if isinstance(value, plain):
+            return str.__str__(value) if plain is str else plain(value)
+    if isinstance(value, Collection | Iterator):
+        items = list(islice(value, _MAX_ITEMS + 1))
+        if len(items) > _MAX_ITEMS:
+            raise OverflowError(f"it has more than {_MAX_ITEMS:,} items")
+        return items
+    return str(value)
+
+
+def well_formed(text: str) -> str:
+    """The text with a replacement character for each lone surrogate, which UTF-8 cannot carry."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def _repaired(value: Any) -> Any:
+    if isinstance(value, str):
+        return well_formed(value)
+    if isinstance(value, dict):
+        return {encode(key): _repaired(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_repaired(item) for item in value]
+    if dataclasses.is_dataclass(value):
+        return _repaired({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
+    if hasattr(value, "model_dump"):
+        return _repaired(value.model_dump())
+    return value
+
+
+_encode = msgspec.json.Encoder(enc_hook=_convert).encode
+
+
+def encode(value: Any) -> str:
+    """A string as it is; anything else as compact JSON."""
+    if isinstance(value, str):
+        return well_formed(str.__str__(value))
+    if isinstance(value, Iterator):  # It can be read only once.
+        value = _convert(value)
+    try:
+        return _encode(value).decode()
+    except (TypeError, ValueError):  # A key that JSON cannot have, or a lone surrogate.
+        return _encode(_repaired(value)).decode()
+
+
+def failure(message: str, hint: str = "") -> str:
+    message, hint = (excerpt(scrub(str(text)), 4000) for text in (message, hint))
+    return encode({"status": "error", "message": message, "hint": hint})

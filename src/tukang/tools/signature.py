@@ -1,0 +1,188 @@
+"""Reads a function's signature and docstring into a JSON Schema and a way to call it."""
+
+import functools
+import inspect
+import sys
+import types
+import typing
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import docstring_parser
+from pydantic import Field, PydanticUserError, TypeAdapter
+from pydantic._internal import _generate_schema
+from pydantic.fields import FieldInfo
+from pydantic.json_schema import GenerateJsonSchema
+from typing_extensions import TypedDict
+
+from tukang.context import Context
+from tukang.errors import UsageError
+from tukang.schemas import Schema, nodes, rewrite
+
+# Before Python 3.12 pydantic refuses typing.TypedDict, only because it cannot see the config of its bases.
+_generate_schema._SUPPORTS_TYPEDDICT = True
+
+
+class _SchemaForModels(GenerateJsonSchema):
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default", "skipped-discriminator"}  # noqa: RUF012
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def decimal_schema(self, schema: Any) -> Schema:
+        number, _ = super().decimal_schema(schema)["anyOf"]
+        return {"anyOf": [number, {"type": "string", "format": "decimal"}]}
+
+    def sort(self, value: Schema, parent_key: str | None = None) -> Schema:
+        return value
+
+
+def schema_of(adapter: TypeAdapter[Any]) -> Schema:
+    """A type's schema, with closed objects and few references, which small models follow badly."""
+    schema: Schema = rewrite(adapter.json_schema(schema_generator=_SchemaForModels), _tidy)
+    for _ in range(3):  # A few rounds, innermost first: neither recursion nor reuse can blow it up.
+        definitions = schema.get("$defs", {})
+        plain = {
+            name: body for name, body in definitions.items() if all("$ref" not in n for n in nodes(body))
+        }
+        if not plain:
+            break
+        schema["$defs"] = {name: body for name, body in definitions.items() if name not in plain}
+        schema = rewrite(schema, functools.partial(_inline, plain))
+        if not schema["$defs"]:
+            del schema["$defs"]
+    return schema
+
+
+def _tidy(node: Schema) -> Schema:
+    node.pop("title", None)
+    node.pop("discriminator", None)
+    if "properties" in node:
+        node.setdefault("additionalProperties", False)
+    return node
+
+
+def _inline(definitions: dict[str, Schema], node: Schema) -> Schema:
+    body = definitions.get(node.get("$ref", "").removeprefix("#/$defs/"))
+    return node if body is None else body | {key: value for key, value in node.items() if key != "$ref"}
+
+
+class Signature:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        original, fixed = _original(function)
+        self.name: str = getattr(function, "__name__", None) or _name_of(original)
+        self.description, described = _read_docstring(inspect.getdoc(original) or "")
+        try:
+            parameters = [p for p in inspect.signature(function).parameters.values() if p.name not in fixed]
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"The signature of {self.name} cannot be read: {error}") from None
+        if inspect.isgeneratorfunction(original) or inspect.isasyncgenfunction(original):
+            raise UsageError(f"{self.name} is a generator. A tool returns its whole result.")
+        self.needs_instance = bool(parameters) and parameters[0].name == "self" and _in_class(original)
+        del parameters[: self.needs_instance]
+        self._positional = [p.name for p in parameters if p.kind is p.POSITIONAL_ONLY]
+        self._contexts: list[str] = []
+        fields = {}
+        for parameter in parameters:
+            annotation = self._annotation(original, parameter)
+            if Context in (annotation, *typing.get_args(annotation)):
+                self._contexts.append(parameter.name)
+            else:
+                fields[parameter.name] = _field(annotation, parameter, described.get(parameter.name))
+        self.adapter, self.schema = self._compile(fields)
+
+    def call(self, function: Callable[..., Any], values: dict[str, Any], context: Context) -> Any:
+        if not self._contexts and not self._positional:
+            return function(**values)
+        values = values | dict.fromkeys(self._contexts, context)
+        positional = [values.pop(name) for name in self._positional]
+        return function(*positional, **values)
+
+    def _annotation(self, original: Any, parameter: inspect.Parameter) -> Any:
+        where = f"The parameter {parameter.name!r} of {self.name}"
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            raise UsageError(f"{where} takes any arguments. Name each one, or use Tool.from_schema.")
+        if parameter.annotation is parameter.empty:
+            raise UsageError(f"{where} has no type annotation. Give it one; Any accepts every value.")
+        holder = types.SimpleNamespace(__annotations__={"it": parameter.annotation})
+        names = {"Context": Context} | _names_in_scope(original)
+        try:
+            return typing.get_type_hints(holder, names, names, include_extras=True)["it"]
+        except Exception as error:
+            raise UsageError(
+                f"{where} has a type that cannot be resolved: {error}. Define or import the type"
+                " before the tool, outside `if TYPE_CHECKING`."
+            ) from None
+
+    def _compile(self, fields: dict[str, Any]) -> tuple[TypeAdapter[Any], Schema]:
+        try:
+            adapter: TypeAdapter[Any] = TypeAdapter(TypedDict("Arguments", fields))  # type: ignore[operator]
+            return adapter, schema_of(adapter)
+        except (PydanticUserError, NameError, TypeError) as error:
+            if len(fields) > 1:  # Find the parameter that is to blame.
+                for name, annotation in fields.items():
+                    self._compile({name: annotation})
+            cause = str(error).partition("\n")[0].partition(" Set `")[0]
+            raise UsageError(
+                f"The parameter {', '.join(map(repr, fields))} of {self.name} has a type that a model cannot"
+                f" send as JSON: {cause} Objects of your own reach a tool through Context.deps."
+            ) from None
+
+
+def _original(function: Any) -> tuple[Any, set[str]]:
+    """The function under any decorators and partials, and the parameters that those have fixed."""
+    fixed: set[str] = set()
+    while isinstance(function := inspect.unwrap(function), functools.partial):
+        fixed |= function.keywords.keys()
+        function = function.func
+    return function, fixed
+
+
+def _name_of(original: Any) -> str:
+    return str(getattr(original, "__name__", type(original).__name__))
+
+
+def _in_class(original: Any) -> bool:
+    owner = getattr(original, "__qualname__", "").rpartition(".")[0]
+    return bool(owner) and not owner.endswith("<locals>")
+
+
+def _names_in_scope(original: Any) -> dict[str, Any]:
+    """The names that a postponed annotation can use: its module's, and those of scopes still running."""
+    if not inspect.isroutine(original) and not inspect.isclass(original):
+        original = inspect.unwrap(original.__call__)
+    module = getattr(original, "__globals__", None) or vars(sys.modules.get(original.__module__, typing))
+    names: dict[str, Any] = {}
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if frame.f_globals is module and original.__qualname__.startswith(f"{frame.f_code.co_qualname}."):
+            names = {**frame.f_locals, **names}
+    return {**module, **names}
+
+
+def _field(annotation: Any, parameter: inspect.Parameter, description: str | None) -> Any:
+    extras = typing.get_args(annotation)[1:] if typing.get_origin(annotation) is Annotated else ()
+    description = next((extra for extra in extras if isinstance(extra, str)), description)
+    notes = []
+    if description and not any(isinstance(extra, FieldInfo) and extra.description for extra in extras):
+        notes.append(Field(description=description))
+    if isinstance(parameter.default, FieldInfo):
+        notes.append(parameter.default)
+    elif parameter.default is not parameter.empty:
+        notes.append(Field(default=parameter.default))
+    return Annotated[annotation, *notes] if notes else annotation
+
+
+def _read_docstring(text: str) -> tuple[str, dict[str, str | None]]:
+    if ":" not in text and "---" not in text:  # No sections, in any style.
+        return text, {}
+    parsed = docstring_parser.parse(f"\n{text}")
+    description = (parsed.description or "").strip()
+    if parsed.returns and parsed.returns.description:
+        description += f"\n\nReturns: {parsed.returns.description}"
+    described = {
+        name.strip(): parameter.description and " ".join(parameter.description.split())
+        for parameter in parsed.params
+        for name in parameter.arg_name.split(",")
+    }
+    return description.strip(), described

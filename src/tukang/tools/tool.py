@@ -1,0 +1,180 @@
+import copy
+import functools
+import hashlib
+import inspect
+import re
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Generic, Literal, ParamSpec, Protocol, Self, TypedDict, TypeVar, Unpack, overload
+
+import msgspec
+
+from tukang.context import Context
+from tukang.errors import UsageError
+from tukang.limits import Rate
+from tukang.messages import Definition
+from tukang.schemas import COMBINERS, Schema
+from tukang.tools.validation import Validator
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Risk = Literal["low", "medium", "high", "critical"]
+RISKS = ("low", "medium", "high", "critical")
+
+
+class Traits(TypedDict, total=False):
+    """How calls to a tool are treated. docs/tools.md describes each option."""
+
+    risk: Risk
+    timeout: float
+    rate_limit: str
+    allowed: Callable[..., bool]
+    untrusted: bool
+    outward: bool
+    idempotent: bool
+    serial: bool
+    resource: Hashable
+    resolve: Callable[[dict[str, Any]], dict[str, Any]]
+
+
+class Options(Traits, total=False):
+    name: str
+    description: str
+
+
+class Tool(Generic[P, R]):
+    """A function that a model may call. Make one with `@tool` or `Tool.from_schema`."""
+
+    def __init__(
+        self,
+        definition: Definition,
+        function: Callable[P, R],
+        validator: Validator,
+        invoke: Callable[[Callable[P, R], dict[str, Any], Context], R],
+        traits: Traits,
+    ) -> None:
+        _check(definition.name, traits)
+        self.definition = definition
+        self.name = definition.name
+        self.description = definition.description
+        self.parameters = definition.parameters
+        self.function = function
+        self.validate = validator.validate
+        self.invoke = invoke
+        self.is_async = inspect.iscoroutinefunction(function)
+        self.needs_instance = False
+        self.declares_risk = "risk" in traits
+        self.risk: Risk = traits.get("risk", "medium")
+        self.timeout = traits.get("timeout")
+        self.rate = Rate.parse(rate) if (rate := traits.get("rate_limit")) else None
+        self.allowed = (allowed := traits.get("allowed")) and _taking_context(allowed)
+        self.untrusted = traits.get("untrusted", False)
+        self.outward = traits.get("outward", False)
+        self.repeatable = traits.get("idempotent", False) or self.risk == "low"
+        self.serial = traits.get("serial", False) or self.risk in ("high", "critical")
+        self.resource = traits.get("resource")
+        self.resolve = traits.get("resolve")
+
+    @staticmethod
+    def from_schema(
+        name: str, description: str, parameters: Schema, function: Callable[..., R], **traits: Unpack[Traits]
+    ) -> "Tool[..., R]":
+        """A tool from a JSON Schema. `function` takes the arguments as a dict, and may take a Context too."""
+        if not isinstance(parameters, dict) or parameters.get("type", "object") != "object":
+            raise UsageError(f'The parameters of {name} must be a JSON Schema with "type": "object".')
+        if not callable(function):
+            raise UsageError(f"The function of {name} is not callable: {function!r}")
+        schema = _closed({"type": "object", "properties": {}, **copy.deepcopy(parameters)})
+        call = _taking_context(function)
+        return Tool(
+            Definition(name, description, schema),
+            function,
+            Validator(name, schema),
+            lambda _, values, context: call(values, context),
+            traits,
+        )
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Changes with the definition, which voids approvals given for the old one."""
+        return hashlib.sha256(msgspec.json.encode((self.definition, self.risk), order="sorted")).hexdigest()[
+            :32
+        ]
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Calls the plain function, with no checks."""
+        return self.function(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> "Self | Tool[..., R]":
+        if instance is None or not self.needs_instance:
+            return self
+        bound = copy.copy(self)
+        bound.function, bound.needs_instance = self.function.__get__(instance, owner), False
+        return bound
+
+    def __repr__(self) -> str:
+        return f"<Tool {self.name}, {self.risk} risk>"
+
+
+AnyTool = Tool[..., Any]
+
+
+class Toolset(Protocol):
+    """A group of tools that share settings or a connection."""
+
+    def tools(self) -> Sequence[AnyTool]: ...
+
+
+@overload
+def tool(function: Callable[P, R], /, **options: Unpack[Options]) -> Tool[P, R]: ...
+@overload
+def tool(**options: Unpack[Options]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool(function: Any = None, /, **options: Any) -> Any:
+    """Makes a tool of a typed function, as `@tool` or `@tool(risk="low", …)`."""
+    if function is None:
+        return functools.partial(tool, **options)
+    if not callable(function):
+        raise UsageError(f"{function!r} is not a function, a Tool or a toolset.")
+    if isinstance(function, Tool):
+        raise UsageError(f"{function.name} is a tool already. Its `.function` is the plain function.")
+    from tukang.tools.signature import Signature  # pydantic is slow to import, and raw schemas do without.
+
+    signature = Signature(function)
+    name = options.pop("name", signature.name)
+    definition = Definition(name, options.pop("description", signature.description), signature.schema)
+    validator = Validator(name, signature.schema, signature.adapter)
+    made: AnyTool = Tool(definition, function, validator, signature.call, options)  # type: ignore[arg-type]
+    made.needs_instance = signature.needs_instance
+    return made
+
+
+def _check(name: str, traits: Traits) -> None:
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}", name):
+        raise UsageError(f"{name!r} cannot name a tool. Use up to 128 ASCII letters, digits, _, - and dots.")
+    if unknown := traits.keys() - Traits.__optional_keys__:
+        known = ", ".join(Traits.__annotations__)
+        raise UsageError(f"{name} has an unknown option {min(unknown)!r}. The options: {known}.")
+    if traits.get("risk", "low") not in RISKS:
+        raise UsageError(f"The risk of {name} must be one of {', '.join(RISKS)}, not {traits['risk']!r}.")
+    timeout = traits.get("timeout")
+    if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+        raise UsageError(f"The timeout of {name} must be a positive number of seconds, not {timeout!r}.")
+
+
+def _closed(schema: Schema) -> Schema:
+    """Unknown arguments are refused unless the schema itself says what to do with them."""
+    if "additionalProperties" in schema or "unevaluatedProperties" in schema:
+        return schema
+    if any(keyword in schema for keyword in (*COMBINERS, "$ref", "if", "dependentSchemas")):
+        return schema | {"unevaluatedProperties": False}
+    return schema | {"additionalProperties": False}
+
+
+def _taking_context(function: Callable[..., R]) -> Callable[[dict[str, Any], Context], R]:
+    """A callback takes `(arguments)`, or `(arguments, context)` if it needs a second parameter."""
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        return function
+    except ValueError:  # Some built-in functions have no signature.
+        pass
+    return lambda arguments, _: function(arguments)

@@ -1,0 +1,125 @@
+"""Checks arguments against a tool's schema, and words every error for the model."""
+
+import difflib
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import jsonschema_rs
+import msgspec
+from jsonschema_rs import ValidationErrorKind as Kind
+
+from tukang.argument_text import excerpt, parse_arguments
+from tukang.errors import ToolError, UsageError
+from tukang.schemas import Schema, nodes
+from tukang.tools.coercion import Shape
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+_MAX_PROBLEMS = 20
+# Where pydantic converts a value, it judges the format too, and takes more than RFC 3339 does.
+# But it would read "20270102" as a Unix time.
+_LEFT_TO_PYDANTIC: dict[str, Callable[[str], bool]] = {
+    "date-time": lambda text: re.match(r"\d{4}-", text) is not None,
+    **dict.fromkeys(["time", "duration", "uuid", "uri", "email", "regex"], lambda _: True),
+}
+Problem = tuple[tuple[str | int, ...], str]
+
+
+class Arguments(msgspec.Struct, frozen=True):
+    shown: dict[str, Any]
+    """As JSON data, with defaults: what a reviewer sees and the journal keeps."""
+    values: dict[str, Any]
+    """What the function gets."""
+
+
+class Validator:
+    def __init__(self, name: str, schema: Schema, adapter: "TypeAdapter[Any] | None" = None) -> None:
+        self._name, self._schema, self._adapter = name, schema, adapter
+        try:
+            self._compiled = jsonschema_rs.validator_for(
+                schema, formats=_LEFT_TO_PYDANTIC if adapter else None, validate_formats=True, offline=True
+            )
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            cause = getattr(error, "message", error)
+            raise UsageError(f"The parameters of {name} are not a valid JSON Schema: {cause}") from None
+        self._has_decimals = any(node.get("format") == "decimal" for node in nodes(schema))
+        properties = schema.get("properties", {}) if adapter else {}
+        self._defaults = {key: body["default"] for key, body in properties.items() if "default" in body}
+
+    def validate(self, text: str, max_depth: int = 64) -> Arguments:
+        """Raises a ToolError that lists all that is wrong."""
+        given = parse_arguments(text, max_depth, self._has_decimals)
+        problems: list[Problem] = []
+        # JSON Schema takes 5.0 for an integer, but a function that gets the raw value may not.
+        if self._has_decimals or (not self._adapter and ".0" in text) or not self._compiled.is_valid(given):
+            given = Shape(self._schema, [self._schema]).fit(given, max_depth)
+            problems += islice(self._explain(self._compiled.iter_errors(given)), _MAX_PROBLEMS)
+        values = self._convert(msgspec.json.encode(given), problems)
+        if problems:
+            raise self._refusal(problems)
+        if self._defaults:
+            given |= {name: value for name, value in self._defaults.items() if name not in given}
+        return Arguments(given, values)
+
+    def _convert(self, encoded: bytes, problems: list[Problem]) -> Any:
+        if self._adapter is None:
+            return msgspec.json.decode(encoded)  # A copy, so that the function cannot alter the record.
+        try:
+            return self._adapter.validate_json(encoded)
+        except ValueError as error:
+            blamed = {path[:1] for path, _ in problems}
+            found = error.errors(include_url=False, include_input=False)  # type: ignore[attr-defined]
+            problems += [(each["loc"], each["msg"]) for each in found if each["loc"][:1] not in blamed]
+            return {}
+
+    def _explain(self, errors: Iterable[jsonschema_rs.ValidationError]) -> Iterator[Problem]:
+        for error in errors:
+            path = tuple(error.instance_path)
+            match error.kind:
+                case Kind.Required(name):
+                    yield (*path, name), "is required"
+                case Kind.AdditionalProperties(names) | Kind.UnevaluatedProperties(names):
+                    yield from (((*path, name), self._unknown(name, path)) for name in names)
+                case Kind.FalseSchema() if not path and isinstance(error.instance, dict):
+                    yield path, "no arguments are taken"
+                case Kind.AnyOf(branches) | Kind.OneOfNotValid(branches):
+                    yield from self._explain_union(path, branches)
+                case Kind.Enum(options):
+                    listed = excerpt(msgspec.json.encode(options).decode(), 1000)
+                    yield path, f"{excerpt(repr(error.instance), 80)} is not one of {listed}"
+                case _:
+                    yield path, excerpt(error.message)
+
+    def _explain_union(
+        self, path: tuple[str | int, ...], branches: list[list[jsonschema_rs.ValidationError]]
+    ) -> Iterable[Problem]:
+        """The errors of the branch that came closest, or one line where none is closer than the others."""
+
+        def distance(errors: list[jsonschema_rs.ValidationError]) -> tuple[bool, bool, int]:
+            wrong_type = any(isinstance(e.kind, Kind.Type) and tuple(e.instance_path) == path for e in errors)
+            return wrong_type, any(isinstance(e.kind, Kind.Constant) for e in errors), len(errors)
+
+        least = min(map(distance, branches))
+        closest = [errors for errors in branches if distance(errors) == least]
+        if len(closest) == 1:
+            return self._explain(closest[0])
+        return [(path, ", or ".join(dict.fromkeys(excerpt(errors[0].message, 120) for errors in closest)))]
+
+    def _unknown(self, name: str, path: tuple[str | int, ...]) -> str:
+        near = [] if path else difflib.get_close_matches(name[:80], self._schema.get("properties", ()), 1)
+        return f"is unknown; did you mean {near[0]!r}?" if near else "is unknown"
+
+    def _refusal(self, problems: list[Problem]) -> ToolError:
+        lines = [
+            f"{excerpt('.'.join(map(str, path)), 120) or 'arguments'}: {problem}"
+            for path, problem in problems[:_MAX_PROBLEMS]
+        ]
+        required = self._schema.get("required", ())
+        names = [n if n in required else f"{n} (optional)" for n in self._schema.get("properties", ())]
+        return ToolError(
+            f"Invalid arguments for {self._name}. {'; '.join(lines)}",
+            f"Correct all of these and call it again. Its parameters: {', '.join(names) or 'none'}.",
+        )
