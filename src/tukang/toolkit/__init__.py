@@ -1,0 +1,18 @@
+"""The built-in tools. Each is imported when it is first named, so you load only those you use."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = ["Files", "calculate"]
+
+_MODULES = {"Files": "files", "calculate": "calculator"}
+
+if TYPE_CHECKING:
+    from tukang.toolkit.calculator import calculate
+    from tukang.toolkit.files import Files
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

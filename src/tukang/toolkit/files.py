@@ -1,0 +1,184 @@
+"""The `Files` toolset: read, list, search and, if allowed, change the text files in one folder."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from itertools import islice
+from typing import Any
+
+from tukang.errors import ToolError
+from tukang.toolkit.root import Root
+from tukang.toolkit.text import Document, check_writable, chunks, find_lines, read_lines
+from tukang.tools import Tool, tool
+
+_SECONDS = 10.0  # a thread cannot be stopped from outside, so each tool watches the clock
+_MAX_LISTED = 200
+_MAX_MATCHES = 50
+_MAX_QUERY = 500
+_MAX_NAMED = 20
+# A description is trusted and file names are not, so it gets only names too short and plain to give orders.
+_PLAIN_NAME = re.compile(r"(?=.{1,32}$)[A-Za-z0-9]+(?:[._-][A-Za-z0-9]+){0,3}/?")
+
+
+class Files:
+    """Tools for the text files in `root`. Nothing outside it can be reached.
+
+    Args:
+        root: The folder.
+        write: Also offer `write_file` and `edit_file`.
+        allow_secrets: Also reach files such as `.env`, private keys and `.git`.
+    """
+
+    def __init__(
+        self, root: str | os.PathLike[str], *, write: bool = False, allow_secrets: bool = False
+    ) -> None:
+        self.root = Root(root, allow_secrets=allow_secrets)
+        self._write = write
+        self._first_entries: list[str] = []
+        with suppress(ToolError, TimeoutError):
+            self._first_entries += islice(self.root.walk(".", time.monotonic() + 0.5), _MAX_LISTED)
+
+    def tools(self) -> Sequence[Tool[..., str]]:
+        def offer(method: Callable[..., str], **options: Any) -> Tool[..., str]:
+            return tool(method, resource=self.root.path, resolve=self._resolve, **options)
+
+        about = f"Read a text file. Use it for questions about what a file says.{self._contents()}"
+        tools = [
+            offer(self.read_file, risk="low", untrusted=True, description=about),
+            offer(self.list_files, risk="low", untrusted=True),
+            offer(self.search_files, risk="low", untrusted=True),
+        ]
+        if self._write:
+            tools += [offer(self.write_file, risk="medium"), offer(self.edit_file, risk="medium")]
+        return tools
+
+    def read_file(self, path: str, start_line: int = 1, end_line: int | None = None) -> str:
+        """Read a text file.
+
+        Args:
+            path: The file's name in the folder.
+            start_line: The first line to read, from 1.
+            end_line: The last line to read. Leave it out to read to the end.
+        """
+        if start_line < 1 or (end_line is not None and end_line < start_line):
+            raise ToolError(
+                "Lines count from 1, and end_line cannot be before start_line.",
+                "Leave both out to read the whole file.",
+            )
+        try:
+            with self.root.open(path) as file:
+                text = read_lines(chunks(file, time.monotonic() + _SECONDS), start_line, end_line)
+        except TimeoutError:
+            raise ToolError(f"Line {start_line} was not reached in {_SECONDS:g} seconds.") from None
+        return text or "[The file is empty.]"
+
+    def list_files(self, path: str = ".", pattern: str = "*") -> str:
+        """List the names of files. Use it when you do not know which files exist.
+
+        Args:
+            path: The subfolder to list. Leave it out to list everything.
+            pattern: Only names like this, such as *.csv.
+        """
+        if len(pattern) > _MAX_QUERY:
+            raise ToolError(f"The pattern is over {_MAX_QUERY} characters.")
+        glob = pattern.casefold().replace("**/", "") or "*"
+        names = (
+            name
+            for name in self._below(path, time.monotonic() + _SECONDS)
+            if fnmatchcase(f"/{name.casefold().rstrip('/')}", f"*/{glob}")
+        )
+        return _capped(names, _MAX_LISTED, "Give a subfolder or a pattern.") or "[No files found.]"
+
+    def search_files(self, query: str, path: str = ".") -> str:
+        """Find the lines that contain a word. Use it when you do not know which file to read.
+
+        Args:
+            query: A word or exact phrase, in any letter case. Not a regular expression.
+            path: The file or subfolder to search. Leave it out to search everything.
+        """
+        if not query.strip() or len(query) > _MAX_QUERY or "\n" in query:
+            raise ToolError(f"The query must be one line of 1 to {_MAX_QUERY} characters.")
+        skipped: list[str] = []
+        found = _capped(self._matches(query, path, skipped), _MAX_MATCHES, "Give a path or a longer query.")
+        found = found or "[No line contains exactly that text. Try one short word.]"
+        if skipped:
+            names = ", ".join(skipped[:5]) + (f" and {len(skipped) - 5} more" if skipped[5:] else "")
+            found += f"\n[Not searched (binary, not UTF-8, or not readable): {names}]"
+        return found
+
+    def write_file(self, path: str, content: str) -> str:
+        """Create a text file, or replace all of one. To change a part of a file, use edit_file.
+
+        Args:
+            path: The file's name in the folder.
+            content: The whole text of the file.
+        """
+        check_writable(content)
+        if path.endswith("/"):
+            raise ToolError(f"{path!r} names a folder.", "Give a file's name. Its folders are made for you.")
+        self.root.rewrite(path, lambda file: Document(file).overwritten(content), create=True)
+        return f"Wrote {path}."
+
+    def edit_file(self, path: str, old: str, new: str) -> str:
+        """Replace one piece of text in a file. To create a file, use write_file.
+
+        Args:
+            path: The file's name in the folder.
+            old: The exact text to replace. It must appear exactly once.
+            new: The text to put in its place.
+        """
+        check_writable(new)
+        if not old:
+            raise ToolError("The old text is empty.", "To add text, put a nearby line in both old and new.")
+        self.root.rewrite(path, lambda file: Document(file).edited(old, new), create=False)
+        return f"Edited {path}."
+
+    def _resolve(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return {"path": self.root.locate(arguments.get("path", ".")).as_posix()}
+
+    def _contents(self) -> str:
+        names = []
+        for name in self._first_entries:
+            with suppress(ToolError):
+                self.root.locate(name)  # a journal may have been opened here since
+                names.append(name)
+        plain = [name for name in names if all(map(_PLAIN_NAME.fullmatch, re.findall("[^/]+", name)))]
+        shown = [name for name in plain if "/" not in name.rstrip("/")][:_MAX_NAMED]
+        more = " and more" if len(shown) < len(names) else ""
+        return f" The folder has: {', '.join(shown)}{more}." if shown else ""
+
+    def _below(self, path: str, deadline: float) -> Iterator[str]:
+        if self.root.is_folder(path):
+            return self.root.walk(path, deadline)
+        with self.root.open(path):
+            return iter([self.root.locate(path).as_posix()])
+
+    def _matches(self, query: str, path: str, skipped: list[str]) -> Iterator[str]:
+        deadline = time.monotonic() + _SECONDS
+        for name in self._below(path, deadline):
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            if name.endswith("/"):
+                continue
+            try:
+                with self.root.open(name) as file:
+                    for number, line in find_lines(chunks(file, deadline), query):
+                        yield f"{name}:{number}: {line}"
+            except ToolError:
+                skipped.append(name)
+
+
+def _capped(lines: Iterator[str], limit: int, advice: str) -> str:
+    kept: list[str] = []
+    try:
+        for line in lines:
+            if len(kept) == limit:
+                kept.append(f"[Only the first {limit} are shown. {advice}]")
+                break
+            kept.append(line)
+    except TimeoutError:
+        kept.append(f"[Stopped after {_SECONDS:g} seconds, so there may be more. {advice}]")
+    return "\n".join(kept)

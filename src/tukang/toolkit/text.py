@@ -1,0 +1,190 @@
+"""Text in files: read as a stream in bounded memory, and changed without touching its form."""
+
+import codecs
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, islice, repeat
+from typing import BinaryIO
+
+from tukang.confidential import REMOVED, scrub
+from tukang.errors import ToolError
+
+MAX_READ = 256_000
+MAX_WRITE = 10_000_000
+_CHUNK = 1 << 18
+_EXCERPT = 200
+_MARKS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")  # UTF-32's mark starts with UTF-16's
+_LINE_END = re.compile(r"\r\n|\r|\n")
+
+
+def _encoding(head: bytes) -> tuple[str, bytes]:
+    """The encoding that a byte order mark names, else UTF-8; and the mark."""
+    for encoding in _MARKS:
+        if head.startswith(mark := "\ufeff".encode(encoding)):
+            return encoding, mark
+    if b"\0" in head or head.startswith(b"%PDF-"):
+        raise ToolError(
+            "The file is binary (or UTF-16 without a byte order mark), so it is not read as text."
+        )
+    return "utf-8", b""
+
+
+@contextmanager
+def _strictly() -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise ToolError(
+            f"The file is not valid {error.encoding.upper()}: it has another encoding, or is binary.",
+            "Ask the user to save it as UTF-8.",
+        ) from None
+
+
+def chunks(file: BinaryIO, deadline: float) -> Iterator[bytes]:
+    """The text as UTF-8 with "\\n" line ends. Raises TimeoutError once the deadline has passed.
+
+    Bytes, because lines can be counted in them without decoding.
+    """
+    encoding, mark = _encoding(file.read(8192))
+    file.seek(len(mark))
+    source: Iterator[bytes] = iter(partial(file.read, _CHUNK), b"")
+    if encoding != "utf-8":
+        source = map(str.encode, codecs.iterdecode(source, encoding))
+    after_return = False
+    for chunk in source:
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        rest = chunk.removeprefix(b"\n") if after_return else chunk
+        after_return = chunk.endswith(b"\r")
+        yield rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in rest else rest
+
+
+def read_lines(source: Iterator[bytes], first: int, last: int | None) -> str:
+    """Lines `first` to `last`, counted from 1. If they do not all fit, a note in front says so."""
+    with _strictly():
+        data = b""
+        for chunk in _from_line(source, first):
+            data += chunk
+            if len(data) > MAX_READ:
+                break
+        if last is not None and last - first < data.count(b"\n"):
+            data = data[: len(data) - len(data.split(b"\n", last - first + 1)[-1])]
+        if len(data) <= MAX_READ:
+            return data.decode()
+        if whole := data[: data.rfind(b"\n", 0, MAX_READ) + 1]:
+            following = first + whole.count(b"\n")
+            note = f"Only lines {first} to {following - 1} fit. For more, use start_line={following}."
+            return f"[{note}]\n{whole.decode()}"
+        start = scrub(codecs.getincrementaldecoder("utf-8")().decode(data))[:MAX_READ]
+        return f"[Line {first} is too long, so it is cut. For the next, use start_line={first + 1}.]\n{start}"
+
+
+def _from_line(source: Iterator[bytes], first: int) -> Iterator[bytes]:
+    passed, unfinished = 0, False
+    for chunk in filter(None, source):
+        ends = chunk.count(b"\n")
+        if passed + ends >= first - 1 and (rest := chunk.split(b"\n", first - 1 - passed)[-1]):
+            return chain([rest], source)
+        passed, unfinished = passed + ends, not chunk.endswith(b"\n")
+    if first > 1:
+        raise ToolError(f"The file ends at line {passed + unfinished}.", "Use a smaller start_line.")
+    return source
+
+
+def find_lines(source: Iterable[bytes], query: str) -> Iterator[tuple[int, str]]:
+    """The number and an excerpt of each line that holds `query`, in any letter case."""
+    needle, number, reported, carried = query.casefold(), 1, 0, ""
+    with _strictly():
+        for text in codecs.iterdecode(chain(source, [b"\n"]), "utf-8"):
+            block = carried + text
+            end = block.rfind("\n") + 1
+            if len(block) - end > _CHUNK:  # an endless line is searched in overlapping pieces
+                carried = block[-4 * len(needle) - _EXCERPT :]
+            else:
+                block, carried = block[:end], block[end:]
+            # Scrubbed before matching, or a search could spell out a secret letter by letter.
+            if needle in block.casefold():
+                for at, line in enumerate(block.split("\n"), number):
+                    if at > reported and needle in line.casefold() and needle in scrub(line).casefold():
+                        reported = at
+                        yield at, _excerpt(scrub(line).strip(), needle)
+            number += block.count("\n")
+
+
+def _excerpt(line: str, needle: str) -> str:
+    start = max(0, min(line.casefold().find(needle) - _EXCERPT // 4, len(line) - _EXCERPT))
+    return "…" * (start > 0) + line[start : start + _EXCERPT] + "…" * (start + _EXCERPT < len(line))
+
+
+class Document:
+    """A whole file, or a new one. Its methods give the bytes of a changed version in the same form."""
+
+    def __init__(self, file: BinaryIO | None) -> None:
+        data = file.read(MAX_WRITE + 1) if file else b""
+        if len(data) > MAX_WRITE:
+            raise ToolError(f"The file is too large to change: the limit is {MAX_WRITE:,} bytes.")
+        self._encoding, self._mark = _encoding(data[:8192])
+        with _strictly():
+            self._text = data[len(self._mark) :].decode(self._encoding)
+
+    def overwritten(self, content: str) -> bytes:
+        content = content.removeprefix("\ufeff") if self._text or self._mark else content
+        usual = self._usual_line_end()
+        return self._encoded(_LINE_END.sub(usual, content) if usual else content)
+
+    def edited(self, old: str, new: str) -> bytes:
+        text, old = _unified(self._text), _unified(old)
+        at = text.find(old)
+        if at < 0:
+            hint = "Read the file, and copy the text exactly, with its spaces."
+            if REMOVED in old:
+                hint = f"{REMOVED} stands for a hidden secret. Choose text that leaves it out."
+            raise ToolError("The old text is not in the file.", hint)
+        if text.find(old, at + 1) >= 0:
+            raise ToolError(
+                f"The old text is in the file {max(2, text.count(old))} times.",
+                "Add the text around it to old and new, so that it matches once.",
+            )
+        start, end = self._position(text, at), self._position(text, at + len(old))
+        # The new lines end as the replaced ones did, and any further ones as the line that they are on.
+        near = _LINE_END.search(self._text, max(start, end - 2 * old.endswith("\n")))
+        further = near[0] if near else self._usual_line_end() or "\n"
+        ends = chain(_LINE_END.findall(self._text, start, end), repeat(further))
+        return self._encoded(self._text[:start] + _LINE_END.sub(lambda _: next(ends), new) + self._text[end:])
+
+    def _position(self, unified: str, at: int) -> int:
+        """Where a position in the text with unified line ends lies in the real text."""
+        line = unified.count("\n", 0, at)
+        if not line:
+            return at
+        column = at - unified.rfind("\n", 0, at) - 1
+        return next(islice(_LINE_END.finditer(self._text), line - 1, None)).end() + column
+
+    def _usual_line_end(self) -> str:
+        pairs = self._text.count("\r\n")
+        counts = {"": 0, "\n": self._text.count("\n") - pairs, "\r\n": pairs}
+        counts["\r"] = self._text.count("\r") - pairs
+        return max(counts, key=counts.__getitem__)
+
+    def _encoded(self, text: str) -> bytes:
+        if text.count(REMOVED) > self._text.count(REMOVED) and scrub(self._text) != self._text:
+            raise ToolError(
+                f"This would overwrite a real secret in the file with {REMOVED}. Nothing was written.",
+                "Use edit_file on the parts around the secret.",
+            )
+        return self._mark + text.encode(self._encoding)
+
+
+def _unified(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def check_writable(text: str) -> None:
+    """Refuse bad text before anything on disk changes."""
+    if re.search("[\0\ud800-\udfff]", text):
+        raise ToolError("The text holds a NUL or half of a surrogate pair.", "Write plain text only.")
+    if len(text) > MAX_WRITE:
+        raise ToolError(f"The text is too large: the limit is {MAX_WRITE:,} characters.")
