@@ -42,7 +42,7 @@ def resolve(spec: str | Model) -> Model:
         if isinstance(spec, Model) and not isinstance(spec, type):
             return spec
         raise UsageError(
-            f"A model is a text such as 'local', or an object with `name` and `reply`; got {type(spec).__name__}."
+            f"A model is a text or an object with `name` and `reply`, not {type(spec).__name__}."
         )
     provider, _, name = spec.partition(":")
     if spec == "local":

@@ -1,0 +1,254 @@
+"""A model behind HTTP: address, key, timeouts, retries and the size limit, for any protocol."""
+
+import asyncio
+import contextlib
+import io
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+import aiohttp
+from msgspec import Struct
+from multidict import CIMultiDict
+from yarl import URL
+
+from tukang.confidential import REMOVED, add_secret, scrub_error
+from tukang.errors import ModelError, UsageError
+from tukang.messages import Reply, Request
+from tukang.models.base import OnText
+from tukang.models.connections import http_url, new_session, proxy_for, shared_session
+from tukang.models.failures import LONGEST_WAIT, Failure, classify, error_object
+from tukang.models.sse import EventParser
+from tukang.models.wire import Reader, ReportedError, encode
+
+_NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError)
+_SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie", re.IGNORECASE)
+_LARGEST_SINGLE_WRITE = 2**20
+
+
+class Provider(Struct, frozen=True):
+    """Where a service is, and how it takes its key."""
+
+    base_url: str
+    base_url_variable: str
+    key_variable: str
+    key_header: str = "Authorization"
+    key_prefix: str = "Bearer "
+
+
+class Prepared(Struct):
+    """One request in a protocol's terms."""
+
+    url: URL
+    body: bytes
+    new_reader: Callable[[], Reader]
+
+
+class HttpModel:
+    """A protocol's class adds `prepare`, which encodes the request and says how to read the reply."""
+
+    protocol: ClassVar[str]
+    provider: Provider
+    reserved_settings: ClassVar[frozenset[str]]
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        api_key: str | None = None,
+        base_url: str | None = None,
+        headers: Mapping[str, str] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        timeout: float = 300,
+        total_timeout: float | None = None,
+        retries: int = 2,
+        proxy: str | None = None,
+        max_reply_bytes: int = 32 * 2**20,
+    ) -> None:
+        total_timeout = 4 * timeout if total_timeout is None else total_timeout
+        if not (name and timeout > 0 and total_timeout > 0 and max_reply_bytes > 0 and retries >= 0):
+            raise UsageError("A model needs a name, limits above zero, and zero or more retries.")
+        self.name = name
+        self.settings = _checked_settings(settings or {}, self.reserved_settings)
+        url, self._key = _address_and_key(self.provider, base_url, api_key)
+        self._headers = _headers(self.provider, url, self._key, headers or {})
+        self.base_url = url.with_user(None)
+        self._address = str(self.base_url.with_query(None)).rstrip("/")
+        self.origin = f"{self.protocol}:{name} at {self._address}"
+        self._lacks_key = self._address == self.provider.base_url and not (
+            self.provider.key_header in self._headers or url.scheme == "http"
+        )
+        self._proxy = proxy_for(url, proxy)
+        self._timeout = aiohttp.ClientTimeout(total_timeout, connect=min(timeout, 15), sock_read=timeout)
+        self._retries = retries
+        self._max_reply_bytes = max_reply_bytes
+
+    def __repr__(self) -> str:
+        return f"<{self.origin}>"
+
+    def prepare(self, request: Request, on_text: OnText | None) -> Prepared:
+        raise NotImplementedError
+
+    async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
+        if self._lacks_key:
+            variable = self.provider.key_variable
+            raise ModelError(f"{self.origin} needs a key. Set {variable}, or pass api_key=.", "auth")
+        prepared = self.prepare(request, on_text)
+        attempt = 0
+        while True:
+            reader = prepared.new_reader()
+            try:
+                return await self._attempt(prepared, reader)
+            except ModelError as error:
+                failure = error
+            passed_on = on_text is not None and reader.text
+            wait = failure.wait(attempt) if isinstance(failure, Failure) else None
+            if wait is None or passed_on or attempt >= self._retries:
+                # Raised outside the handler, so that no exception that holds the key is attached.
+                raise ModelError(self._explain(failure, attempt + 1), failure.kind, failure.status)
+            attempt += 1
+            await asyncio.sleep(wait)
+
+    async def _attempt(self, prepared: Prepared, reader: Reader) -> Reply:
+        try:
+            return await self._exchange(await shared_session(), prepared, reader)
+        except _Hangup:
+            # Most likely the connection went stale in the pool, and so may the others there have.
+            async with new_session() as session:
+                return await self._exchange(session, prepared, reader)
+
+    async def _exchange(self, session: aiohttp.ClientSession, prepared: Prepared, reader: Reader) -> Reply:
+        body = prepared.body
+        try:
+            response = await session.post(
+                prepared.url,
+                data=body if len(body) <= _LARGEST_SINGLE_WRITE else io.BytesIO(body),
+                headers=self._headers,
+                timeout=self._timeout,
+                proxy=self._proxy,
+                allow_redirects=False,
+            )
+        except _NETWORK_ERRORS as error:
+            hung_up = isinstance(error, aiohttp.ClientConnectionError) and not isinstance(
+                error, aiohttp.ClientConnectorError | TimeoutError
+            )
+            raise (_Hangup if hung_up else Failure)(self._describe(error)) from None
+        try:
+            if response.status >= 300:
+                raise ReportedError(await self._read_all(response))
+            if "text/event-stream" in response.headers.get("Content-Type", "").lower():
+                return await self._read_stream(response, reader)
+            reader.read_body(await self._read_all(response))
+        except ReportedError as reported:
+            problem = error_object(reported.args[0])
+            if not reader.recover(problem):
+                raise classify(problem, response.status, response.headers) from None
+        finally:
+            response.release()
+        return reader.reply()
+
+    async def _read_chunk(self, response: aiohttp.ClientResponse) -> bytes:
+        try:
+            chunk = await response.content.readany()
+        except _NETWORK_ERRORS as error:
+            raise Failure(self._describe(error)) from None
+        if response.content.total_bytes > self._max_reply_bytes:
+            raise ModelError(f"The reply is over the limit of {self._max_reply_bytes:,} bytes.", "bad_reply")
+        return chunk
+
+    async def _read_all(self, response: aiohttp.ClientResponse) -> bytes:
+        chunks = []
+        while not response.content.at_eof():
+            chunks.append(await self._read_chunk(response))
+        return b"".join(chunks)
+
+    async def _read_stream(self, response: aiohttp.ClientResponse, reader: Reader) -> Reply:
+        parser = EventParser()
+        failure = Failure("The stream ended before the reply was complete.")
+        try:
+            while not reader.closed and (chunk := await self._read_chunk(response)):
+                reader.read_events(parser.feed(chunk))
+        except Failure as error:
+            failure = error
+        if not reader.closed:
+            with contextlib.suppress(ModelError):
+                reader.read_events(parser.finish())
+        elif not response.content.is_eof():  # Only a connection that is read to its end can be used again.
+            with contextlib.suppress(*_NETWORK_ERRORS):
+                async with asyncio.timeout(0.1):
+                    await response.content.wait_eof()
+        reply = reader.reply()
+        if reader.complete or reply.message.calls:
+            return reply
+        raise failure
+
+    def _describe(self, error: Exception) -> str:
+        if isinstance(error, aiohttp.ConnectionTimeoutError):
+            return f"Connecting timed out after {self._timeout.connect:g} s. Check the address."
+        if isinstance(error, aiohttp.SocketTimeoutError):
+            return f"Timed out: the server sent nothing for {self._timeout.sock_read:g} s (timeout=)."
+        if isinstance(error, TimeoutError):
+            return f"Timed out: the reply took more than {self._timeout.total:g} s (total_timeout=)."
+        if isinstance(error, aiohttp.ClientConnectorError):
+            return f"{error}. Check the address, and that the server is running."
+        reason = error.message if isinstance(error, aiohttp.ClientResponseError) else error
+        return f"The connection failed ({type(error).__name__}): {reason}"
+
+    def _explain(self, failure: ModelError, attempts: int) -> str:
+        text = str(failure)[:10_000]
+        if len(self._key) >= 8:  # Even one that is a plain word, which `add_secret` leaves alone.
+            text = text.replace(self._key, REMOVED)
+        parts = [f"{self.origin} failed.", " ".join(scrub_error(text).split())[:800]]
+        if failure.kind == "auth":
+            parts.append(f"Check the key, in api_key= or else {self.provider.key_variable}.")
+        if failure.status == 404:
+            parts.append("Check the model's name and the base URL.")
+        if isinstance(failure, Failure) and (failure.asked_wait or 0) > LONGEST_WAIT:
+            parts.append(f"The server asks for a wait of {failure.asked_wait:.0f} s.")
+        if attempts > 1:
+            parts.append(f"Tried {attempts} times.")
+        return " ".join(parts)
+
+
+class _Hangup(Failure):
+    """The connection closed before the response began."""
+
+
+def _address_and_key(provider: Provider, base_url: str | None, api_key: str | None) -> tuple[URL, str]:
+    """The environment's key goes with the environment's address, and to no other."""
+    usual = os.environ.get(provider.base_url_variable) or provider.base_url
+    url = http_url(base_url or usual, "base_url" if base_url else provider.base_url_variable)
+    if api_key is None and (base_url or usual).rstrip("/") in (usual.rstrip("/"), provider.base_url):
+        api_key = os.environ.get(provider.key_variable)
+    return url, (api_key or "").strip()
+
+
+def _headers(provider: Provider, url: URL, key: str, extra: Mapping[str, str]) -> CIMultiDict[str]:
+    headers = CIMultiDict({"Content-Type": "application/json", "User-Agent": "tukang"})
+    if key:
+        add_secret(key)
+        headers[provider.key_header] = provider.key_prefix + key
+    if url.user or url.password:
+        headers["Authorization"] = aiohttp.encode_basic_auth(url.user or "", url.password or "")
+    headers.update(extra)
+    for name, value in headers.items():
+        if not (isinstance(value, str) and (name + value).isprintable()):
+            raise UsageError(
+                f"The header {name!r} must be one line of text. If it holds the key, check that."
+            )
+        if _SECRET_HEADER.search(name):
+            add_secret(value.rpartition(" ")[2])
+    return headers
+
+
+def _checked_settings(settings: Mapping[str, Any], reserved: frozenset[str]) -> dict[str, Any]:
+    if taken := reserved.intersection(settings):
+        raise UsageError(
+            f"settings cannot hold {', '.join(sorted(taken))}: tukang sets that on each request."
+        )
+    try:
+        encode(dict(settings))
+    except TypeError as error:
+        raise UsageError(f"settings must be JSON data: {error}") from None
+    return dict(settings)

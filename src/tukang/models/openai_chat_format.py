@@ -1,0 +1,296 @@
+"""The JSON of Chat Completions: tools, results, and replies as all kinds of servers write them."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Raw, Struct, field
+
+from tukang.errors import ModelError, UsageError
+from tukang.messages import Assistant, Call, Definition, Reply, Result, Usage
+from tukang.models.base import OnText
+from tukang.models.wire import (
+    Reader,
+    ReportedError,
+    argument_text,
+    decode,
+    encode,
+    original_names,
+    portable_name,
+)
+
+_STOPS: dict[str, Literal["cut", "refused"]] = {
+    "length": "cut",
+    "model_length": "cut",
+    "content_filter": "refused",
+}
+_FAILED_CALLS = [
+    re.compile(r'\{\s*"name":\s*"([^"]*)",\s*"(?:arguments|parameters)":(.*)\}', re.DOTALL),
+    re.compile(r"<function=([\w.-]++)>?(.*)</function>", re.DOTALL),
+]
+
+
+class _Function(Struct, gc=False):
+    name: str | None = None
+    arguments: Raw = Raw(b'""')
+
+
+class _ToolCall(Struct, gc=False):
+    index: int | None = None
+    id: str | int | None = None
+    function: _Function | None = None
+    extra_content: Any = None
+
+
+class _Message(Struct, gc=False):
+    content: str | list[dict[str, Any]] | None = None
+    refusal: str | None = None
+    tool_calls: list[_ToolCall] | None = None
+    reasoning: Any = None
+    reasoning_content: Any = None
+    reasoning_details: list[dict[str, Any]] | None = None
+    extra_content: Any = None
+
+
+class _Choice(Struct, gc=False):
+    delta: _Message | None = None
+    message: _Message | None = None
+    finish_reason: Any = None
+    error: Any = None
+
+
+class _CachedTokens(Struct, gc=False):
+    cached_tokens: int | None = None
+
+
+class _Usage(Struct, gc=False):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_tokens_details: _CachedTokens | None = None
+    prompt_cache_hit_tokens: int | None = None
+
+
+class _Groq(Struct, gc=False):
+    usage: _Usage | None = None
+    error: Any = None
+
+
+class _Completion(Struct, gc=False):
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    x_groq: _Groq | None = None
+    error: Any = None
+
+
+class _Draft(Struct):
+    """A call whose arguments may still be arriving."""
+
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+    extra_content: Any = None
+
+
+_COMPLETION = msgspec.json.Decoder(_Completion, strict=False)
+
+
+class ChatReader(Reader):
+    def __init__(self, names: dict[str, str], origin: str, on_text: OnText | None) -> None:
+        super().__init__(on_text)
+        self._names = names
+        self._origin = origin
+        self._drafts: list[_Draft] = []
+        self._draft_at: dict[int | None, _Draft] = {}
+        self._draft_with: dict[tuple[int | None, str], _Draft] = {}
+        self._reasoning: dict[str, list[str]] = {}
+        self._details: list[tuple[dict[str, Any], dict[str, list[str]]]] = []
+        self._extra_content: Any = None
+        self._stop: Literal["end", "cut", "refused"] = "end"
+        self._usage = _Usage()
+
+    def read_body(self, body: bytes) -> None:
+        completion = decode(_COMPLETION, body)
+        if not (completion.choices and (completion.choices[0].message or completion.choices[0].error)):
+            if completion.error:
+                raise ReportedError(body)
+            text = body[:10_000].decode(errors="replace")
+            raise ModelError(f"The reply holds no message: {text}", "bad_reply")
+        self._read(completion)
+        self.complete = True
+
+    def read_events(self, events: list[bytes]) -> None:
+        for event in events:
+            if event.lstrip().startswith(b"{"):
+                self._read(decode(_COMPLETION, event))
+            elif event.strip() == b"[DONE]":
+                self.complete = self.closed = True
+                return
+
+    def _read(self, completion: _Completion) -> None:
+        extras = completion.x_groq or completion
+        if error := completion.error or extras.error:
+            raise ReportedError(encode({"error": error}))
+        self._usage = completion.usage or extras.usage or self._usage
+        if not completion.choices:
+            return
+        choice = completion.choices[0]
+        if choice.error or choice.finish_reason == "error":
+            raise ReportedError(encode({"error": choice.error or "The model stopped with an error."}))
+        if message := choice.delta or choice.message:
+            self._read_message(message, whole=choice.delta is None)
+        if choice.finish_reason:
+            self.complete = True
+            self._stop = _STOPS.get(str(choice.finish_reason), self._stop)
+
+    def _read_message(self, message: _Message, whole: bool) -> None:
+        if content := message.content:
+            if not isinstance(content, str):
+                content = "".join(
+                    str(part.get("text") or "") for part in content if part.get("type") == "text"
+                )
+            if content:
+                self.add_text(content)
+        if message.refusal:
+            self._stop = "refused"
+            self.add_text(message.refusal)
+        if message.tool_calls:
+            for call in message.tool_calls:
+                self._read_call(call, whole)
+        if message.reasoning_content is not None or message.reasoning or message.reasoning_details:
+            self._read_reasoning(message)
+        if message.extra_content:
+            self._extra_content = message.extra_content
+
+    def _read_call(self, call: _ToolCall, whole: bool) -> None:
+        function = call.function or _Function()
+        call_id, name, arguments = str(call.id or ""), function.name or "", argument_text(function.arguments)
+        draft = self._draft_with.get((call.index, call_id)) or self._draft_at.get(call.index)
+        if whole or draft is None or _is_another_call(draft, call_id, name, arguments):
+            draft = _Draft()
+            self._drafts.append(draft)
+        self._draft_at[call.index] = self._draft_at[None] = draft
+        if call_id:
+            self._draft_with[call.index, call_id] = draft
+        draft.id, draft.name = draft.id or call_id, draft.name or name
+        draft.extra_content = call.extra_content or draft.extra_content
+        if arguments:
+            draft.arguments.append(arguments)
+
+    def _read_reasoning(self, message: _Message) -> None:
+        for name in ("reasoning", "reasoning_content"):
+            if isinstance(piece := getattr(message, name), str):
+                self._reasoning.setdefault(name, []).append(piece)
+        for fragment in message.reasoning_details or ():
+            if not (self._details and _continues(self._details[-1][0], fragment)):
+                self._details.append(({}, {}))
+            fields, texts = self._details[-1]
+            for name, value in fragment.items():
+                if name in ("text", "summary") and isinstance(value, str):
+                    texts.setdefault(name, []).append(value)
+                elif value or name not in fields:
+                    fields[name] = value
+
+    def recover(self, error: dict[str, Any]) -> bool:
+        """Groq checks calls itself. One that it rejects goes on to our checks, which tell the model why."""
+        if error.get("code") != "tool_use_failed":
+            return False
+        written = str(error.get("failed_generation") or "").strip()
+        if found := next(filter(None, (shape.fullmatch(written) for shape in _FAILED_CALLS)), None):
+            self._drafts.append(_Draft(name=found[1], arguments=[found[2].strip()]))
+        elif written.startswith(("{", "[", "<")) or not written:
+            self._drafts.append(_Draft(arguments=[written]))
+        elif not self.text:
+            self.add_text(written)
+        self.complete = True
+        return True
+
+    def reply(self) -> Reply:
+        calls = tuple(
+            Call(draft.id, self._names.get(draft.name, draft.name), "".join(draft.arguments))
+            for draft in self._drafts
+        )
+        native = self._native()
+        stop = self._stop if self.complete else "cut"
+        message = Assistant("".join(self.text), calls, stop, self._origin if native else "", native)
+        usage, details = self._usage, self._usage.prompt_tokens_details
+        cached = (details.cached_tokens if details else 0) or usage.prompt_cache_hit_tokens
+        return Reply(message, Usage(usage.prompt_tokens or 0, usage.completion_tokens or 0, cached or 0))
+
+    def _native(self) -> dict[str, Any] | None:
+        """The fields to send back with the message, and with each call, under the names they came in."""
+        message: dict[str, Any] = _joined(self._reasoning)
+        if self._details:
+            message = {"reasoning_details": [fields | _joined(texts) for fields, texts in self._details]}
+        if self._extra_content:
+            message["extra_content"] = self._extra_content
+        calls = [{"extra_content": each.extra_content} if each.extra_content else {} for each in self._drafts]
+        return {"message": message, "calls": calls} if message or any(calls) else None
+
+
+def _is_another_call(draft: _Draft, call_id: str, name: str, arguments: str) -> bool:
+    """Some servers put every call at one index, and some of those repeat or omit the id as well."""
+    if call_id and draft.id and call_id != draft.id:
+        return True
+    if not (name and draft.name):
+        return False
+    if name != draft.name:
+        return True
+    # The same name again is a new call only if the arguments so far are whole and new ones begin.
+    if not (draft.arguments and draft.arguments[-1].rstrip().endswith("}") and arguments[:1] in ("{", "")):
+        return False
+    if call_id and not arguments:
+        return False
+    try:
+        msgspec.json.decode("".join(draft.arguments), type=Raw)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _continues(detail: dict[str, Any], fragment: dict[str, Any]) -> bool:
+    same = all(detail.get(name) == fragment.get(name) for name in ("index", "type"))
+    return same and "data" not in fragment and not detail.get("signature")
+
+
+def _joined(texts: dict[str, list[str]]) -> dict[str, str]:
+    return {name: "".join(pieces) for name, pieces in texts.items()}
+
+
+def definitions(tools: tuple[Definition, ...]) -> list[dict[str, Any]]:
+    return [
+        {
+            "type": "function",
+            "function": {
+                "name": portable_name(tool.name),
+                "description": tool.description,
+                "parameters": tool.parameters,
+            },
+        }
+        for tool in tools
+    ]
+
+
+def read_reply(message: dict[str, Any], tools: tuple[Definition, ...]) -> Assistant:
+    """Read an assistant message, a choice or a whole completion. Only the last two show a cut-off reply."""
+    expected = "Expected a Chat Completions assistant message, choice or completion"
+    if not (isinstance(message, dict) and message.keys() & {"choices", "message", "role", "tool_calls"}):
+        raise UsageError(f"{expected}, as a dict.")
+    if "choices" not in message:
+        message = {"choices": [message if "message" in message else {"message": message}]}
+    reader = ChatReader(original_names(tools), "", None)
+    try:
+        # Escaped, so that half a surrogate pair in the arguments is refused and not replaced.
+        reader.read_body(json.dumps(message).encode())
+    except (ModelError, ReportedError, TypeError) as error:
+        raise UsageError(f"{expected}. {error!s:.300}") from None
+    return reader.reply().message
+
+
+def result_message(call_id: str, result: Result) -> dict[str, Any]:
+    return {"role": "tool", "tool_call_id": call_id, "content": result.content}
+
+
+def result_messages(calls: Sequence[Call], results: Sequence[Result]) -> list[dict[str, Any]]:
+    return [result_message(call.id, result) for call, result in zip(calls, results, strict=True)]

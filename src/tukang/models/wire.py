@@ -1,0 +1,136 @@
+"""What every wire protocol needs, without any I/O: JSON, names, ids, and encoding only once."""
+
+import base64
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import msgspec
+
+from tukang.errors import ModelError
+from tukang.messages import Definition, Message, Reply, Request
+from tukang.models.base import OnText
+
+T = TypeVar("T")
+
+_PORTABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+_ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.", re.IGNORECASE)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_STRING = msgspec.json.Decoder(str)
+
+
+class ReportedError(Exception):
+    """A reply holds an error, whatever its status. The argument is the JSON that does."""
+
+
+class Reader:
+    """Builds one reply, from a whole body or from the events of a stream."""
+
+    def __init__(self, on_text: OnText | None) -> None:
+        self.on_text = on_text
+        self.text: list[str] = []
+        self.complete = False
+        """The server said why the model stopped, so nothing of the message is missing."""
+        self.closed = False
+        """The server said that no event follows."""
+
+    def add_text(self, text: str) -> None:
+        self.text.append(text)
+        if self.on_text:
+            self.on_text(text)
+
+    def read_body(self, body: bytes) -> None:
+        raise NotImplementedError
+
+    def read_events(self, events: list[bytes]) -> None:
+        raise NotImplementedError
+
+    def recover(self, error: dict[str, Any]) -> bool:
+        """Take in an error that is really the model's own mistake. False for any other."""
+        return False
+
+    def reply(self) -> Reply:
+        raise NotImplementedError
+
+
+def encode(value: Any) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        return _SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)).encode()
+
+
+def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
+    """Half a surrogate pair, which JSON allows and UTF-8 does not, becomes a replacement character."""
+    try:
+        return decoder.decode(data)
+    except (ValueError, RecursionError):
+        text = _ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], data.decode(errors="replace"))
+    try:
+        return decoder.decode(text)
+    except (ValueError, RecursionError) as error:
+        problem = f"The reply does not follow the protocol ({error}): {text[:10_000]}"
+    raise ModelError(problem, "bad_reply")
+
+
+def argument_text(raw: msgspec.Raw) -> str:
+    """Arguments as written, whether they came as a JSON string or as an object.
+
+    A broken character stays an escape. Replacing it would change a value that a tool then acts on.
+    """
+    try:
+        return _STRING.decode(raw)
+    except ValueError:
+        text = bytes(raw).decode(errors="surrogateescape")
+    if text.startswith('"'):
+        text = json.loads(text, strict=False)
+    return "" if text == "null" else text.encode(errors="backslashreplace").decode()
+
+
+def digest(text: str) -> str:
+    """Nine letters and digits that stand for a text. Every protocol accepts them as a call id."""
+    hashed = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
+    return base64.b64encode(hashed, b"aZ")[:9].decode()
+
+
+def portable_name(name: str) -> str:
+    """A tool name that every protocol accepts. It depends on no other tool, so history stays the same."""
+    if _PORTABLE_NAME.fullmatch(name):
+        return name
+    return f"{re.sub(r'^[0-9-]|[^A-Za-z0-9_-]', '_', name)[:54]}_{digest(name)}"
+
+
+def original_names(tools: tuple[Definition, ...]) -> dict[str, str]:
+    return {portable_name(tool.name): tool.name for tool in tools}
+
+
+class Catalogues:
+    """Each tuple of tools, encoded once for all the runs that offer it."""
+
+    def __init__(self, definitions: Callable[[tuple[Definition, ...]], Any]) -> None:
+        self._definitions = definitions
+        self._known: dict[int, tuple[object, bytes, dict[str, str]]] = {}
+
+    def get(self, tools: tuple[Definition, ...]) -> tuple[bytes, dict[str, str]]:
+        """The tools as JSON, and their original names."""
+        known = self._known.get(id(tools))
+        if known is None:
+            if len(self._known) >= 64:
+                self._known.clear()
+            # Holding the tuple keeps its id from passing to another.
+            known = self._known[id(tools)] = tools, encode(self._definitions(tools)), original_names(tools)
+        return known[1:]
+
+
+def encoded_history(request: Request, to_wire: Callable[[Message], list[Any]]) -> list[bytes]:
+    """Each message as the items of a JSON array, without brackets. Only new messages are encoded."""
+    messages = request.messages
+    known = request.memo.get(to_wire)
+    if known is None or known[0] is not messages:
+        known = request.memo[to_wire] = messages, []
+    parts: list[bytes] = known[1]
+    for message in messages[len(parts) :]:
+        parts.append(encode(to_wire(message))[1:-1])
+    return parts
