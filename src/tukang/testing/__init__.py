@@ -1,5 +1,6 @@
 """Stand-ins for a model, for tests of your own agents and tools."""
 
 from tukang.testing.script import ScriptedModel, ScriptError, call
+from tukang.testing.server import Response, ScriptedServer
 
-__all__ = ["ScriptError", "ScriptedModel", "call"]
+__all__ = ["Response", "ScriptError", "ScriptedModel", "ScriptedServer", "call"]
