@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from typing import Any
 
 from tukang.errors import ToolError
@@ -54,14 +54,16 @@ _EXACT: dict[str, Callable[..., Fraction | int]] = {
     "ceil": math.ceil,
     "min": lambda *values: min(values),
     "max": lambda *values: max(values),
-    "sum": lambda *values: sum(values),
-    "mean": lambda *values: Fraction(sum(values), len(values)),
     "factorial": lambda n: math.factorial(_whole(n, 1500)),
     "comb": lambda n, k: math.comb(_whole(n, 10**9), _whole(k, 5000)),
     "gcd": lambda *values: math.gcd(*map(_whole, values)),
     "lcm": lambda a, b: math.lcm(_whole(a), _whole(b)),
 }
-FUNCTIONS = (*filter(str.isalpha, _EXACT), "pow", "sqrt", "cbrt", "ln", "log", "log10", "log2", *_IRRATIONAL)
+FUNCTIONS = (
+    *filter(str.isalpha, _EXACT),
+    *("sum", "mean", "pow", "sqrt", "cbrt", "ln", "log", "log10", "log2"),
+    *_IRRATIONAL,
+)
 LIST_FUNCTIONS = ("min", "max", "sum", "mean", "gcd")
 
 
@@ -93,6 +95,8 @@ class Arithmetic:
 
     def _compute(self, name: str, *values: Fraction) -> Fraction:
         match name, values:
+            case "sum" | "mean", _:
+                return reduce(partial(self.apply, "+"), values) / (len(values) if name == "mean" else 1)
             case "pow", (base, exponent):
                 return self._power(base, exponent)
             case "sqrt" | "cbrt", (value,):

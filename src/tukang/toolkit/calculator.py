@@ -19,6 +19,7 @@ _TOKEN = re.compile(rf"{_NUMBER.pattern}|[a-z][a-z0-9_]*|//|\S")
 # 1,000 and 1.234,5 and 15.000 mean different numbers in different countries.
 _AMBIGUOUS = re.compile(
     r"(?<![\d.])(?:\d{1,3}(?:,\d\d)*,\d{3}(?!\d)|[1-9]\d{0,2}\.(?:\d{3}[.,]\d+|\d00(?![\de])))"
+    r"|(?<=round\()-?\d+,\d+"
 )
 _TIGHT_COMMA = re.compile(r"\d,\d")
 _PERCENT = re.compile(r"\d%\s|%(?!\s*[\w(.])|%\s*of")
@@ -49,7 +50,8 @@ def calculate(expression: str) -> str:
 def _tokens(expression: str) -> list[str]:
     if len(expression) > _MAX_LENGTH:
         raise ToolError(f"The expression is over {_MAX_LENGTH} characters.", "Calculate it in smaller parts.")
-    text = expression.lower().translate(_SYMBOLS).replace("**", "^").replace("math.", "").rstrip("= \n")
+    text = expression.lower().translate(_SYMBOLS).replace("**", "^").rstrip("= \n")
+    text = re.sub(r"\bmath\.(?=[a-z])", "", text)
     if found := _AMBIGUOUS.search(text):
         raise ToolError(f"{found[0]} can be read in more than one way.", _NUMBER_HINT)
     if _TIGHT_COMMA.search(text) and ", " in text:

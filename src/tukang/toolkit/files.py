@@ -14,6 +14,8 @@ from tukang.toolkit.root import Root
 from tukang.toolkit.text import Document, check_writable, chunks, find_lines, read_lines
 from tukang.tools import Tool, tool
 
+_READING = ("read_file", "list_files", "search_files")
+_WRITING = ("write_file", "edit_file")
 _SECONDS = 10.0  # a thread cannot be stopped from outside, so each tool watches the clock
 _MAX_LISTED = 200
 _MAX_MATCHES = 50
@@ -40,20 +42,14 @@ class Files:
         self._first_entries: list[str] = []
         with suppress(ToolError, TimeoutError):
             self._first_entries += islice(self.root.walk(".", time.monotonic() + 0.5), _MAX_LISTED)
+        # The methods become tools, so that one given alone, as in tools=[files.read_file], keeps its guards.
+        for name in (*_READING, *_WRITING):
+            setattr(self, name, self._tool(name))
 
     def tools(self) -> Sequence[Tool[..., str]]:
-        def offer(method: Callable[..., str], **options: Any) -> Tool[..., str]:
-            return tool(method, resource=self.root.path, resolve=self._resolve, **options)
-
         about = f"Read a text file. Use it for questions about what a file says.{self._contents()}"
-        tools = [
-            offer(self.read_file, risk="low", untrusted=True, description=about),
-            offer(self.list_files, risk="low", untrusted=True),
-            offer(self.search_files, risk="low", untrusted=True),
-        ]
-        if self._write:
-            tools += [offer(self.write_file, risk="medium"), offer(self.edit_file, risk="medium")]
-        return tools
+        others = _READING[1:] + (_WRITING if self._write else ())
+        return [self._tool("read_file", description=about), *(getattr(self, name) for name in others)]
 
     def read_file(self, path: str, start_line: int = 1, end_line: int | None = None) -> str:
         """Read a text file.
@@ -136,6 +132,11 @@ class Files:
         self.root.rewrite(path, lambda file: Document(file).edited(old, new), create=False)
         return f"Edited {path}."
 
+    def _tool(self, name: str, **options: Any) -> Tool[..., str]:
+        options |= {"risk": "low", "untrusted": True} if name in _READING else {"risk": "medium"}
+        method: Callable[..., str] = getattr(type(self), name).__get__(self)
+        return tool(method, resource=self.root.path, resolve=self._resolve, **options)
+
     def _resolve(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return {"path": self.root.locate(arguments.get("path", ".")).as_posix()}
 
@@ -145,8 +146,7 @@ class Files:
             with suppress(ToolError):
                 self.root.locate(name)  # a journal may have been opened here since
                 names.append(name)
-        plain = [name for name in names if all(map(_PLAIN_NAME.fullmatch, re.findall("[^/]+", name)))]
-        shown = [name for name in plain if "/" not in name.rstrip("/")][:_MAX_NAMED]
+        shown = [name for name in names if _PLAIN_NAME.fullmatch(name)][:_MAX_NAMED]
         more = " and more" if len(shown) < len(names) else ""
         return f" The folder has: {', '.join(shown)}{more}." if shown else ""
 

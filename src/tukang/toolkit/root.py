@@ -47,17 +47,15 @@ class Root:
 
     def locate(self, path: str) -> Path:
         """Where `path` really leads, relative to the root. The file need not exist."""
-        if len(path) > _MAX_PATH or re.search("[\0-\x1f\ud800-\udfff]", path):
+        if not _is_spellable(path):
             raise ToolError(f"A path has at most {_MAX_PATH} characters, and no control characters.")
         with _explained(path):
             real = Path(os.path.realpath(self.path / path))
         if not real.is_relative_to(self.path) or path.partition("/")[0] == "~":
             raise ToolError("That path is outside the folder.", "Use a relative path from list_files.")
         relative = real.relative_to(self.path)
-        spelled = Path(os.path.relpath(self.path / path, self.path))
-        if any(map(self._is_secret, {*relative.parts, *spelled.parts})):
-            raise _off_limits(path)
-        if any(confidential.is_protected(self.path / part) for part in (relative, *relative.parents)):
+        spelled = Path(os.path.relpath(self.path / path, self.path))  # .env stays secret if it is a link
+        if any(map(self._is_off_limits, {relative, *relative.parents, spelled, *spelled.parents})):
             raise _off_limits(path)
         return relative
 
@@ -104,7 +102,7 @@ class Root:
             name, enter = waiting.popleft()
             yield name
             if enter:
-                with suppress(PermissionError, FileNotFoundError, NotADirectoryError):
+                with suppress(ToolError), _explained(name):
                     waiting.extend(self._entries(Path(name), deadline))
 
     def _entries(self, relative: Path, deadline: float) -> list[tuple[str, bool]]:
@@ -113,19 +111,21 @@ class Root:
             for entry in entries:
                 if time.monotonic() > deadline:
                     raise TimeoutError
-                name = str(relative / entry.name)
-                with suppress(ToolError, OSError):
-                    self.locate(name)
-                    if entry.is_dir():
-                        found.append((f"{name}/", not entry.is_symlink()))
-                    else:
-                        _require_plain_file(entry.stat(), name)
-                        found.append((name, False))
+                child = relative / entry.name
+                if not _is_spellable(str(child)) or self._is_off_limits(child):
+                    continue
+                if entry.is_symlink():
+                    with suppress(ToolError):
+                        found.append((str(child) + "/" * self.is_folder(str(child)), False))
+                else:
+                    is_folder = entry.is_dir(follow_symlinks=False)
+                    found.append((str(child) + "/" * is_folder, is_folder))
         return sorted(found)
 
-    def _is_secret(self, name: str) -> bool:
-        folded = unicodedata.normalize("NFKC", name).casefold().rstrip(". ~")
-        return not self._allow_secrets and _SECRET_NAME.match(folded) is not None
+    def _is_off_limits(self, relative: Path) -> bool:
+        name = unicodedata.normalize("NFKC", relative.name).casefold().rstrip(". ~")
+        secret = not self._allow_secrets and _SECRET_NAME.match(name) is not None
+        return secret or confidential.is_protected(self.path / relative)
 
     @contextmanager
     def _enter(self, relative: Path, *, create: bool = False) -> Iterator[int]:
@@ -151,6 +151,10 @@ class Root:
             if not self._allow_secrets and _PRIVATE_KEY.search(os.pread(file.fileno(), 4096, 0)):
                 raise _off_limits(path)
             yield file
+
+
+def _is_spellable(path: str) -> bool:
+    return len(path) <= _MAX_PATH and not re.search("[\0-\x1f\ud800-\udfff]", path)
 
 
 def _off_limits(path: str) -> ToolError:

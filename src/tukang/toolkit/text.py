@@ -44,7 +44,7 @@ def _strictly() -> Iterator[None]:
 
 
 def chunks(file: BinaryIO, deadline: float) -> Iterator[bytes]:
-    """The text as UTF-8 with "\\n" line ends. Raises TimeoutError once the deadline has passed.
+    """The text as UTF-8 with lines that end in LF or CRLF. Raises TimeoutError once the deadline has passed.
 
     Bytes, because lines can be counted in them without decoding.
     """
@@ -53,13 +53,12 @@ def chunks(file: BinaryIO, deadline: float) -> Iterator[bytes]:
     source: Iterator[bytes] = iter(partial(file.read, _CHUNK), b"")
     if encoding != "utf-8":
         source = map(str.encode, codecs.iterdecode(source, encoding))
-    after_return = False
-    for chunk in source:
+    head = next(source, b"")
+    bare_returns = b"\r" in head and b"\n" not in head  # as in Excel's "CSV (Macintosh)"
+    for chunk in chain([head], source):
         if time.monotonic() > deadline:
             raise TimeoutError
-        rest = chunk.removeprefix(b"\n") if after_return else chunk
-        after_return = chunk.endswith(b"\r")
-        yield rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in rest else rest
+        yield chunk.replace(b"\r", b"\n") if bare_returns else chunk
 
 
 def read_lines(source: Iterator[bytes], first: int, last: int | None) -> str:
@@ -68,8 +67,9 @@ def read_lines(source: Iterator[bytes], first: int, last: int | None) -> str:
         data = b""
         for chunk in _from_line(source, first):
             data += chunk
-            if len(data) > MAX_READ:
+            if len(data) > 2 * MAX_READ + 8:  # still more than fits once each CRLF is one byte
                 break
+        data = data.replace(b"\r\n", b"\n")
         if last is not None and last - first < data.count(b"\n"):
             data = data[: len(data) - len(data.split(b"\n", last - first + 1)[-1])]
         if len(data) <= MAX_READ:
@@ -105,9 +105,9 @@ def find_lines(source: Iterable[bytes], query: str) -> Iterator[tuple[int, str]]
                 carried = block[-4 * len(needle) - _EXCERPT :]
             else:
                 block, carried = block[:end], block[end:]
-            # Scrubbed before matching, or a search could spell out a secret letter by letter.
             if needle in block.casefold():
                 for at, line in enumerate(block.split("\n"), number):
+                    # Matched when scrubbed too, or searches could spell out a secret letter by letter.
                     if at > reported and needle in line.casefold() and needle in scrub(line).casefold():
                         reported = at
                         yield at, _excerpt(scrub(line).strip(), needle)
