@@ -1,0 +1,46 @@
+"""A runtime for LLM tool calling: each call is validated, authorised, run once and recorded."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tukang.agent import Agent
+    from tukang.context import Context
+    from tukang.errors import (
+        JournalError,
+        ModelError,
+        RunBusyError,
+        RunError,
+        ToolError,
+        TukangError,
+        UnknownOutcomeError,
+        UsageError,
+    )
+    from tukang.events import Event, Pending
+    from tukang.limits import Limits
+    from tukang.policy import Policy, allow, ask, between, deny, limit
+    from tukang.run.decisions import Decision
+    from tukang.run.run import Run
+    from tukang.toolbox import Toolbox
+    from tukang.tools import Tool, ToolResult, Toolset, tool
+
+__all__ = [
+    "Agent", "Context", "Decision", "Event", "JournalError", "Limits", "ModelError", "Pending", "Policy",
+    "Run", "RunBusyError", "RunError", "Tool", "ToolError", "ToolResult", "Toolbox", "Toolset",
+    "TukangError", "UnknownOutcomeError", "UsageError", "allow", "ask", "between", "deny", "limit", "tool",
+]  # fmt: skip
+
+# Lightest first. Names are loaded on use, so that the command line starts quickly.
+_MODULES = ("errors", "limits", "context", "events", "policy", "tools", "run.decisions", "agent", "toolbox")
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        for module in _MODULES if name in __all__ else ():
+            if found := getattr(import_module(f"tukang.{module}"), name, None):
+                globals()[name] = found
+                return found
+        raise AttributeError(f"module 'tukang' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

@@ -1,6 +1,14 @@
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import Struct
+
+
+class Host(Protocol):
+    """What a tool may ask of the run that called it."""
+
+    async def earlier_result(self, call_id: str) -> str:
+        """The whole text of a result in this conversation. Raises ToolError for an unknown id."""
+        ...
 
 
 class Context(Struct, frozen=True):
@@ -13,3 +21,4 @@ class Context(Struct, frozen=True):
     deps: Any = None
     principal: str | None = None
     roles: frozenset[str] = frozenset()
+    host: Host | None = None

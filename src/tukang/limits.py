@@ -4,6 +4,8 @@ from msgspec import Struct
 
 from tukang.errors import UsageError
 
+RISKS = ("low", "medium", "high", "critical")
+
 
 class Limits(Struct, frozen=True, kw_only=True):
     """Bounds on one call, one reply and one run. A spent budget ends the run in an answer."""

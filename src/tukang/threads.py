@@ -82,8 +82,14 @@ def background_loop() -> asyncio.AbstractEventLoop:
     with _loop_lock:
         if _loop is None:
             _loop = asyncio.new_event_loop()
-            threading.Thread(target=_loop.run_forever, name="tukang-loop", daemon=True).start()
+            threading.Thread(target=_serve, args=(_loop,), name="tukang-loop", daemon=True).start()
         return _loop
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        with contextlib.suppress(KeyboardInterrupt, SystemExit):  # The task that raised it reports it.
+            loop.run_forever()
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:

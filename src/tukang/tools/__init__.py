@@ -1,3 +1,3 @@
-from tukang.tools.tool import Risk, Tool, Toolset, tool
+from tukang.tools.tool import Risk, Tool, ToolResult, Toolset, tool
 
-__all__ = ["Risk", "Tool", "Toolset", "tool"]
+__all__ = ["Risk", "Tool", "ToolResult", "Toolset", "tool"]

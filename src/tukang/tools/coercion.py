@@ -52,7 +52,11 @@ class Shape:
     def _fit_number(self, number: float | Decimal) -> Any:
         if self._decimal:
             return str(number)
-        if "number" not in self._types and abs(number) < _LARGEST_EXACT_FLOAT and number == int(number):
+        if (
+            "number" not in self._types
+            and abs(float(number)) < _LARGEST_EXACT_FLOAT
+            and number == int(number)
+        ):
             return int(number)
         return float(number)
 
@@ -68,7 +72,9 @@ class Shape:
 
     def _fit_array(self, given: list[Any], depth: int) -> list[Any]:
         rest = Shape(self._root, [option.get("items") for option in self._options])
-        leading = next((option["prefixItems"] for option in self._options if "prefixItems" in option), [])
+        leading: list[Any] = next(
+            (option["prefixItems"] for option in self._options if "prefixItems" in option), []
+        )
         shapes = [Shape(self._root, [schema]) for schema in leading]
         return [(shapes[i] if i < len(shapes) else rest).fit(item, depth) for i, item in enumerate(given)]
 

@@ -10,7 +10,7 @@ import msgspec
 
 from tukang.context import Context
 from tukang.errors import UsageError
-from tukang.limits import Rate
+from tukang.limits import RISKS, Rate
 from tukang.messages import Definition
 from tukang.schemas import COMBINERS, Schema
 from tukang.tools.validation import Validator
@@ -18,7 +18,6 @@ from tukang.tools.validation import Validator
 P = ParamSpec("P")
 R = TypeVar("R")
 Risk = Literal["low", "medium", "high", "critical"]
-RISKS = ("low", "medium", "high", "critical")
 
 
 class Traits(TypedDict, total=False):
@@ -30,6 +29,7 @@ class Traits(TypedDict, total=False):
     allowed: Callable[..., bool]
     untrusted: bool
     outward: bool
+    destination: str
     idempotent: bool
     serial: bool
     resource: Hashable
@@ -39,6 +39,14 @@ class Traits(TypedDict, total=False):
 class Options(Traits, total=False):
     name: str
     description: str
+
+
+class ToolResult(msgspec.Struct, frozen=True):
+    """For a tool that has more to return than a value."""
+
+    value: Any
+    links: Sequence[str] = ()
+    """Addresses that the model did not compose, such as search hits. Visiting one carries no data out."""
 
 
 class Tool(Generic[P, R]):
@@ -59,6 +67,7 @@ class Tool(Generic[P, R]):
         self.parameters = definition.parameters
         self.function = function
         self.validate = validator.validate
+        self.defaults = validator.defaults
         self.invoke = invoke
         self.is_async = inspect.iscoroutinefunction(function)
         self.needs_instance = False
@@ -69,6 +78,7 @@ class Tool(Generic[P, R]):
         self.allowed = (allowed := traits.get("allowed")) and _taking_context(allowed)
         self.untrusted = traits.get("untrusted", False)
         self.outward = traits.get("outward", False)
+        self.destination = traits.get("destination")
         self.repeatable = traits.get("idempotent", False) or self.risk == "low"
         self.serial = traits.get("serial", False) or self.risk in ("high", "critical")
         self.resource = traits.get("resource")
@@ -155,6 +165,10 @@ def _check(name: str, traits: Traits) -> None:
         raise UsageError(f"{name} has an unknown option {min(unknown)!r}. The options: {known}.")
     if traits.get("risk", "low") not in RISKS:
         raise UsageError(f"The risk of {name} must be one of {', '.join(RISKS)}, not {traits['risk']!r}.")
+    for option in ("allowed", "resolve"):
+        callback = traits.get(option)
+        if callback is not None and (not callable(callback) or inspect.iscoroutinefunction(callback)):
+            raise UsageError(f"{option}= of {name} must be a plain function, not {callback!r}.")
     timeout = traits.get("timeout")
     if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
         raise UsageError(f"The timeout of {name} must be a positive number of seconds, not {timeout!r}.")

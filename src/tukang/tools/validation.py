@@ -46,8 +46,11 @@ class Validator:
             cause = getattr(error, "message", error)
             raise UsageError(f"The parameters of {name} are not a valid JSON Schema: {cause}") from None
         self._has_decimals = any(node.get("format") == "decimal" for node in nodes(schema))
-        properties = schema.get("properties", {}) if adapter else {}
-        self._defaults = {key: body["default"] for key, body in properties.items() if "default" in body}
+        self.defaults = {
+            name: body["default"]
+            for name, body in schema.get("properties", {}).items()
+            if isinstance(body, dict) and "default" in body
+        }
 
     def validate(self, text: str, max_depth: int = 64) -> Arguments:
         """Raises a ToolError that lists all that is wrong."""
@@ -60,8 +63,8 @@ class Validator:
         values = self._convert(msgspec.json.encode(given), problems)
         if problems:
             raise self._refusal(problems)
-        if self._defaults:
-            given |= {name: value for name, value in self._defaults.items() if name not in given}
+        if self._adapter and self.defaults:
+            given |= {name: value for name, value in self.defaults.items() if name not in given}
         return Arguments(given, values)
 
     def _convert(self, encoded: bytes, problems: list[Problem]) -> Any:

@@ -1,0 +1,3 @@
+from tukang.cli import main
+
+main()

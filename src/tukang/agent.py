@@ -1,0 +1,221 @@
+import asyncio
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypedDict, Unpack
+
+from tukang.errors import RunError, TukangError, UsageError
+from tukang.events import Started
+from tukang.journal import JournalSource
+from tukang.journal.base import no_such_run
+from tukang.limits import Limits
+from tukang.models import resolve
+from tukang.models.base import Model
+from tukang.policy import Policy
+from tukang.run.decisions import current_user, gather_decisions, new_decisions
+from tukang.run.driver import Driver, cancel
+from tukang.run.run import Run
+from tukang.run.session import Session, checked_run_id, role_set
+from tukang.run.setup import Approver, Setup, Subscriber
+from tukang.run.state import State
+from tukang.run.stream import RunStream
+from tukang.threads import wait_for
+from tukang.tools.encoding import well_formed
+from tukang.tools.registry import ToolSource
+
+
+class RunOptions(TypedDict, total=False):
+    run_id: str | None
+    """Starting twice with one id gives one run."""
+    after: Run | str | None
+    """An earlier run, or its id, whose conversation this one continues."""
+    deps: Any
+    principal: str | None
+    roles: Iterable[str]
+    tool_choice: str
+    """"auto", "none", "required", or a tool's name."""
+
+
+class ResumeOptions(TypedDict, total=False):
+    approve: Iterable[str]
+    deny: Iterable[str] | Mapping[str, str]
+    """Ids, or reasons for the model by id."""
+    confirm: Iterable[str]
+    edit: Mapping[str, dict[str, Any]]
+    """All the arguments to run with, by id. An edit is an approval."""
+    by: str
+    deps: Any
+
+
+class Agent:
+    """A model with tools. It holds no conversation, so one Agent serves any number of runs at once."""
+
+    def __init__(
+        self,
+        model: str | Model = "local",
+        tools: Iterable[ToolSource] = (),
+        *,
+        instructions: str = "",
+        policy: Policy | None = None,
+        journal: JournalSource = None,
+        approver: Approver | None = None,
+        max_steps: int = 20,
+        limits: Limits | None = None,
+        on_event: Subscriber | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> None:
+        if not isinstance(max_steps, int) or max_steps < 1:
+            raise UsageError(f"max_steps must be a whole number from 1 up, not {max_steps!r}.")
+        self.model = resolve(model)
+        self.setup = Setup(tools, policy, journal, approver, limits, on_event)
+        self.instructions = instructions
+        self.max_steps = max_steps
+        self.labels = dict(labels or {})
+        self._running: dict[str, asyncio.Task[None]] = {}
+
+    def replace(self, **changes: Any) -> "Agent":
+        """Another agent with some of the constructor's arguments changed. It shares the journal."""
+        setup = self.setup
+        own = {name: getattr(self, name) for name in ("model", "instructions", "max_steps", "labels")}
+        shared = {
+            name: getattr(setup, name) for name in ("policy", "journal", "approver", "limits", "on_event")
+        }
+        return Agent(**own | shared | {"tools": setup.tools.values()} | changes)
+
+    async def run(self, prompt: str, **options: Unpack[RunOptions]) -> Run:
+        return await self._start(prompt, options, None)
+
+    def run_sync(self, prompt: str, **options: Unpack[RunOptions]) -> Run:
+        return wait_for(self._start(prompt, options, None))
+
+    def stream(self, prompt: str, **options: Unpack[RunOptions]) -> RunStream:
+        return RunStream(lambda deliver: self._start(prompt, options, deliver))
+
+    async def resume(self, run_id: str, **options: Unpack[ResumeOptions]) -> Run:
+        """Records the decisions, if any, and takes the run as far as it can go."""
+        return await self._resume(run_id, options, None)
+
+    def resume_sync(self, run_id: str, **options: Unpack[ResumeOptions]) -> Run:
+        return wait_for(self._resume(run_id, options, None))
+
+    def resume_stream(self, run_id: str, **options: Unpack[ResumeOptions]) -> RunStream:
+        return RunStream(lambda deliver: self._resume(run_id, options, deliver))
+
+    async def load(self, run_id: str) -> Run:
+        """A run from the journal, as it stands."""
+        if not (events := await self.setup.journal.read(run_id)):
+            raise no_such_run(run_id)
+        return Run(State(events))
+
+    def load_sync(self, run_id: str) -> Run:
+        return wait_for(self.load(run_id))
+
+    async def cancel(self, run_id: str) -> Run:
+        """Stops a run of this agent that is in flight or paused. Whoever awaits it gets it as cancelled."""
+        if task := self._running.get(run_id):
+            task.get_loop().call_soon_threadsafe(task.cancel)
+        async with Session(self.setup.journal, run_id, self.setup.on_event) as session:
+            if not session.state.events:
+                raise no_such_run(run_id)
+            if Run(session.state).status not in ("done", "cancelled"):
+                cancel(session)
+        return Run(session.state)
+
+    def cancel_sync(self, run_id: str) -> Run:
+        return wait_for(self.cancel(run_id))
+
+    async def _start(self, prompt: str, options: RunOptions, deliver: Subscriber | None) -> Run:
+        _refuse_unknown(options, RunOptions)
+        started = await self._first_event(prompt, options)
+
+        def begin(session: Session) -> None:
+            first = session.state.started
+            if not session.state.events:
+                session.record(started)
+            elif (first.prompt, first.principal) != (started.prompt, started.principal):
+                raise RunError(
+                    f"Run {session.run_id!r} exists, with another prompt or principal. Use a new id."
+                )
+
+        return await self._drive(checked_run_id(options.get("run_id")), begin, options.get("deps"), deliver)
+
+    async def _resume(self, run_id: str, options: ResumeOptions, deliver: Subscriber | None) -> Run:
+        _refuse_unknown(options, ResumeOptions)
+        decisions = gather_decisions(
+            options.get("approve", ()),
+            options.get("deny", ()),
+            options.get("confirm", ()),
+            options.get("edit"),
+        )
+
+        def begin(session: Session) -> None:
+            if not session.state.events:
+                raise no_such_run(run_id)
+            if decisions:
+                for event in new_decisions(session.state, decisions, options.get("by") or current_user()):
+                    session.record(event)
+
+        return await self._drive(checked_run_id(run_id), begin, options.get("deps"), deliver)
+
+    async def _drive(
+        self, run_id: str, begin: Callable[[Session], None], deps: Any, deliver: Subscriber | None
+    ) -> Run:
+        session = Session(self.setup.journal, run_id, self.setup.on_event, deliver, deps=deps)
+        try:
+            async with session:
+                begin(session)
+                driver = Driver(self.setup, session, self.model, self.max_steps, streams=deliver is not None)
+                await self._until_stopped(driver, session)
+        except TukangError as error:
+            if session.state.events:
+                error.run = Run(session.state)
+            raise
+        return Run(session.state)
+
+    async def _until_stopped(self, driver: Driver, session: Session) -> None:
+        """In a task of its own, so that `cancel` stops the run and not the caller."""
+        self._running[session.run_id] = task = asyncio.create_task(driver.drive())
+        try:
+            await task
+        except asyncio.CancelledError:
+            if session.state.finished is None:  # Cancelled before its first step.
+                cancel(session)
+            if (caller := asyncio.current_task()) and caller.cancelling():
+                raise
+        finally:
+            del self._running[session.run_id]
+
+    async def _first_event(self, prompt: str, options: RunOptions) -> Started:
+        if not isinstance(prompt, str) or not prompt.strip():
+            raise UsageError(f"The prompt must be text that is not empty, not {prompt!r:.80}.")
+        principal, roles = (
+            options.get("principal"),
+            role_set(options.get("principal"), options.get("roles", ())),
+        )
+        choice = options.get("tool_choice") or "auto"
+        if choice not in ("auto", "none"):
+            names = [definition.name for definition in self.setup.offered(principal, roles, False)]
+            if not names or choice not in ("required", *names):
+                raise UsageError(
+                    f"tool_choice={choice!r} fits no tool. The tools: {', '.join(names) or 'none'}."
+                )
+        after = options.get("after")
+        earlier = await self.load(after) if isinstance(after, str) else after
+        return Started(
+            well_formed(prompt),
+            self.model.name,
+            well_formed(self.instructions),
+            principal,
+            roles,
+            choice,
+            self.setup.policy.dry_run,
+            self.labels,
+            *(
+                (earlier.id, earlier.messages, earlier._state.memory_to_carry())
+                if earlier
+                else (None, (), None)
+            ),
+        )
+
+
+def _refuse_unknown(options: Mapping[str, Any], known: Any) -> None:
+    if unknown := options.keys() - known.__optional_keys__:
+        raise UsageError(f"Unknown option {min(unknown)!r}. The options: {', '.join(known.__annotations__)}.")

@@ -1,0 +1,35 @@
+"""The `tukang` command. Its modules import the runtime inside commands, so that `--help` is quick."""
+
+import logging
+import sys
+
+import typer
+
+from tukang.cli import running
+from tukang.display import inert
+from tukang.errors import TukangError, UsageError
+
+app = typer.Typer(
+    help="Run a model with tools: each call is validated, authorised, run once and recorded.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(running.run)
+
+
+@app.callback()
+def _options(
+    verbose: bool = typer.Option(False, "--verbose", "-v", help="Show the tracebacks of tools that fail."),
+) -> None:
+    if not verbose:
+        logging.getLogger("tukang").addHandler(logging.NullHandler())
+
+
+def main() -> None:
+    try:
+        app(prog_name="tukang")
+    except TukangError as error:
+        print(f"tukang: {inert(str(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

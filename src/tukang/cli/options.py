@@ -1,0 +1,52 @@
+"""The options that describe an agent, shared by every command that needs one."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from typer import Option
+
+
+def _text(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help, show_default=False)
+
+
+@dataclasses.dataclass
+class AgentOptions:
+    model: Annotated[
+        str | None, _text("M", "Such as openai-chat:NAME. Default: $TUKANG_MODEL, else the local model.")
+    ] = None
+    agent: Annotated[
+        str | None, _text("MODULE:NAME", "An Agent of your own, from a module or a .py file.")
+    ] = None
+    instructions: Annotated[str | None, _text("TEXT", "The system prompt.")] = None
+    max_steps: Annotated[int | None, _text("N", "Steps before the model must answer. Default: 20.")] = None
+    files: Annotated[str | None, _text("DIR", "Let the model read this folder.")] = None
+    write: Annotated[bool, Option("--write", help="Let it change that folder too.")] = False
+    dry_run: Annotated[bool, Option("--dry-run", help="Run only low-risk calls, and report the rest.")] = (
+        False
+    )
+
+
+JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def with_agent_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Replaces a command's `options` parameter with one option for each field of AgentOptions."""
+    shared = inspect.signature(AgentOptions).parameters
+
+    @functools.wraps(command)
+    def spread(**given: Any) -> None:
+        command(options=AgentOptions(**{name: given.pop(name) for name in shared}), **given)
+
+    own = inspect.signature(command).parameters
+    parameters = [
+        each.replace(kind=each.KEYWORD_ONLY)
+        for name, parameter in own.items()
+        for each in (shared.values() if name == "options" else [parameter])
+    ]
+    spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return spread

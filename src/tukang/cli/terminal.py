@@ -1,0 +1,102 @@
+"""What a person sees of a run, and how they answer. Progress goes to standard error."""
+
+import os
+import sys
+
+import typer
+
+from tukang.argument_text import parse_arguments
+from tukang.display import inert, one_line, visible, visible_json
+from tukang.errors import ToolError
+from tukang.events import CallEnded, CallStarted, Decided, Event, Notice, Pending, Replied
+from tukang.run.decisions import Decision, current_user
+
+_COLOURS = {"ok": "green", "confirmed": "green", "dry_run": "cyan", "unknown": "yellow"}
+
+
+def say(text: str, colour: str | None = None) -> None:
+    typer.secho(text, fg=None if os.environ.get("NO_COLOR") else colour, err=True)
+
+
+def describe(event: Event) -> tuple[str, str | None] | None:
+    """One line, and its colour, for an event that a person would want to follow."""
+    match event:
+        case Replied() if event.message.calls and event.message.text.strip():
+            return one_line(event.message.text), None
+        case CallStarted():
+            return f"→ {event.tool} {one_line(visible_json(event.arguments))}", "cyan"
+        case CallEnded():
+            outcome = "" if event.outcome == "ok" else f" ({event.outcome.replace('_', ' ')})"
+            arguments = f" {one_line(visible_json(event.arguments))}" if event.arguments else ""
+            line = f"← {one_line(event.tool)}{arguments}{outcome}: {one_line(event.content)}"
+            return line, _COLOURS.get(event.outcome, "red")
+        case Decided():
+            return f"  {event.tool}: {event.verdict}, by {one_line(event.by)}", None
+        case Notice():
+            return f"! {f'Tools are off: {event.limit}' if event.limit else event.text}", "yellow"
+    return None
+
+
+def show_progress(event: Event) -> None:
+    if line := describe(event):
+        say(*line)
+
+
+def show_answer(text: str) -> None:
+    typer.echo(inert(text))
+
+
+def question_text(question: Pending) -> str:
+    """All of the arguments, never shortened: they are what the reviewer signs."""
+    need = "needs approval" if question.reason == "approval" else "may or may not have taken effect"
+    lines = [
+        f"{question.id}  {question.tool} ({question.risk} risk) {need}",
+        f"  why: {visible(question.rule)}",
+    ]
+    lines += [f"  {line}" for line in visible_json(question.arguments, indent=2).split("\n")]
+    for name, value in question.resolved.items():
+        if value not in (question.arguments.get(name), [question.arguments.get(name)]):
+            lines.append(f"  {visible(name)} resolves to {visible_json(value)}")
+    return "\n".join(lines)
+
+
+def has_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def ask_at_terminal(question: Pending) -> Decision | None:
+    say(f"\n{question_text(question)}", "yellow")
+    if question.reason == "approval":
+        menu = "[a]pprove, [d]eny, [e]dit, or decide [l]ater? "
+    else:
+        menu = "[c]onfirm that it happened, run it [a]gain, [d]o not run it again, or decide [l]ater? "
+    try:
+        while (letter := _read(menu)[:1].lower()) != "l":
+            if letter == "a" or (letter == "y" and question.reason == "approval"):
+                return Decision("approve", by=current_user())
+            if letter == "c" and question.reason == "unknown_outcome":
+                return Decision("confirm", by=current_user())
+            if letter in ("d", "n"):
+                return Decision("deny", _read("A reason for the model, if any: "), by=current_user())
+            if letter == "e" and (edit := _read_edit()) is not None:
+                return Decision("approve", edit=question.arguments | edit, by=current_user())
+    except EOFError:
+        say("")
+    return None
+
+
+def _read_edit() -> dict[str, object] | None:
+    try:
+        return parse_arguments(_read('The arguments to change, as JSON, such as {"name": "value"}: ')) or None
+    except ToolError as error:
+        say(visible(error.message), "red")
+        return None
+
+
+def _read(prompt: str) -> str:
+    typer.echo(prompt, nl=False, err=True)
+    # Not input(): a thread that waits in it holds a lock which the interpreter needs in order to exit.
+    line = os.read(sys.stdin.fileno(), 65_536)
+    if not line:
+        raise EOFError
+    return line.decode(errors="replace").strip()

@@ -1,0 +1,147 @@
+"""What happens in a run. A journal stores these, so a field may be added but never changed."""
+
+from typing import Any, ClassVar, Literal
+
+from msgspec import Struct, field
+
+from tukang.messages import Assistant, Message, Result, Usage
+
+Status = Literal["done", "paused", "failed", "cancelled"]
+Verdict = Literal["approve", "deny", "confirm"]
+Outcome = Literal["ok", "error", "invalid", "denied", "dry_run", "interrupted", "unknown", "confirmed"]
+
+
+class Memory(Struct, omit_defaults=True):
+    """What guards must remember for a whole conversation, however its messages are shortened."""
+
+    tainted_by: str = ""
+    """The first tool that gave an untrusted result."""
+    uncertain: dict[str, str] = {}
+    """The idempotency keys of calls that may have happened, by fingerprint."""
+    vouched: set[str] = set()
+    """Destinations that the user wrote, or that a tool vouched for."""
+    long_results: dict[str, str] = {}
+    """The run that holds each shortened result, by call id."""
+
+    def copy(self) -> "Memory":
+        return Memory(self.tainted_by, dict(self.uncertain), set(self.vouched), dict(self.long_results))
+
+
+class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
+    run_id: str = ""
+    at: float = 0.0
+    """Unix time."""
+
+
+class Started(_Event, frozen=True, tag="started"):
+    type: ClassVar[Literal["started"]] = "started"
+    prompt: str
+    model: str = ""
+    instructions: str = ""
+    principal: str | None = None
+    roles: frozenset[str] = frozenset()
+    tool_choice: str = "auto"
+    dry_run: bool = False
+    labels: dict[str, str] = {}
+    after: str | None = None
+    history: tuple[Message, ...] = ()
+    memory: Memory | None = None
+
+
+class Resumed(_Event, frozen=True, tag="resumed"):
+    type: ClassVar[Literal["resumed"]] = "resumed"
+
+
+class Text(_Event, frozen=True, gc=False, tag="text"):
+    """A piece of the model's text as it arrives. Not stored."""
+
+    type: ClassVar[Literal["text"]] = "text"
+    text: str
+
+
+class Replied(_Event, frozen=True, tag="reply"):
+    type: ClassVar[Literal["reply"]] = "reply"
+    message: Assistant
+    usage: Usage = Usage()
+    seconds: float = 0.0
+
+
+class Notice(_Event, frozen=True, tag="notice"):
+    """Something that the loop tells the model. With `limit`, tools are off from here on."""
+
+    type: ClassVar[Literal["notice"]] = "notice"
+    text: str
+    limit: str = ""
+
+
+class _Judged(_Event, frozen=True, kw_only=True):
+    """A call, with what the policy saw of it and the rule that decided."""
+
+    call_id: str
+    tool: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    resolved: dict[str, Any] = field(default_factory=dict)
+    risk: str = ""
+    outward: bool = False
+    tainted_by: str = ""
+    rule: str = ""
+
+
+class Pending(_Judged, frozen=True, kw_only=True, tag="pending"):
+    """A question for a person. `id` names the question: a call that is asked about again gets a new one."""
+
+    type: ClassVar[Literal["pending"]] = "pending"
+    id: str
+    reason: Literal["approval", "unknown_outcome"]
+    definition: str = ""
+    """A digest of the tool's definition, to which an approval is bound."""
+    expires: float | None = None
+
+
+class Decided(_Event, frozen=True, tag="decision"):
+    type: ClassVar[Literal["decision"]] = "decision"
+    id: str
+    call_id: str
+    tool: str
+    verdict: Verdict
+    by: str
+    reason: str = ""
+    edit: dict[str, Any] | None = None
+
+
+class CallStarted(_Judged, frozen=True, kw_only=True, tag="call"):
+    """The intent to run a call. It uses up the approval that it names."""
+
+    type: ClassVar[Literal["call"]] = "call"
+    approval: str = ""
+    key: str = ""
+
+
+class CallEnded(_Judged, frozen=True, kw_only=True, tag="result"):
+    """The one result of a call. `arguments` is set only if the call was judged and did not start."""
+
+    type: ClassVar[Literal["result"]] = "result"
+    outcome: Outcome
+    content: str
+    """What the model is told."""
+    full: str = ""
+    """The whole result, where `content` is shortened."""
+    untrusted: bool = False
+    links: tuple[str, ...] = ()
+    seconds: float = 0.0
+
+    def for_model(self) -> Result:
+        return Result(
+            self.call_id, self.tool, self.content, self.outcome not in ("ok", "confirmed", "dry_run")
+        )
+
+
+class Finished(_Event, frozen=True, tag="finished"):
+    type: ClassVar[Literal["finished"]] = "finished"
+    status: Status
+    output: str = ""
+    error: str = ""
+
+
+Stored = Started | Resumed | Replied | Notice | Pending | Decided | CallStarted | CallEnded | Finished
+Event = Stored | Text

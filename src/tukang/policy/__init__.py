@@ -1,0 +1,5 @@
+from tukang.policy.matching import between
+from tukang.policy.policy import Policy, Ruling, Subject
+from tukang.policy.rules import allow, ask, deny, limit
+
+__all__ = ["Policy", "Ruling", "Subject", "allow", "ask", "between", "deny", "limit"]

@@ -1,0 +1,122 @@
+import fnmatch
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from tukang.confidential import scrub_error
+from tukang.errors import UsageError
+from tukang.policy.rules import Effect, Limit, Rule
+
+
+class Subject(Struct, frozen=True):
+    """All that a policy knows about a call."""
+
+    tool: str
+    risk: str
+    arguments: dict[str, Any]
+    outward: bool = False
+    """It could carry data to somewhere that the user did not name."""
+    tainted_by: str = ""
+    principal: str | None = None
+    roles: frozenset[str] = frozenset()
+
+
+class Ruling(Struct, frozen=True):
+    effect: Effect
+    rule: str
+
+
+_BY_RISK = {
+    "low": Ruling("allow", "default: low risk runs"),
+    "medium": Ruling("allow", "default: medium risk runs"),
+    "high": Ruling("ask", "default: high risk asks"),
+    "critical": Ruling("ask", "default: critical risk always asks"),
+}
+
+
+class Policy:
+    """Decides whether a call runs, waits for a person, or is refused. Deny beats ask, and ask beats allow."""
+
+    def __init__(
+        self,
+        *rules: Rule | Limit,
+        dry_run: bool = False,
+        default_deny: bool = False,
+        approval_expires: float | None = None,
+    ) -> None:
+        for rule in rules:
+            if not isinstance(rule, Rule | Limit):
+                raise UsageError(f"Policy takes rules made by allow, ask, deny and limit, not {rule!r}.")
+        if approval_expires is not None and not approval_expires > 0:
+            raise UsageError(
+                f"approval_expires must be a positive number of seconds, not {approval_expires!r}."
+            )
+        self.rules = tuple(rule for rule in rules if isinstance(rule, Rule))
+        self.limits = tuple(rule for rule in rules if isinstance(rule, Limit))
+        self.dry_run = dry_run
+        self.default_deny = default_deny
+        self.approval_expires = approval_expires
+        self._by_tool: dict[tuple[str, str], list[Rule]] = {}
+
+    def decide(self, call: Subject) -> Ruling:
+        asking, allowing = None, []
+        for rule in self._covering(call.tool, call.risk):
+            try:
+                if not (
+                    rule.binds(call.principal, call.roles)
+                    and rule.matches(call.arguments, bool(call.tainted_by))
+                ):
+                    continue
+            except Exception as error:
+                return Ruling("deny", scrub_error(f"{rule.name} raised {type(error).__name__}: {error}"))
+            if rule.effect == "deny":
+                return Ruling("deny", rule.name)
+            if rule.effect == "ask":
+                asking = asking or rule
+            else:
+                allowing.append(rule)
+        return Ruling("ask", asking.name) if asking else self._unopposed(call, allowing)
+
+    def _unopposed(self, call: Subject, allowing: list[Rule]) -> Ruling:
+        if self.default_deny and not allowing:
+            return Ruling("deny", "default_deny: no rule allows it")
+        if call.risk == "critical":
+            return _BY_RISK["critical"]
+        if call.tainted_by and (call.risk != "low" or call.outward):
+            allowing = [rule for rule in allowing if rule.lifts_taint]
+            if not allowing:
+                return Ruling("ask", f"taint: the model has read an untrusted result of {call.tainted_by}")
+        return Ruling("allow", allowing[0].name) if allowing else _BY_RISK[call.risk]
+
+    def may_ever_call(self, tool: str, risk: str, principal: str | None, roles: frozenset[str]) -> bool:
+        rules = [rule for rule in self._covering(tool, risk) if rule.binds(principal, roles)]
+        if any(rule.effect == "deny" and not rule.is_conditional for rule in rules):
+            return False
+        return not self.default_deny or any(rule.effect != "deny" for rule in rules)
+
+    def limits_on(self, tool: str) -> list[Limit]:
+        return [limit for limit in self.limits if fnmatch.fnmatchcase(tool, limit.tool)]
+
+    def check(self, tools: Mapping[tuple[str, str], Mapping[str, Any]]) -> None:
+        """Refuses rules that could not mean what they seem to, given schemas by tool name and risk."""
+        for rule in self.rules:
+            schemas = [schema for tool, schema in tools.items() if rule.covers(*tool)]
+            known = {name for schema in schemas for name in schema.get("properties", ())}
+            if clash := rule.options & known:
+                raise UsageError(
+                    f"In {rule}, {min(clash)}= could mean the rule's option or the tool's parameter. Put"
+                    " conditions on parameters in arguments={…}; give arguments={} if you meant the option."
+                )
+            if schemas and all(schema.get("additionalProperties") is False for schema in schemas):
+                for name in rule.conditions:
+                    if name not in known and name.partition(".")[0] not in known:
+                        raise UsageError(
+                            f"{rule} names {name!r}, but its tools have only these parameters:"
+                            f" {', '.join(sorted(known)) or 'none'}."
+                        )
+
+    def _covering(self, tool: str, risk: str) -> list[Rule]:
+        if (rules := self._by_tool.get((tool, risk))) is None:
+            rules = self._by_tool[tool, risk] = [rule for rule in self.rules if rule.covers(tool, risk)]
+        return rules

@@ -1,0 +1,123 @@
+import fnmatch
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from tukang.errors import UsageError
+from tukang.limits import RISKS, Rate
+from tukang.policy.matching import compile_condition, constrains, truth, value_at
+
+Effect = Literal["allow", "ask", "deny"]
+Names = str | Iterable[str]
+
+
+def _names(names: Names | None) -> frozenset[str] | None:
+    return None if names is None else frozenset([names] if isinstance(names, str) else names)
+
+
+def _show(value: Any) -> str:
+    """The same text in every process, since it names the rule in the journal."""
+    if isinstance(value, set | frozenset):
+        return f"{{{', '.join(sorted(map(_show, value)))}}}"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key!r}: {_show(item)}' for key, item in value.items())}}}"
+    return getattr(value, "__name__", type(value).__name__) if callable(value) else repr(value)
+
+
+class Rule:
+    """Applies to a call that meets all of its conditions. docs/policy.md describes each one."""
+
+    effect: Effect
+
+    def __init__(
+        self,
+        tool: Names = "*",
+        /,
+        *,
+        risk: Names | None = None,
+        principal: Names | None = None,
+        roles: Names | None = None,
+        when: Callable[[dict[str, Any]], object] | None = None,
+        tainted: bool | None = None,
+        label: str | None = None,
+        arguments: Mapping[str, Any] | None = None,
+        **conditions: Any,
+    ) -> None:
+        options = {"risk": risk, "principal": principal, "roles": roles, "when": when, "tainted": tainted}
+        options = {name: value for name, value in options.items() if value is not None}
+        self.tools = _names(tool) or frozenset()
+        self.risks, self.principals, self.roles = _names(risk), _names(principal), _names(roles)
+        if not self.tools or not all(isinstance(name, str) for name in self.tools):
+            raise UsageError(f"{self.effect}() takes a tool's name or a pattern first, not {tool!r}.")
+        if self.risks and not self.risks <= set(RISKS):
+            raise UsageError(f"A rule's risk must be among {', '.join(RISKS)}, not {risk!r}.")
+        # With `arguments=` given, there is no doubt that these are options and not a tool's parameters.
+        self.options = {*options, *(["label"] if label else [])} if arguments is None else set()
+        self.conditions = {**(arguments or {}), **conditions}
+        self.tainted = tainted
+        self._when = when
+        self._tests = [(n, compile_condition(c, self.effect == "allow")) for n, c in self.conditions.items()]
+        self.is_conditional = bool(self.conditions or when or tainted is not None)
+        self.lifts_taint = (
+            tainted is True or when is not None or any(map(constrains, self.conditions.values()))
+        )
+        parts = [
+            _show(tool),
+            *(f"{key}={_show(value)}" for key, value in (options | self.conditions).items()),
+        ]
+        self.name = label or f"{self.effect}({', '.join(parts)})"
+
+    def covers(self, tool: str, risk: str) -> bool:
+        return (self.risks is None or risk in self.risks) and any(
+            fnmatch.fnmatchcase(tool, p) for p in self.tools
+        )
+
+    def binds(self, principal: str | None, roles: frozenset[str]) -> bool:
+        return (self.principals is None or principal in self.principals) and (
+            self.roles is None or not self.roles.isdisjoint(roles)
+        )
+
+    def matches(self, arguments: dict[str, Any], tainted: bool) -> bool:
+        # On an allow rule, tainted=True widens it to tainted runs; on the others it narrows it to them.
+        if self.tainted is not None and self.tainted != tainted and (tainted or self.effect != "allow"):
+            return False
+        for name, test in self._tests:
+            if not test(value_at(arguments, name)):
+                return False
+        return self._when is None or truth(self._when(arguments))
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class allow(Rule):
+    """Lets matching calls run without asking, unless they are critical or another rule objects."""
+
+    effect = "allow"
+
+
+class ask(Rule):
+    """Makes matching calls wait for a person."""
+
+    effect = "ask"
+
+
+class deny(Rule):
+    """Refuses matching calls, whatever other rules say."""
+
+    effect = "deny"
+
+
+class Limit(Struct, frozen=True):
+    tool: str
+    rate: Rate
+    per_principal: bool
+
+    def __repr__(self) -> str:
+        return f"limit({self.tool!r}, {self.rate.text!r}{', per_principal=True' * self.per_principal})"
+
+
+def limit(tool: str, rate: str, *, per_principal: bool = False) -> Limit:
+    """Caps the calls, counted together, of all tools that match the pattern."""
+    return Limit(tool, Rate.parse(rate), per_principal)

@@ -1,0 +1,232 @@
+"""Decides what becomes of one call, without running it: refused, asked about, or cleared."""
+
+import hashlib
+import math
+import os
+import time
+from typing import Any
+
+import msgspec
+
+from tukang.confidential import scrub_error
+from tukang.context import Context
+from tukang.errors import ToolError
+from tukang.events import CallEnded, CallStarted, Outcome, Pending
+from tukang.journal import Quota
+from tukang.messages import Assistant
+from tukang.policy import Ruling, Subject
+from tukang.policy.matching import truth
+from tukang.run.session import Session, log_failure
+from tukang.run.setup import Setup
+from tukang.run.state import OpenCall, fingerprint
+from tukang.tools.encoding import encode, failure
+from tukang.tools.registry import unknown_tool
+from tukang.tools.shortening import PAGER
+from tukang.tools.tool import AnyTool
+
+UNKNOWN_HINT = "Do not assume either way, and do not repeat it. Check if you can, or tell the user."
+DENIED_HINT = "Do not try to get around this. Go on without it, and tell the user."
+
+
+class Cleared(msgspec.Struct):
+    tool: AnyTool
+    values: dict[str, Any]
+    context: Context
+    intent: CallStarted
+
+
+def refusal(call: OpenCall, outcome: Outcome, message: str, hint: str = "", **facts: Any) -> CallEnded:
+    """A result for a call that does not run now. It never denies what an earlier start may have done."""
+    if call.may_have_happened:
+        outcome, hint = "unknown", UNKNOWN_HINT
+        message = f"This call was started earlier and may have taken effect. It was not run again. {message}"
+    facts = {"call_id": call.call.id, "tool": call.call.name} | facts
+    return CallEnded(outcome=outcome, content=failure(message, hint), **facts)
+
+
+def facts_of(event: CallStarted | Pending) -> dict[str, Any]:
+    names = ("call_id", "tool", "arguments", "resolved", "risk", "outward", "tainted_by", "rule")
+    return {name: getattr(event, name) for name in names}
+
+
+def over_quota(call: OpenCall, intent: CallStarted, quota: Quota, wait: float) -> CallEnded:
+    message = f"Not run: the rate limit of {quota.rate.text} for {intent.tool} is used up."
+    hint = f"Try again in {math.ceil(wait)} seconds, or tell the user that it was not done."
+    return refusal(call, "denied", message, hint, **facts_of(intent) | {"rule": quota.rule})
+
+
+def interrupted(call: OpenCall) -> CallEnded:
+    return refusal(call, "interrupted", "The run was interrupted before this call had a result.")
+
+
+class Gate:
+    def __init__(self, setup: Setup, session: Session) -> None:
+        self._setup, self._session, self._state = setup, session, session.state
+
+    def judge(self, call: OpenCall, position: int) -> CallEnded | Pending | Cleared:
+        if call.decision and call.decision.verdict != "approve":
+            return self._declined(call)
+        try:
+            tool = self._find(call, position)
+            text = call.call.arguments if call.edit is None else encode(call.edit)
+            limits = self._setup.limits
+            if len(text) * 4 > limits.argument_bytes and len(text.encode()) > limits.argument_bytes:
+                raise ToolError(
+                    f"The arguments are over the limit of {limits.argument_bytes} bytes.", "Send less."
+                )
+            arguments = tool.validate(text, limits.argument_depth)
+        except Exception as error:
+            return self._stopped(call, "invalid", error)
+        facts = {"call_id": call.call.id, "tool": tool.name, "arguments": arguments.shown, "risk": tool.risk}
+        subject = tool.defaults | arguments.values
+        if tool.resolve:
+            try:
+                subject |= (resolved := tool.resolve(arguments.values))
+                facts["resolved"] = msgspec.json.decode(encode(resolved))
+            except Exception as error:
+                return self._stopped(call, "denied", error, **facts, rule=f"the guard of {tool.name}")
+        return self._authorise(call, tool, arguments.values, subject, facts)
+
+    def _find(self, call: OpenCall, position: int) -> AnyTool:
+        state, setup, name = self._state, self._setup, call.call.name
+        reply = state.messages[-1]
+        assert isinstance(reply, Assistant)
+        if reply.stop != "end":
+            cause = "cut off before its end" if reply.stop == "cut" else "stopped by a refusal or a filter"
+            raise ToolError(f"Not run: your reply was {cause}.", "Send the call again, whole, or shorter.")
+        if state.tool_choice == "none":
+            raise ToolError("Not run: tools are off for this reply.", "Answer without calling a tool.")
+        if state.tool_choice not in ("auto", "required", name):
+            raise ToolError(
+                f"Not run: only {state.tool_choice} may be called now.", f"Call {state.tool_choice}."
+            )
+        if position >= setup.limits.calls_per_reply:
+            limit = setup.limits.calls_per_reply
+            raise ToolError(f"Not run: over the limit of {limit} calls in one reply.", "Send it in the next.")
+        if tool := setup.tools.get(name):
+            return tool
+        if name == PAGER and state.memory.long_results:
+            return setup.pager
+        offered = setup.offered(state.started.principal, state.started.roles, bool(state.memory.long_results))
+        raise unknown_tool(name, [definition.name for definition in offered])
+
+    def _stopped(self, call: OpenCall, outcome: Outcome, error: Exception, **facts: Any) -> CallEnded:
+        if not isinstance(error, ToolError):
+            log_failure(f"Checking a call to {call.call.name} raised.", error)
+            error = ToolError(scrub_error(f"Not run: checking it raised {type(error).__name__}: {error}"))
+        edited = "" if call.edit is None else "A reviewer changed the arguments. "
+        return refusal(call, outcome, edited + error.message, error.hint, **facts)
+
+    def _authorise(
+        self,
+        call: OpenCall,
+        tool: AnyTool,
+        values: dict[str, Any],
+        subject: dict[str, Any],
+        facts: dict[str, Any],
+    ) -> CallEnded | Pending | Cleared:
+        state, policy = self._state, self._setup.policy
+        who = state.started
+        uncertain = state.memory.uncertain
+        earlier_key = uncertain.get(fingerprint(tool.name, facts["arguments"])) if uncertain else None
+        key = earlier_key or self._key(call)
+        context = Context(
+            who.run_id, call.call.id, key, self._session.deps, who.principal, who.roles, self._session
+        )
+        vouched = tool.destination and str(subject.get(tool.destination)) in state.memory.vouched
+        facts["outward"] = outward = tool.outward and not vouched
+        facts["tainted_by"] = state.taint_seen
+        if tool.name == PAGER:
+            ruling = Ruling("allow", "default: a result that was allowed may be read on")
+        else:
+            ruling = _own_ruling(tool, subject, context) or policy.decide(
+                Subject(tool.name, tool.risk, subject, outward, state.taint_seen, who.principal, who.roles)
+            )
+        facts["rule"] = ruling.rule
+        if ruling.effect == "deny":
+            return self._stopped(
+                call, "denied", ToolError(f"Denied by policy: {ruling.rule}.", DENIED_HINT), **facts
+            )
+        if (who.dry_run or policy.dry_run) and (tool.risk != "low" or ruling.effect == "ask"):
+            return _rehearsed(call, ruling, facts)
+        in_doubt = not tool.repeatable and (call.may_have_happened or earlier_key is not None)
+        approval = ""
+        if in_doubt or ruling.effect == "ask" or call.question:
+            if not _is_approved(call, tool, facts, in_doubt):
+                return self._question(call, tool, facts, in_doubt)
+            approval = call.decision.id if call.decision else ""
+        return Cleared(tool, values, context, CallStarted(**facts, approval=approval, key=key))
+
+    def _key(self, call: OpenCall) -> str:
+        edit = "" if call.edit is None else fingerprint("", call.edit)
+        return hashlib.sha256(f"{self._session.run_id}\0{call.call.id}\0{edit}".encode()).hexdigest()[:32]
+
+    def _question(self, call: OpenCall, tool: AnyTool, facts: dict[str, Any], in_doubt: bool) -> Pending:
+        if call.waiting and _still_describes(call.waiting, tool, facts, in_doubt):
+            return call.waiting
+        if in_doubt:
+            facts["rule"] = "once only: this call was started before, and may have taken effect"
+        elif call.question and facts["rule"].startswith("default:"):
+            facts["rule"] = call.question.rule
+        lifetime = self._setup.policy.approval_expires
+        return Pending(
+            **facts,
+            id=os.urandom(6).hex(),
+            reason="unknown_outcome" if in_doubt else "approval",
+            definition=tool.digest,
+            expires=lifetime and time.time() + lifetime,
+        )
+
+    def _declined(self, call: OpenCall) -> CallEnded:
+        assert call.decision and call.question
+        note = f" Their words: {call.decision.reason}" if call.decision.reason else ""
+        facts: dict[str, Any] = facts_of(call.question) | {
+            "rule": f"{call.decision.verdict} by {call.decision.by}"
+        }
+        if call.decision.verdict == "confirm":
+            message = f"A person confirmed that this call took effect. Its result is not known.{note}"
+            return CallEnded(
+                outcome="confirmed", content=encode({"status": "ok", "message": message}), **facts
+            )
+        if call.question.reason == "unknown_outcome":
+            message = f"Its outcome is unknown, and a person chose not to run it again.{note}"
+            return refusal(call, "unknown", message, UNKNOWN_HINT, **facts)
+        return refusal(call, "denied", f"A person denied this call.{note}", DENIED_HINT, **facts)
+
+
+def _own_ruling(tool: AnyTool, subject: dict[str, Any], context: Context) -> Ruling | None:
+    try:
+        if tool.allowed and not truth(tool.allowed(subject, context)):
+            return Ruling("deny", f"allowed= of {tool.name}")
+    except Exception as error:
+        return Ruling("deny", scrub_error(f"allowed= of {tool.name} raised {type(error).__name__}: {error}"))
+    return None
+
+
+def _rehearsed(call: OpenCall, ruling: Ruling, facts: dict[str, Any]) -> CallEnded:
+    if call.may_have_happened:
+        return refusal(call, "dry_run", "This is a dry run.", **facts)
+    would = "have asked a person, and run if approved" if ruling.effect == "ask" else "have run"
+    message = (
+        f"Dry run: nothing was done. This call is valid and would {would}. Go on, and say so in the answer."
+    )
+    return CallEnded(outcome="dry_run", content=encode({"status": "dry_run", "message": message}), **facts)
+
+
+def _is_approved(call: OpenCall, tool: AnyTool, facts: dict[str, Any], in_doubt: bool) -> bool:
+    if not (call.decision and call.question):
+        return False
+    if call.started and call.started.approval == call.decision.id and not tool.repeatable:
+        return False  # Used up.
+    if call.decision.edit is not None:  # The reviewer wrote these arguments, so they need not match.
+        facts = facts_of(call.question)
+    return _still_describes(call.question, tool, facts, in_doubt)
+
+
+def _still_describes(question: Pending, tool: AnyTool, facts: dict[str, Any], in_doubt: bool) -> bool:
+    return (
+        (question.definition, question.arguments) == (tool.digest, facts["arguments"])
+        and question.resolved == facts.get("resolved", {})
+        and (question.reason == "unknown_outcome" or not in_doubt)
+        and (question.expires is None or time.time() < question.expires)
+    )

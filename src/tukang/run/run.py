@@ -1,0 +1,44 @@
+from collections.abc import Sequence
+
+from tukang.errors import RunError
+from tukang.events import Pending, Status, Stored
+from tukang.messages import Message, Results, Usage
+from tukang.run.gate import interrupted
+from tukang.run.state import State
+
+
+class Run:
+    """A run as it stood when it last stopped."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self.id: str = state.started.run_id
+        self.events: Sequence[Stored] = state.events
+        self.usage: Usage = state.usage
+        self.pending: list[Pending] = state.pending
+        self.limit: str | None = state.limit or None
+        """The limit or budget that made the model answer early, if one did."""
+        finished = state.finished
+        self.status: Status = finished.status if finished else "failed"
+        self.error: str | None = (finished.error or None) if finished else "It has not reached its end."
+
+    @property
+    def output(self) -> str:
+        if self._state.finished and self.status == "done":
+            return self._state.finished.output
+        waiting = ", ".join(f"{each.tool} ({each.reason}, id {each.id})" for each in self.pending)
+        cause = self.error or (f"It waits for a decision on {waiting}." if waiting else "It can be resumed.")
+        error = RunError(f"Run {self.id} has no output: its status is {self.status}. {cause}")
+        error.run = self
+        raise error
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        """The conversation, in which every call has a result, even one that is still open."""
+        if not self._state.open:
+            return tuple(self._state.messages)
+        ended = (call.result or interrupted(call) for call in self._state.open.values())
+        return (*self._state.messages, Results(tuple(each.for_model() for each in ended)))
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id} {self.status}>"

@@ -1,0 +1,110 @@
+"""One owner's hold on one run."""
+
+import asyncio
+import logging
+import os
+import time
+import traceback
+from collections.abc import Iterable
+from typing import Any, Self
+
+from msgspec.structs import force_setattr
+
+from tukang.confidential import scrub_error
+from tukang.errors import RunBusyError, ToolError, UsageError
+from tukang.events import CallEnded, Decided, Event, Resumed, Stored
+from tukang.journal import Journal, RunLog
+from tukang.messages import Results
+from tukang.run.state import State
+
+_BUSY_SECONDS = 10.0
+
+
+def log_failure(what: str, error: BaseException) -> None:
+    """As text, since a handler given the exception itself would print its secrets."""
+    trace = scrub_error("".join(traceback.format_exception(error)))
+    logging.getLogger("tukang").error("%s\n%s", what, trace.rstrip())
+
+
+def checked_run_id(run_id: str | None) -> str:
+    if run_id is None:
+        return os.urandom(8).hex()
+    if not isinstance(run_id, str) or not 0 < len(run_id) <= 200 or not run_id.isprintable():
+        raise UsageError(f"A run id is printable text of 1 to 200 characters, not {run_id!r:.220}.")
+    return run_id
+
+
+def role_set(principal: str | None, roles: Iterable[str]) -> frozenset[str]:
+    found = frozenset([roles] if isinstance(roles, str) else roles)
+    if not isinstance(principal, str | None) or not all(isinstance(role, str) for role in found):
+        raise UsageError("A principal and its roles are names, as text. Pass objects of your own in deps.")
+    return found
+
+
+class Session:
+    """Every event passes through `record`, to the journal, the state and the subscribers."""
+
+    log: RunLog
+
+    def __init__(self, journal: Journal, run_id: str, *subscribers: Any, deps: Any = None) -> None:
+        self.journal, self.run_id, self.deps = journal, run_id, deps
+        self.state = State()
+        self._subscribers = [subscriber for subscriber in subscribers if subscriber]
+
+    async def __aenter__(self) -> Self:
+        """Waits a while for another owner, so that two requests for one run both get its outcome."""
+        waited = 0.0
+        while True:
+            try:
+                self.log = await self.journal.open(self.run_id)
+                break
+            except RunBusyError:
+                if waited >= _BUSY_SECONDS:
+                    raise
+                await asyncio.sleep(pause := min(0.005 + waited / 4, 0.2))
+                waited += pause
+        for event in self.log.events:
+            self.state.apply(event)
+        self._asleep = bool(self.log.events)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.log.close()
+
+    def wake(self) -> None:
+        """Marks the resume. It waits for something to happen, so that polling a paused run stores nothing."""
+        if self._asleep:
+            self._asleep = False
+            self.record(Resumed())
+
+    def record(self, event: Stored) -> None:
+        if self._asleep and not isinstance(event, Decided):
+            self.wake()
+        force_setattr(event, "run_id", self.run_id)
+        force_setattr(event, "at", time.time())
+        self.log.append(event)
+        self.state.apply(event)
+        if self._subscribers:
+            self.publish(event)
+
+    def publish(self, event: Event) -> None:
+        for subscriber in self._subscribers:
+            try:
+                subscriber(event)
+            except Exception as error:
+                log_failure("An event subscriber raised.", error)
+
+    async def earlier_result(self, call_id: str) -> str:
+        holder = self.state.memory.long_results.get(call_id, self.run_id)
+        events = self.state.events if holder == self.run_id else await self.journal.read(holder)
+        for event in reversed(events):
+            if isinstance(event, CallEnded) and event.call_id == call_id:
+                return event.full or event.content
+        if holder == self.run_id:
+            for message in self.state.started.history:
+                for result in message.results if isinstance(message, Results) else ():
+                    if result.call_id == call_id:
+                        return result.content
+        raise ToolError(
+            f"No result with the id {call_id[:80]!r} is kept.", "Check the id, or make the call again."
+        )

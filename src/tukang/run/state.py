@@ -1,0 +1,188 @@
+"""A run's state: a fold of its events, with no I/O."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from tukang.events import (
+    CallEnded,
+    CallStarted,
+    Decided,
+    Finished,
+    Memory,
+    Notice,
+    Pending,
+    Replied,
+    Resumed,
+    Started,
+    Stored,
+)
+from tukang.messages import Assistant, Call, Message, Results, Usage, User
+
+_URL = re.compile(r"https?://[^\s<>\"`]+")
+_NOT_STARTED = Started("")
+
+
+def fingerprint(tool: str, arguments: dict[str, Any]) -> str:
+    """The same for the same call under any id."""
+    return hashlib.sha256(msgspec.json.encode((tool, arguments), order="sorted")).hexdigest()[:32]
+
+
+class OpenCall(msgspec.Struct):
+    """How far one call of the latest reply has got."""
+
+    call: Call
+    edit: dict[str, Any] | None = None
+    question: Pending | None = None
+    decision: Decided | None = None
+    started: CallStarted | None = None
+    result: CallEnded | None = None
+
+    @property
+    def waiting(self) -> Pending | None:
+        return self.question if self.decision is None and self.result is None else None
+
+    @property
+    def may_have_happened(self) -> bool:
+        return self.started is not None and self.started.risk != "low"
+
+
+def _doubt(memory: Memory, call: OpenCall) -> None:
+    if call.started and call.may_have_happened:
+        memory.uncertain[fingerprint(call.started.tool, call.started.arguments)] = call.started.key
+
+
+class State:
+    def __init__(self, events: Iterable[Stored] = ()) -> None:
+        self.events: list[Stored] = []
+        self.started = _NOT_STARTED
+        self.messages: list[Message] = []
+        self.memory = Memory()
+        self.taint_seen = ""
+        """What tainted the conversation before the latest reply was written."""
+        self.reply: Assistant | None = None
+        """The latest reply, while it has no calls and the loop has yet to accept it or send it back."""
+        self.open: dict[str, OpenCall] = {}
+        self.call_ids: set[str] = set()
+        self.tool_choice = "auto"
+        self.limit = ""
+        self.finished: Finished | None = None
+        self.usage = Usage()
+        self.seconds = 0.0
+        self.steps = self.calls = self.repeats = self.retries = 0
+        self._unanswered = 0
+        self._last_step: list[tuple[str, str, str]] = []
+        for event in events:
+            self.apply(event)
+
+    @property
+    def pending(self) -> list[Pending]:
+        return [question for call in self.open.values() if (question := call.waiting)]
+
+    def memory_to_carry(self) -> Memory:
+        """For a run that continues this conversation, though calls here may still be open."""
+        memory = self.memory.copy()
+        for call in self.open.values():
+            if call.result is None:
+                _doubt(memory, call)
+        return memory
+
+    def apply(self, event: Stored) -> None:
+        if self.events and not isinstance(event, Resumed | Decided):
+            self.seconds += max(0.0, event.at - self.events[-1].at)
+        self.events.append(event)
+        match event:
+            case Replied():
+                self._replied(event)
+            case CallStarted():
+                self.open[event.call_id].started = event
+                self.calls += 1
+            case CallEnded():
+                self._call_ended(event)
+            case Started():
+                self._started(event)
+            case Finished():
+                self.finished = event
+            case Resumed():
+                self._resumed()
+            case Notice():
+                self._noticed(event)
+            case Pending():
+                call = self.open[event.call_id]
+                call.question, call.decision = event, None
+                _doubt(self.memory, call)
+            case Decided():
+                call = self.open[event.call_id]
+                call.decision = event
+                call.edit = call.edit if event.edit is None else event.edit
+
+    def _started(self, event: Started) -> None:
+        self.started = event
+        self.tool_choice = event.tool_choice
+        self.messages = [*event.history, User(event.prompt)]
+        self.call_ids = {call.id for m in event.history if isinstance(m, Assistant) for call in m.calls}
+        if event.memory:
+            self.memory = event.memory.copy()
+        for url in _URL.findall(event.prompt):
+            self.memory.vouched |= {url, url.rstrip(".,;:!?'"), url.rstrip(".,;:!?')]")}
+
+    def _resumed(self) -> None:
+        if self.finished and self.finished.status == "failed":  # Another chance for what failed.
+            self.retries = 0
+            if self.reply and self.reply.stop != "end":
+                self.reply = None
+        self.finished = None
+
+    def _replied(self, event: Replied) -> None:
+        message = event.message
+        self.steps += 1
+        self.usage += event.usage
+        self.taint_seen = self.memory.tainted_by
+        self.reply = None if message.calls else message
+        if message.calls or (message.text.strip() and message.stop == "end"):
+            self.messages.append(message)
+        if message.calls:
+            self.open = {call.id: OpenCall(call) for call in message.calls}
+            self._unanswered = len(self.open)
+            self.call_ids.update(self.open)
+            self.retries = self.retries + 1 if self.limit else 0
+
+    def _noticed(self, event: Notice) -> None:
+        self.messages.append(User(event.text))
+        self.reply = None
+        if event.limit:
+            self.limit, self.tool_choice, self.retries = event.limit, "none", 0
+        else:
+            self.retries += 1
+
+    def _call_ended(self, event: CallEnded) -> None:
+        call = self.open[event.call_id]
+        call.result = event
+        memory = self.memory
+        if event.untrusted and not memory.tainted_by:
+            memory.tainted_by = event.tool
+        if event.links:
+            memory.vouched.update(event.links)
+        if event.full:
+            memory.long_results[event.call_id] = event.run_id
+        if event.outcome in ("unknown", "confirmed"):
+            _doubt(self.memory, call)
+        elif event.outcome == "ok" and memory.uncertain and call.started:
+            memory.uncertain.pop(fingerprint(event.tool, call.started.arguments), None)
+        self._unanswered -= 1
+        if not self._unanswered:
+            self._step_ended()
+
+    def _step_ended(self) -> None:
+        ended = [(each.call, each.result) for each in self.open.values() if each.result]
+        self.open = {}
+        self.messages.append(Results(tuple([result.for_model() for _, result in ended])))
+        # A shortened result names its own call, so only the whole text can show a repeat.
+        step = [(call.name, call.arguments, result.full or result.content) for call, result in ended]
+        self.repeats = self.repeats + 1 if step == self._last_step else 1
+        self._last_step = step
+        if self.tool_choice not in ("auto", "none") and any(r.outcome != "invalid" for _, r in ended):
+            self.tool_choice = "auto"  # It has been obeyed; kept up, it would forbid an answer.

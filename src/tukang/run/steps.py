@@ -1,0 +1,61 @@
+"""What a run does next, decided from its state alone."""
+
+from typing import Literal
+
+from tukang.events import Finished, Notice
+from tukang.limits import Limits
+from tukang.messages import Assistant
+from tukang.run.state import State
+
+Step = Literal["settle_calls", "ask_model"] | Notice | Finished
+
+_MAX_RETRIES = 2
+
+
+def next_step(state: State, limits: Limits, max_steps: int) -> Step:
+    if state.open:
+        return "settle_calls"
+    objection = ""
+    if state.reply is not None:
+        if state.reply.stop != "end":
+            return Finished("failed", error=_unusable(state.reply))
+        if not (objection := _objection(state, state.reply)):
+            return Finished("done", output=state.reply.text)
+    if state.retries >= _MAX_RETRIES and (objection or state.limit):
+        cause = objection or f"It kept calling tools after {state.limit}."
+        return Finished("failed", error=f"The model gave no usable answer. {cause}")
+    if not state.limit and (limit := _spent(state, limits, max_steps)):
+        return Notice(
+            f"No more tools can be called for this request, because of {limit}. Give your final answer now"
+            " from what you have, and say plainly what was done and what was not.",
+            limit,
+        )
+    return Notice(objection) if objection else "ask_model"
+
+
+def _unusable(reply: Assistant) -> str:
+    if reply.stop == "cut":
+        return "The model's answer was cut off. Raise its limit on output tokens, or ask for less."
+    return f"The model refused, or a content filter stopped it. {reply.text}".strip()
+
+
+def _objection(state: State, reply: Assistant) -> str:
+    if state.tool_choice == "required":
+        return "A tool must be called before the answer."
+    if state.tool_choice not in ("auto", "none"):
+        return f"The tool {state.tool_choice} must be called before the answer."
+    return "" if reply.text.strip() else "The reply was empty. An answer is needed."
+
+
+def _spent(state: State, limits: Limits, max_steps: int) -> str:
+    if state.steps >= max_steps:
+        return f"the limit of {max_steps} steps"
+    if state.repeats >= limits.repeats:
+        return f"the same call giving the same result {state.repeats} times"
+    if limits.calls and state.calls >= limits.calls:
+        return f"the budget of {limits.calls} calls"
+    if limits.tokens and state.usage.total_tokens >= limits.tokens:
+        return f"the budget of {limits.tokens} tokens"
+    if limits.seconds and state.seconds >= limits.seconds:
+        return f"the budget of {limits.seconds:g} seconds"
+    return ""

@@ -1,0 +1,147 @@
+import hashlib
+from collections.abc import Iterable, Sequence
+from typing import Any, TypedDict, Unpack
+
+from tukang.errors import RunError
+from tukang.events import CallEnded, Finished, Memory, Replied, Started
+from tukang.journal import JournalSource
+from tukang.limits import Limits
+from tukang.messages import Assistant, Definition, Result
+from tukang.models import wire_format
+from tukang.policy import Policy
+from tukang.run.calls import Calls
+from tukang.run.driver import admitted, cancel
+from tukang.run.gate import UNKNOWN_HINT, facts_of, refusal
+from tukang.run.session import Session, checked_run_id, role_set
+from tukang.run.setup import Approver, Setup, Subscriber
+from tukang.run.state import OpenCall, State
+from tukang.threads import wait_for
+from tukang.tools.registry import ToolSource
+
+# Providers' random ids are longer than this. Shorter ones, such as "call_0", come round again.
+_UNIQUE_ID_LENGTH = 20
+_LONG_RESULTS_KEPT = 100
+
+
+class ExecuteOptions(TypedDict, total=False):
+    run_id: str | None
+    """Names a conversation, whose taint and unknown outcomes the journal then keeps."""
+    deps: Any
+    principal: str | None
+    roles: Iterable[str]
+
+
+class Toolbox:
+    """Validation, policy and the journal for a loop of your own."""
+
+    def __init__(
+        self,
+        tools: Iterable[ToolSource],
+        *,
+        policy: Policy | None = None,
+        journal: JournalSource = None,
+        approver: Approver | None = None,
+        limits: Limits | None = None,
+        on_event: Subscriber | None = None,
+    ) -> None:
+        self.setup = Setup(tools, policy, journal, approver, limits, on_event)
+        self._memories: dict[str | None, Memory] = {}
+        self._paging = False
+
+    def definitions(
+        self, format: str, *, principal: str | None = None, roles: Iterable[str] = ()
+    ) -> list[dict[str, Any]]:
+        """The tools to send. Ask before each request: a shortened result adds a tool that reads the rest."""
+        return wire_format(format).definitions(self._offered(principal, role_set(principal, roles)))
+
+    async def execute(
+        self, message: Any, format: str, **options: Unpack[ExecuteOptions]
+    ) -> list[dict[str, Any]]:
+        """Runs the calls in a model's message, and returns the messages to append after it."""
+        wire = wire_format(format)
+        principal = options.get("principal")
+        reply = wire.read_reply(
+            message, self._offered(principal, role_set(principal, options.get("roles", ())))
+        )
+        return wire.result_messages(reply.calls, await self._answer(reply, options)) if reply.calls else []
+
+    def execute_sync(
+        self, message: Any, format: str, **options: Unpack[ExecuteOptions]
+    ) -> list[dict[str, Any]]:
+        return wait_for(self.execute(message, format, **options))
+
+    def _offered(self, principal: str | None, roles: frozenset[str]) -> tuple[Definition, ...]:
+        return self.setup.offered(principal, roles, self._paging)
+
+    async def _answer(self, reply: Assistant, options: ExecuteOptions) -> Sequence[Result]:
+        setup, principal, named = self.setup, options.get("principal"), options.get("run_id")
+        unique = all(len(call.id) >= _UNIQUE_ID_LENGTH for call in reply.calls)
+        derived = hashlib.sha256(repr((principal, reply.calls)).encode()).hexdigest()[:24] if unique else None
+        async with Session(
+            setup.journal, checked_run_id(named or derived), setup.on_event, deps=options.get("deps")
+        ) as session:
+            state = session.state
+            if not state.events:
+                roles = role_set(principal, options.get("roles", ()))
+                session.record(Started("", principal=principal, roles=roles, dry_run=setup.policy.dry_run))
+            elif state.started.principal != principal or state.started.prompt:
+                raise RunError(
+                    f"Run {session.run_id!r} belongs to another principal or an Agent. Use a new id."
+                )
+            if not named:
+                state.memory = self._share_memory(principal, state.memory)
+            recorded = _recorded(state, reply, unique)
+            if recorded is None:
+                if state.open:
+                    cancel(session)
+                recorded = admitted(reply, state.call_ids, len(state.events))
+                session.record(Replied(recorded))
+            if state.open:
+                await self._settle(session)
+            self._paging |= bool(state.memory.long_results)
+            results = {event.call_id: event for event in state.events if isinstance(event, CallEnded)}
+            return [results[call.id].for_model() for call in recorded.calls]
+
+    async def _settle(self, session: Session) -> None:
+        calls = Calls(self.setup, session)
+        try:
+            while session.state.open:
+                await calls.settle()
+                for call in [call for call in session.state.open.values() if call.waiting]:
+                    session.record(_unanswered(call))
+        except BaseException:
+            cancel(session)
+            raise
+        session.record(Finished("done"))
+
+    def _share_memory(self, principal: str | None, found: Memory) -> Memory:
+        """With no run_id to tell conversations apart, all of a principal's calls count as one."""
+        memory = self._memories.setdefault(principal, found)
+        memory.tainted_by = memory.tainted_by or found.tainted_by
+        memory.uncertain |= found.uncertain
+        memory.long_results |= found.long_results
+        for call_id in list(memory.long_results)[:-_LONG_RESULTS_KEPT]:
+            memory.long_results.pop(call_id, None)
+        return memory
+
+
+def _recorded(state: State, reply: Assistant, unique: bool) -> Assistant | None:
+    """This reply as the journal has it, if it is one sent again and not a new one that looks the same."""
+    replies = [event.message for event in state.events if isinstance(event, Replied)]
+    if unique:
+        return next((earlier for earlier in replies if earlier.calls == reply.calls), None)
+    if state.open and [(c.name, c.arguments) for c in replies[-1].calls] == [
+        (c.name, c.arguments) for c in reply.calls
+    ]:
+        return replies[-1]
+    return None
+
+
+def _unanswered(call: OpenCall) -> CallEnded:
+    assert call.question
+    facts = facts_of(call.question)
+    if call.question.reason == "unknown_outcome":
+        message = "The same call has an unknown outcome, so running it again needs a person's approval."
+        return refusal(call, "unknown", message, UNKNOWN_HINT, **facts)
+    message = f"Not run: this call needs a person's approval ({call.question.rule})."
+    return refusal(call, "denied", message, "Tell the user that approval is needed.", **facts)
