@@ -164,3 +164,9 @@ def test_importing_one_tool_loads_no_other():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "tukang.toolkit.calculator" in loaded
     assert not {"tukang.toolkit.files", "mpmath"} & set(loaded)
+
+
+@pytest.mark.parametrize("n", [2, 3, 7, 11])
+def test_noise_does_not_decide_a_remainder(n):
+    assert calculate(f"({n} * pi) // pi") == f"{n} (rounded)"
+    assert calculate(f"sqrt({2 * n * n}) % sqrt(2)") == "0 (rounded)"

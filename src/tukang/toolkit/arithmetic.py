@@ -16,7 +16,7 @@ _MAX_WORK = 10 * _MAX_BITS**2  # an approximation costs about the square of its 
 CONSTANTS = ("pi", "e")
 _IRRATIONAL = "exp sin cos tan asin acos atan sinh cosh tanh degrees radians".split()  # noqa: SIM905
 # These jump at a point, so the noise in an approximate value's last digits must not decide the side.
-_STEPPED = ("//", "%", "floor", "ceil", "round")
+_STEPPED = ("floor", "ceil", "round")
 
 
 def too_large() -> ToolError:
@@ -46,8 +46,6 @@ _EXACT: dict[str, Callable[..., Fraction | int]] = {
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
-    "//": operator.floordiv,
-    "%": operator.mod,
     "abs": abs,
     "round": _round,
     "floor": math.floor,
@@ -97,6 +95,10 @@ class Arithmetic:
         match name, values:
             case "sum" | "mean", _:
                 return reduce(partial(self.apply, "+"), values) / (len(values) if name == "mean" else 1)
+            case "//", (dividend, divisor):
+                return self.apply("floor", dividend / divisor)
+            case "%", (dividend, divisor):
+                return dividend - divisor * self.apply("//", dividend, divisor)
             case "pow", (base, exponent):
                 return self._power(base, exponent)
             case "sqrt" | "cbrt", (value,):
