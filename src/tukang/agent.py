@@ -78,7 +78,8 @@ class Agent:
         shared = {
             name: getattr(setup, name) for name in ("policy", "journal", "approver", "limits", "on_event")
         }
-        return Agent(**own | shared | {"tools": setup.tools.values()} | changes)
+        own["tools"] = setup.tools.values()
+        return Agent(**own | shared | changes)
 
     async def run(self, prompt: str, **options: Unpack[RunOptions]) -> Run:
         return await self._start(prompt, options, None)

@@ -17,6 +17,8 @@ _MAX_ITEMS = 1_000_000
 
 def _convert(value: Any) -> Any:
     """For the types that msgspec does not know."""
+    if type(value) in (tuple, frozenset, list):  # It knows these, except as keys.
+        raise TypeError("A key must be text.")
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     if hasattr(value, "tolist"):

@@ -1,0 +1,74 @@
+import json
+import signal
+import subprocess
+
+import pytest
+from support import command, environment, eventually, tukang
+
+from tukang.testing import Response, ScriptedServer, call
+
+
+def offered(server):
+    return [each["function"]["name"] for each in server.requests[0]["tools"]]
+
+
+def test_the_answer_goes_to_stdout_and_each_call_to_stderr():
+    with ScriptedServer(call("calculate", expression="0.1 + 0.2"), "It is 0.3.") as server:
+        done = tukang("run", "Sum?", server=server)
+    assert (done.returncode, done.stdout, offered(server)) == (0, "It is 0.3.\n", ["calculate"])
+    assert done.stderr.splitlines() == ['→ calculate {"expression": "0.1 + 0.2"}', "← calculate: 0.3"]
+
+
+def test_text_from_models_and_files_cannot_steer_the_terminal(tmp_path):
+    (tmp_path / "a.txt").write_text("\x1b]0;title\x07 \u202e")
+    with ScriptedServer([call("read_file", path="a.txt"), call("\x1b[2J")], "a\x1b[2J\rb") as server:
+        done = tukang("run", "-", "--files", tmp_path, server=server, input="Read it")
+    assert done.stdout == "a\\u001b[2J\\rb\n" and not set("\x1b\x07\u202e") & set(done.stderr)
+    assert "write_file" not in offered(server)
+
+
+def test_json_and_an_agent_of_ones_own(tmp_path):
+    (tmp_path / "app.py").write_text(
+        "from tukang import Agent\ndef ping(): return 'pong'\nagent = Agent('openai-chat:own', [ping])"
+    )
+    with ScriptedServer(call("ping"), "end") as server:
+        done = tukang("run", "go", "--agent", "app:agent", "--json", server=server, cwd=tmp_path)
+    assert json.loads(done.stdout).items() >= {"status": "done", "output": "end", "pending": []}.items()
+    assert (offered(server), server.requests[0]["model"]) == (["ping"], "own")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "PROMPT"),
+        (["go", "--model", "gpt"], "Unknown model 'gpt'"),
+        (["go", "--files", "nowhere"], "nowhere"),
+        (["go", "--agent", "nothing:here"], "No module named 'nothing'"),
+        (["go", "--max-steps", "0"], "max_steps"),
+    ],
+)
+def test_a_mistake_exits_with_2(arguments, cause):
+    done = tukang("run", *arguments)
+    assert done.returncode == 2 and cause in done.stderr
+
+
+def test_a_missing_key_names_its_variable():
+    done = tukang("run", "go", "--model", "openai-chat:m")
+    assert done.returncode in (1, 2) and "OPENAI_API_KEY" in done.stderr
+
+
+def test_a_model_that_fails_exits_with_1():
+    with ScriptedServer(Response({"error": {"message": "no such model"}}, status=404)) as server:
+        done = tukang("run", "go", server=server)
+    assert (done.returncode, done.stdout) == (1, "") and "no such model" in done.stderr
+
+
+def test_ctrl_c_ends_cleanly():
+    with ScriptedServer(Response(delay=60)) as server:
+        process = subprocess.Popen(
+            command("run", "go"), env=environment(server), stderr=subprocess.PIPE, text=True
+        )
+        eventually(lambda: server.requests)
+        process.send_signal(signal.SIGINT)
+        stderr = process.communicate(timeout=10)[1]
+    assert process.returncode == 130 and "Cancelled" in stderr and "Traceback" not in stderr

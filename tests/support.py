@@ -1,0 +1,68 @@
+"""Shared by the tests."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+from tukang import Agent
+from tukang.testing import ScriptedModel, call
+
+
+def results(run):
+    """The result events, in call order."""
+    ended = {event.call_id: event for event in run.events if event.type == "result"}
+    replies = [event for event in run.events if event.type == "reply"]
+    return [ended[each.id] for reply in replies for each in reply.message.calls if each.id in ended]
+
+
+def outcomes(run):
+    return [result.outcome for result in results(run)]
+
+
+def error_of(result):
+    error = json.loads(result.content)
+    assert list(error) == ["status", "message", "hint"] and error["status"] == "error"
+    return f"{error['message']} {error['hint']}"
+
+
+def call_once(function, arguments=None, **options):
+    """The result of one call, through a whole run."""
+    name = getattr(function, "name", None) or function.__name__
+    run = Agent(ScriptedModel(call(name, arguments), "end"), [function], **options).run_sync("go")
+    assert run.output == "end"
+    return results(run)[0]
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "tukang", *map(str, arguments)]
+
+
+def environment(server=None):
+    if server is None:
+        return dict(os.environ)
+    return os.environ | {"TUKANG_MODEL": "openai-chat:m", "OPENAI_BASE_URL": server.url}
+
+
+def tukang(*arguments, server=None, cwd=None, input=""):
+    """Runs the real command."""
+    done = subprocess.run(
+        command(*arguments),
+        env=environment(server),
+        cwd=cwd,
+        input=input,
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def eventually(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "It did not happen in time."
+        time.sleep(0.01)
+    return found

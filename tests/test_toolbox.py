@@ -1,0 +1,73 @@
+import asyncio
+import json
+
+import pytest
+
+from tukang import Limits, Toolbox, UsageError, tool
+
+
+def message(*calls):
+    listed = [
+        {"id": call_id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+        for call_id, name, arguments in calls
+    ]
+    return {"role": "assistant", "content": None, "tool_calls": listed}
+
+
+def contents(messages):
+    return [each["content"] for each in messages]
+
+
+@tool(risk="low")
+async def stock(sku: str) -> int:
+    """Units in stock."""
+    await asyncio.sleep(0.01)
+    return len(sku)
+
+
+def test_definitions_and_results_are_in_the_wire_format():
+    box = Toolbox([stock])
+    assert box.definitions("openai-chat")[0]["function"]["name"] == "stock"
+    answered = box.execute_sync(message(("a", "stock", {"sku": "abc"}), ("a", "stock", {})), "openai-chat")
+    assert answered[0] == {"role": "tool", "tool_call_id": "a", "content": "3"}
+    assert answered[1]["tool_call_id"] == "a" and "sku: is required" in answered[1]["content"]
+    assert box.execute_sync({"role": "assistant", "content": "hi"}, "openai-chat") == []
+    with pytest.raises(UsageError, match="openai-chat"):
+        box.definitions("chat")
+
+
+async def test_one_box_serves_many_messages_at_once():
+    box = Toolbox([stock])
+    work = [box.execute(message(("a", "stock", {"sku": "x" * n})), "openai-chat") for n in range(50)]
+    assert [contents(each) for each in await asyncio.gather(*work)] == [[str(n)] for n in range(50)]
+
+
+def test_without_an_approver_it_answers_that_approval_is_needed():
+    sent = []
+    send = tool(lambda: sent.append(1), name="send", risk="high")
+    asked = message(("a", "send", {}), ("b", "send", {}))
+    assert all("approval" in each for each in contents(Toolbox([send]).execute_sync(asked, "openai-chat")))
+    assert sent == []
+    Toolbox([send], approver=lambda pending: True).execute_sync(asked, "openai-chat")
+    assert sent == [1, 1]
+
+
+@pytest.mark.parametrize("run_id", [None, "conversation"])
+@pytest.mark.parametrize(("call_id", "times"), [("call_0", 2), ("call_Zk3PqL9wXb27RtYv81NcHs4d", 1)])
+def test_a_message_with_unique_ids_runs_once_however_often_it_is_given(run_id, call_id, times):
+    sent = []
+    box = Toolbox([tool(lambda: sent.append(1) or "sent", name="send")])
+    for _ in range(2):
+        assert contents(box.execute_sync(message((call_id, "send", {})), "openai-chat", run_id=run_id)) == [
+            "sent"
+        ]
+    assert len(sent) == times
+
+
+def test_a_shortened_result_adds_the_tool_that_reads_on():
+    box = Toolbox([tool(lambda: "x" * 600 + "end", name="long")], limits=Limits(result_chars=500))
+    box.execute_sync(message(("a", "long", {})), "openai-chat")
+    assert [each["function"]["name"] for each in box.definitions("openai-chat")] == ["long", "read_result"]
+    more = message(("b", "read_result", {"id": "a", "offset": 600}))
+    assert contents(box.execute_sync(more, "openai-chat")) == ["end"]
+    assert "no tool named" in contents(box.execute_sync(more, "openai-chat", principal="another"))[0]
