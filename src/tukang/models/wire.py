@@ -16,9 +16,8 @@ from tukang.models.base import OnText
 T = TypeVar("T")
 
 _PORTABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
-_ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.", re.IGNORECASE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_STRING = msgspec.json.Decoder(str)
+_STRING = msgspec.json.Decoder(str | None)
 
 
 class ReportedError(Exception):
@@ -59,7 +58,7 @@ def encode(value: Any) -> bytes:
     try:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:
-        return _SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)).encode()
+        return _mended(json.dumps(value, ensure_ascii=False)).encode()
 
 
 def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
@@ -67,26 +66,37 @@ def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
     try:
         return decoder.decode(data)
     except (ValueError, RecursionError):
-        text = _ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], data.decode(errors="replace"))
+        text = data.decode("utf-8-sig", errors="surrogateescape")
     try:
-        return decoder.decode(text)
+        return decoder.decode(encode(json.loads(text, object_hook=_escape_arguments)))
     except (ValueError, RecursionError) as error:
-        problem = f"The reply does not follow the protocol ({error}): {text[:10_000]}"
+        problem = f"The reply does not follow the protocol ({error}): {_mended(text[:10_000])}"
     raise ModelError(problem, "bad_reply")
 
 
-def argument_text(raw: msgspec.Raw) -> str:
-    """Arguments as written, whether they came as a JSON string or as an object.
+def _mended(text: str) -> str:
+    return _SURROGATE.sub("\ufffd", text)
 
-    A broken character stays an escape. Replacing it would change a value that a tool then acts on.
-    """
+
+def _escaped(text: str) -> str:
+    """In arguments, a broken character stays an escape: replacing it would change what a tool acts on."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _escape_arguments(fields: dict[str, Any]) -> dict[str, Any]:
+    for name in ("arguments", "failed_generation"):
+        if value := fields.get(name):
+            fields[name] = _escaped(value if isinstance(value, str) else json.dumps(value))
+    return fields
+
+
+def argument_text(raw: msgspec.Raw) -> str:
+    """Arguments as written, whether they came as a JSON string or as an object."""
     try:
-        return _STRING.decode(raw)
+        return _STRING.decode(raw) or ""
     except ValueError:
         text = bytes(raw).decode(errors="surrogateescape")
-    if text.startswith('"'):
-        text = json.loads(text, strict=False)
-    return "" if text == "null" else text.encode(errors="backslashreplace").decode()
+    return _escaped(json.loads(text, strict=False) if text.startswith('"') else text)
 
 
 def digest(text: str) -> str:
