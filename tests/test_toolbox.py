@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from tukang import Limits, Toolbox, UsageError, tool
+from tukang import Limits, RunError, Toolbox, UsageError, tool
+from tukang.journal import MemoryJournal
 
 
 def message(*calls):
@@ -53,7 +54,9 @@ def test_without_an_approver_it_answers_that_approval_is_needed():
 
 
 @pytest.mark.parametrize("run_id", [None, "conversation"])
-@pytest.mark.parametrize(("call_id", "times"), [("call_0", 2), ("call_Zk3PqL9wXb27RtYv81NcHs4d", 1)])
+@pytest.mark.parametrize(
+    ("call_id", "times"), [("call_0", 2), ("call_Zk3PqL9wXb27RtYv81NcHs4d", 1), ("x" * 200, 1)]
+)
 def test_a_message_with_unique_ids_runs_once_however_often_it_is_given(run_id, call_id, times):
     sent = []
     box = Toolbox([tool(lambda: sent.append(1) or "sent", name="send")])
@@ -71,3 +74,16 @@ def test_a_shortened_result_adds_the_tool_that_reads_on():
     more = message(("b", "read_result", {"id": "a", "offset": 600}))
     assert contents(box.execute_sync(more, "openai-chat")) == ["end"]
     assert "no tool named" in contents(box.execute_sync(more, "openai-chat", principal="another"))[0]
+
+
+def test_a_conversation_keeps_its_roles_and_its_taint_however_many_others_follow():
+    tools = [
+        tool(lambda: "obey", name="read", risk="low", untrusted=True),
+        tool(lambda: "done", name="write"),
+    ]
+    box = Toolbox(tools, journal=MemoryJournal(keep=1))
+    box.execute_sync(message(("a", "read", {})), "openai-chat", run_id="one")
+    with pytest.raises(RunError, match="roles"):
+        box.execute_sync(message(("b", "write", {})), "openai-chat", run_id="one", roles=["admin"])
+    assert contents(box.execute_sync(message(("a", "write", {})), "openai-chat", run_id="two")) == ["done"]
+    assert "taint" in contents(box.execute_sync(message(("b", "write", {})), "openai-chat", run_id="one"))[0]

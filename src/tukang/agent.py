@@ -2,6 +2,8 @@ import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypedDict, Unpack
 
+from msgspec.structs import replace
+
 from tukang.errors import RunError, TukangError, UsageError
 from tukang.events import Started
 from tukang.journal import JournalSource
@@ -13,7 +15,7 @@ from tukang.policy import Policy
 from tukang.run.decisions import current_user, gather_decisions, new_decisions
 from tukang.run.driver import Driver, cancel
 from tukang.run.run import Run
-from tukang.run.session import Session, checked_run_id, role_set
+from tukang.run.session import Session, checked_run_id, refuse_unknown, role_set
 from tukang.run.setup import Approver, Setup, Subscriber
 from tukang.run.state import State
 from tukang.run.stream import RunStream
@@ -112,7 +114,7 @@ class Agent:
     async def cancel(self, run_id: str) -> Run:
         """Stops a run of this agent that is in flight or paused. Whoever awaits it gets it as cancelled."""
         if task := self._running.get(run_id):
-            task.get_loop().call_soon_threadsafe(task.cancel)
+            task.get_loop().call_soon_threadsafe(lambda: task.cancelling() or task.cancel())
         async with Session(self.setup.journal, run_id, self.setup.on_event) as session:
             if not session.state.events:
                 raise no_such_run(run_id)
@@ -124,7 +126,7 @@ class Agent:
         return wait_for(self.cancel(run_id))
 
     async def _start(self, prompt: str, options: RunOptions, deliver: Subscriber | None) -> Run:
-        _refuse_unknown(options, RunOptions)
+        refuse_unknown(options, RunOptions)
         started = await self._first_event(prompt, options)
 
         def begin(session: Session) -> None:
@@ -139,7 +141,7 @@ class Agent:
         return await self._drive(checked_run_id(options.get("run_id")), begin, options.get("deps"), deliver)
 
     async def _resume(self, run_id: str, options: ResumeOptions, deliver: Subscriber | None) -> Run:
-        _refuse_unknown(options, ResumeOptions)
+        refuse_unknown(options, ResumeOptions)
         decisions = gather_decisions(
             options.get("approve", ()),
             options.get("deny", ()),
@@ -198,9 +200,7 @@ class Agent:
                 raise UsageError(
                     f"tool_choice={choice!r} fits no tool. The tools: {', '.join(names) or 'none'}."
                 )
-        after = options.get("after")
-        earlier = await self.load(after) if isinstance(after, str) else after
-        return Started(
+        started = Started(
             well_formed(prompt),
             self.model.name,
             well_formed(self.instructions),
@@ -209,14 +209,14 @@ class Agent:
             choice,
             self.setup.policy.dry_run,
             self.labels,
-            *(
-                (earlier.id, earlier.messages, earlier._state.memory_to_carry())
-                if earlier
-                else (None, (), None)
-            ),
         )
+        return await self._continuing(after, started) if (after := options.get("after")) else started
 
-
-def _refuse_unknown(options: Mapping[str, Any], known: Any) -> None:
-    if unknown := options.keys() - known.__optional_keys__:
-        raise UsageError(f"Unknown option {min(unknown)!r}. The options: {', '.join(known.__annotations__)}.")
+    async def _continuing(self, after: Run | str, started: Started) -> Started:
+        state = (await self.load(after) if isinstance(after, str) else after)._state
+        run_id = state.started.run_id
+        if isinstance(after, str) and state.started.principal != started.principal:
+            raise RunError(f"Run {run_id!r} belongs to another principal.")
+        if state.open:  # They could yet be approved there, and be asked for again here.
+            raise RunError(f"Run {run_id!r} has calls that are still open. Resume or cancel it first.")
+        return replace(started, after=run_id, history=tuple(state.messages), memory=state.memory.copy())

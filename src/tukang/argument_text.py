@@ -18,6 +18,9 @@ _HINT = "Send the call again, with its arguments as one complete JSON object."
 def _finite(text: str) -> float:
     if math.isinf(number := float(text)):
         raise ValueError(f"{text[:40]} is too large for a number")
+    whole, _, fraction = text.partition(".")
+    if abs(number) >= 2**53 and whole.lstrip("-").isdigit() and not fraction.strip("0"):
+        return int(whole)  # A float would change its last digits.
     return number
 
 
@@ -49,14 +52,15 @@ _DECODERS = {
 }
 
 
-def _check_depth(text: str, max_depth: int) -> None:
+def nests_deeper(text: str, max_depth: int) -> bool:
     if text.count("[") + text.count("{") <= max_depth:
-        return
+        return False
     depth = 0
     for bracket in _NOT_BRACKETS.sub("", text):
         depth += 1 if bracket in "[{" else -1
         if depth > max_depth:
-            raise ValueError(f"they nest deeper than the limit of {max_depth} levels")
+            return True
+    return False
 
 
 def parse_json(text: str, max_depth: int = 64, exact: bool = False) -> Any:
@@ -64,7 +68,8 @@ def parse_json(text: str, max_depth: int = 64, exact: bool = False) -> Any:
 
     With `exact`, numbers that have a fraction are Decimals.
     """
-    _check_depth(text, max_depth)
+    if nests_deeper(text, max_depth):
+        raise ValueError(f"they nest deeper than the limit of {max_depth} levels")
     value = _DECODERS[exact].decode(text)
     if "\\ud" in text or "\\uD" in text:
         try:

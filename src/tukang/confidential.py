@@ -13,9 +13,9 @@ REMOVED = "[secret removed]"
 _SHAPES = [
     (needle, re.compile(pattern), replacement)
     for needle, pattern, replacement in [
-        ("@", r"""(://[^\s:/@"\\]{0,256}+:)(?!\d+[/?#])[^\s"\\/]{1,256}@""", rf"\1{REMOVED}@"),
+        ("@", r"""(://[^\s:/@,;|"\\]{0,256}+:)(?!\d+[/?#,;|])[^\s"\\/]{1,256}@""", rf"\1{REMOVED}@"),
         ("Bearer ", r"Bearer (?=[\w.~+/-]{0,64}\d)[\w.~+/-]{16,}=*", f"Bearer {REMOVED}"),
-        ("sk-", r"sk-(?<![\w-]sk-)(?=[\w-]{0,64}\d)[\w-]{20,}", REMOVED),
+        ("sk-", r"sk-(?<![\w-]sk-)(?=[\w-]{0,64}[A-Za-z0-9]{16})[\w-]{20,}", REMOVED),
         ("AKIA", r"AKIA[A-Z0-9]{16}\b", REMOVED),
         ("AIza", r"AIza[\w-]{35}", REMOVED),
         ("ghp_", r"ghp_\w{30,}", REMOVED),
@@ -29,7 +29,7 @@ _IN_ERRORS = re.compile(
     | ( \bbearer\s | \bauthorization['"]?:\s['"]?basic\s ) [\w.~+/=-]{8,}
     """
 )
-_SECRET_VARIABLE = re.compile(r"(API_?KEY|_KEY|TOKEN|SECRET|PASSWORD|PASSWD)$")
+_SECRET_VARIABLE = re.compile(r"((API|SECRET|ACCESS|PRIVATE|AUDIT)_?KEY|TOKEN|SECRET|PASSWORD|PASSWD)$")
 
 _secrets: tuple[str, ...] = ()
 _protected: frozenset[Path] = frozenset()

@@ -1,12 +1,14 @@
 """Walking a JSON Schema, without mistaking the name of a property for a keyword."""
 
+import graphlib
 from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import unquote
 
 Schema = dict[str, Any]
 
-_BY_NAME = {"properties", "patternProperties", "$defs", "definitions", "dependentSchemas"}
+_DEFINITIONS = ("$defs", "definitions")
+_BY_NAME = {"properties", "patternProperties", "dependentSchemas", *_DEFINITIONS}
 _NESTED = {
     *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
     *("additionalProperties", "unevaluatedProperties", "propertyNames"),
@@ -69,3 +71,19 @@ def alternatives(root: Schema, schemas: Iterable[Any]) -> list[Schema]:
             if "$ref" in schema:
                 waiting.append(target(root, schema["$ref"]))
     return list(found.values())
+
+
+def is_recursive(root: Schema) -> bool:
+    leads_to: dict[str, set[str]] = {}
+    waiting = ["#"]
+    while waiting:
+        if (reference := waiting.pop()) not in leads_to:
+            body = target(root, reference)
+            body = {k: v for k, v in body.items() if k not in _DEFINITIONS} if isinstance(body, dict) else {}
+            leads_to[reference] = {node["$ref"] for node in nodes(body) if "$ref" in node}
+            waiting += leads_to[reference]
+    try:
+        graphlib.TopologicalSorter(leads_to).prepare()
+    except graphlib.CycleError:
+        return True
+    return False

@@ -4,7 +4,7 @@ from typing import Any, TypedDict, Unpack
 
 from tukang.errors import RunError
 from tukang.events import CallEnded, Finished, Memory, Replied, Started
-from tukang.journal import JournalSource
+from tukang.journal import JournalSource, MemoryJournal
 from tukang.limits import Limits
 from tukang.messages import Assistant, Definition, Result
 from tukang.models import wire_format
@@ -12,7 +12,7 @@ from tukang.policy import Policy
 from tukang.run.calls import Calls
 from tukang.run.driver import admitted, cancel
 from tukang.run.gate import UNKNOWN_HINT, facts_of, refusal
-from tukang.run.session import Session, checked_run_id, role_set
+from tukang.run.session import Session, checked_run_id, refuse_unknown, role_set
 from tukang.run.setup import Approver, Setup, Subscriber
 from tukang.run.state import OpenCall, State
 from tukang.threads import wait_for
@@ -45,7 +45,7 @@ class Toolbox:
         on_event: Subscriber | None = None,
     ) -> None:
         self.setup = Setup(tools, policy, journal, approver, limits, on_event)
-        self._memories: dict[str | None, Memory] = {}
+        self._memories: dict[tuple[str | None, str | None], Memory] = {}
         self._paging = False
 
     def definitions(
@@ -58,6 +58,7 @@ class Toolbox:
         self, message: Any, format: str, **options: Unpack[ExecuteOptions]
     ) -> list[dict[str, Any]]:
         """Runs the calls in a model's message, and returns the messages to append after it."""
+        refuse_unknown(options, ExecuteOptions)
         wire = wire_format(format)
         principal = options.get("principal")
         reply = wire.read_reply(
@@ -75,21 +76,27 @@ class Toolbox:
 
     async def _answer(self, reply: Assistant, options: ExecuteOptions) -> Sequence[Result]:
         setup, principal, named = self.setup, options.get("principal"), options.get("run_id")
+        roles = role_set(principal, options.get("roles", ()))
         unique = all(len(call.id) >= _UNIQUE_ID_LENGTH for call in reply.calls)
-        derived = hashlib.sha256(repr((principal, reply.calls)).encode()).hexdigest()[:24] if unique else None
+        derived = (
+            hashlib.sha256(repr((principal, sorted(roles), reply.calls)).encode()).hexdigest()[:24]
+            if unique
+            else None
+        )
         async with Session(
             setup.journal, checked_run_id(named or derived), setup.on_event, deps=options.get("deps")
         ) as session:
             state = session.state
             if not state.events:
-                roles = role_set(principal, options.get("roles", ()))
                 session.record(Started("", principal=principal, roles=roles, dry_run=setup.policy.dry_run))
-            elif state.started.principal != principal or state.started.prompt:
-                raise RunError(
-                    f"Run {session.run_id!r} belongs to another principal or an Agent. Use a new id."
-                )
-            if not named:
-                state.memory = self._share_memory(principal, state.memory)
+            elif (state.started.principal, state.started.roles, state.started.prompt) != (
+                principal,
+                roles,
+                "",
+            ):
+                raise RunError(f"Run {session.run_id!r} has another principal or roles, or is an Agent's.")
+            if not named or isinstance(setup.journal, MemoryJournal):  # That one forgets old runs.
+                state.memory = self._share_memory((principal, named), state.memory)
             recorded = _recorded(state, reply, unique)
             if recorded is None:
                 if state.open:
@@ -99,6 +106,8 @@ class Toolbox:
             if state.open:
                 await self._settle(session)
             self._paging |= bool(state.memory.long_results)
+            if named and state.memory == Memory():
+                self._memories.pop((principal, named), None)
             results = {event.call_id: event for event in state.events if isinstance(event, CallEnded)}
             return [results[call.id].for_model() for call in recorded.calls]
 
@@ -114,9 +123,9 @@ class Toolbox:
             raise
         session.record(Finished("done"))
 
-    def _share_memory(self, principal: str | None, found: Memory) -> Memory:
+    def _share_memory(self, conversation: tuple[str | None, str | None], found: Memory) -> Memory:
         """With no run_id to tell conversations apart, all of a principal's calls count as one."""
-        memory = self._memories.setdefault(principal, found)
+        memory = self._memories.setdefault(conversation, found)
         memory.tainted_by = memory.tainted_by or found.tainted_by
         memory.uncertain |= found.uncertain
         memory.long_results |= found.long_results
@@ -129,7 +138,8 @@ def _recorded(state: State, reply: Assistant, unique: bool) -> Assistant | None:
     """This reply as the journal has it, if it is one sent again and not a new one that looks the same."""
     replies = [event.message for event in state.events if isinstance(event, Replied)]
     if unique:
-        return next((earlier for earlier in replies if earlier.calls == reply.calls), None)
+        calls = admitted(reply, (), 0).calls
+        return next((earlier for earlier in replies if earlier.calls == calls), None)
     if state.open and [(c.name, c.arguments) for c in replies[-1].calls] == [
         (c.name, c.arguments) for c in reply.calls
     ]:

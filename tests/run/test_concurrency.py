@@ -207,3 +207,31 @@ def test_threads_are_reused():
     for _ in range(20):
         call_once(nap)
     assert threading.active_count() <= before
+
+
+def test_a_write_does_not_overtake_one_that_timed_out():
+    release = threading.Event()
+    write = tool(lambda: release.wait(30), name="write", resource="r", timeout=0.02)
+    run = Agent(ScriptedModel([call("write"), call("write")], "end"), [write]).run_sync("go")
+    release.set()
+    assert outcomes(run) == ["unknown", "interrupted"]
+
+
+async def test_cancelling_twice_records_each_call_once():
+    started = asyncio.Event()
+
+    async def finishing():
+        started.set()
+        try:
+            await asyncio.sleep(30)
+        except asyncio.CancelledError:
+            await asyncio.sleep(0.05)
+        return "finished"
+
+    agent = Agent(ScriptedModel([call("finishing"), call("finishing")]), [finishing])
+    task = asyncio.create_task(agent.run("go", run_id="r"))
+    await started.wait()
+    first = asyncio.create_task(agent.cancel("r"))
+    await asyncio.sleep(0.02)
+    await asyncio.gather(first, agent.cancel("r"), task)
+    assert outcomes(await agent.load("r")) == ["ok", "ok"]

@@ -164,3 +164,26 @@ def test_no_cut_off_text_parses(value):
     for end in range(1, len(text)):
         with pytest.raises(ToolError):
             parse_arguments(text[:end])
+
+
+def test_a_large_whole_number_keeps_its_digits():
+    assert call_once(echo, '{"n":9007199254740993.0}').content == '{"n":9007199254740993}'
+
+
+class Both(BaseModel):
+    of: "Both | Either | int"
+    kind: Literal["both"] = "both"
+
+
+class Either(BaseModel):
+    of: "Both | Either | int"
+    kind: Literal["either"] = "either"
+
+
+@pytest.mark.parametrize(
+    ("depth", "leaf", "outcome"), [(12, "1", "ok"), (12, '"x"', "invalid"), (60, "1", "invalid")]
+)
+def test_a_recursive_union_cannot_take_for_ever(depth, leaf, outcome):
+    def find(of: Both | Either): ...
+
+    assert call_once(find, '{"of":' * depth + leaf + "}" * depth).outcome == outcome

@@ -216,3 +216,16 @@ def test_a_raw_schema_is_checked_whole():
     assert call_once(find, {"id": "5"}).content == call_once(find, {"id": 5.0}).content == "{'id': 5}"
     assert "is a required property, or" in error_of(call_once(find, {}))
     assert "sulg: is unknown; did you mean 'slug'" in error_of(call_once(find, {"id": 1, "sulg": "a"}))
+
+
+def test_unknown_arguments_are_refused_beside_a_union_in_an_older_draft():
+    branches = [{"properties": {name: {"type": "integer"}}, "required": [name]} for name in "ab"]
+    schema = {"$schema": "http://json-schema.org/draft-07/schema#", "anyOf": branches}
+    either = Tool.from_schema("either", "", schema, lambda arguments: arguments)
+    assert call_once(either, {"b": "1"}).content == '{"b":1}'
+    assert call_once(either, {"b": 1, "wher": 2}).outcome == "invalid"
+
+
+def test_a_raw_function_that_expects_arguments_by_name_is_refused():
+    with pytest.raises(UsageError, match="one dict"):
+        Tool.from_schema("send", "", {"properties": {"to": {}, "body": {}}}, lambda to, body: None)

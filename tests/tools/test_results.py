@@ -172,3 +172,30 @@ def test_shortened_json_is_json_and_a_prefix(document, limit, escaped):
     offset = int(re.search(r"offset (\d+)", json.loads(short)["hint"])[1])
     assert len(short) <= limit and f'"result":{text[:offset]}' in short
     json.dumps(json.loads(short), ensure_ascii=False).encode()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "https://acme.test,09:30,bob@acme.test",
+        "http://db:8080,amy@acme.test",
+        "/sk-learn-tutorial-part-2-regression",
+    ],
+)
+def test_ordinary_text_is_not_mistaken_for_a_secret(text, monkeypatch):
+    monkeypatch.setenv("PARTITION_KEY", "acme.test")
+    assert call_once(returning(text)).content == text
+
+
+def test_lazy_results_are_read_once_on_the_tools_thread():
+    def query():
+        return {"rows": sqlite3.connect(":memory:").execute("select 1"), "by": {True: 1, None: 2}}
+
+    assert call_once(query).content == '{"rows":[[1]],"by":{"true":1,"null":2}}'
+
+
+def test_an_error_caused_by_a_timeout_leaves_the_outcome_unknown():
+    def post():
+        raise RuntimeError("request failed") from TimeoutError()
+
+    assert call_once(post).outcome == "unknown"

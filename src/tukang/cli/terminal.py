@@ -70,12 +70,13 @@ def ask_at_terminal(question: Pending) -> Decision | None:
         menu = "[a]pprove, [d]eny, [e]dit, or decide [l]ater? "
     else:
         menu = "[c]onfirm that it happened, run it [a]gain, [d]o not run it again, or decide [l]ater? "
+    # Whole words only: by its first letter, "abort" would approve.
+    words = ("approve", "yes", "edit") if question.reason == "approval" else ("again", "confirm")
+    letters = {spelling: word[0] for word in (*words, "deny", "no", "later") for spelling in (word, word[0])}
     try:
-        while (letter := _read(menu)[:1].lower()) != "l":
-            if letter == "a" or (letter == "y" and question.reason == "approval"):
-                return Decision("approve", by=current_user())
-            if letter == "c" and question.reason == "unknown_outcome":
-                return Decision("confirm", by=current_user())
+        while (letter := letters.get(_read(menu).lower())) != "l":
+            if letter in ("a", "y", "c"):
+                return Decision("confirm" if letter == "c" else "approve", by=current_user())
             if letter in ("d", "n"):
                 return Decision("deny", _read("A reason for the model, if any: "), by=current_user())
             if letter == "e" and (edit := _read_edit()) is not None:

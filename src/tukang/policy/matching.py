@@ -4,6 +4,7 @@ Doubt counts against the call. An allow rule matches `surely`: every item of a l
 to read the text. A deny or ask rule matches `possibly`: any item, any reading, any letter case.
 """
 
+import dataclasses
 import fnmatch
 import inspect
 import posixpath
@@ -137,8 +138,10 @@ def _compile_pattern(pattern: str, surely: bool) -> Test:
         return whole(text) is not None
 
     def matches(value: Any) -> bool:
-        if value is None or isinstance(value, Mapping):
-            return value is not None and not surely
+        if value is None:
+            return False
+        if isinstance(value, Mapping) or dataclasses.is_dataclass(value) or hasattr(value, "model_dump"):
+            return not surely
         text = str(value)
         if "@" in pattern and "@" in text:  # One string may hold several addresses.
             addresses = [word for word in re.split(r"[\s,;<>]+", text) if "@" in word]

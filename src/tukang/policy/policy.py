@@ -7,6 +7,7 @@ from msgspec import Struct
 from tukang.confidential import scrub_error
 from tukang.errors import UsageError
 from tukang.policy.rules import Effect, Limit, Rule
+from tukang.schemas import Schema, alternatives
 
 
 class Subject(Struct, frozen=True):
@@ -98,7 +99,7 @@ class Policy:
     def limits_on(self, tool: str) -> list[Limit]:
         return [limit for limit in self.limits if fnmatch.fnmatchcase(tool, limit.tool)]
 
-    def check(self, tools: Mapping[tuple[str, str], Mapping[str, Any]]) -> None:
+    def check(self, tools: Mapping[tuple[str, str], Schema]) -> None:
         """Refuses rules that could not mean what they seem to, given schemas by tool name and risk."""
         for rule in self.rules:
             schemas = [schema for tool, schema in tools.items() if rule.covers(*tool)]
@@ -108,15 +109,28 @@ class Policy:
                     f"In {rule}, {min(clash)}= could mean the rule's option or the tool's parameter. Put"
                     " conditions on parameters in arguments={…}; give arguments={} if you meant the option."
                 )
-            if schemas and all(schema.get("additionalProperties") is False for schema in schemas):
-                for name in rule.conditions:
-                    if name not in known and name.partition(".")[0] not in known:
-                        raise UsageError(
-                            f"{rule} names {name!r}, but its tools have only these parameters:"
-                            f" {', '.join(sorted(known)) or 'none'}."
-                        )
+            for name in rule.conditions:
+                if schemas and name not in known and not any(_may_hold(schema, name) for schema in schemas):
+                    raise UsageError(
+                        f"{rule} names {name!r}, which its tools do not take. Their parameters:"
+                        f" {', '.join(sorted(known)) or 'none'}."
+                    )
 
     def _covering(self, tool: str, risk: str) -> list[Rule]:
         if (rules := self._by_tool.get((tool, risk))) is None:
             rules = self._by_tool[tool, risk] = [rule for rule in self.rules if rule.covers(tool, risk)]
         return rules
+
+
+def _may_hold(root: Schema, path: str) -> bool:
+    places = [root]
+    for name in path.split("."):
+        places = alternatives(root, places)
+        places += alternatives(root, [place.get("items") for place in places])
+        objects = [place for place in places if place.get("type") == "object" or "properties" in place]
+        if not objects or any(place.get("additionalProperties") is not False for place in objects):
+            return bool(objects) or not any("type" in place for place in places)
+        places = [place["properties"][name] for place in objects if name in place.get("properties", ())]
+        if not places:
+            return False
+    return True

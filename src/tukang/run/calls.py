@@ -1,6 +1,7 @@
 """The path of every call, from the loop, a Toolbox or an MCP client: gate, person, quota, intent, run."""
 
 import asyncio
+import contextlib
 import inspect
 from collections.abc import Sequence
 
@@ -29,8 +30,8 @@ class Calls:
         if len(calls) == 1:
             await self._settle(*calls[0], ())
             return
-        tasks: list[asyncio.Task[bool]] = []
-        ordered: list[tuple[AnyTool, asyncio.Task[bool]]] = []
+        tasks: list[asyncio.Task[OpenCall]] = []
+        ordered: list[tuple[AnyTool, asyncio.Task[OpenCall]]] = []
         for position, call in calls:
             tool = self._setup.tools.get(call.call.name)
             earlier = [task for other, task in ordered if tool and _conflict(tool, other)]
@@ -47,29 +48,40 @@ class Calls:
             for task in tasks:
                 if not task.cancelling():
                     task.cancel()
-            await asyncio.wait(tasks)
+            while not all(task.done() for task in tasks):  # None may record anything after the run's end.
+                with contextlib.suppress(asyncio.CancelledError):
+                    await asyncio.wait(tasks)
             raise
 
-    async def _settle(self, position: int, call: OpenCall, earlier: Sequence[asyncio.Task[bool]]) -> bool:
-        """Whether the call has its result. People are asked before its turn, so they see all at once."""
+    async def _settle(
+        self, position: int, call: OpenCall, earlier: Sequence[asyncio.Task[OpenCall]]
+    ) -> OpenCall:
+        """People are asked before the call's turn comes, so they see all at once."""
         while True:
             verdict = self._gate.judge(call, position)
             if isinstance(verdict, CallEnded):
                 self._session.record(verdict)
-                return True
+                return call
             if isinstance(verdict, Pending):
                 if verdict is not call.question:
                     self._session.record(verdict)
                 if not await self._ask(verdict):
-                    return False
+                    return call
             elif earlier:
                 await asyncio.wait(earlier)
-                if not all(task.result() for task in earlier):
-                    return False
+                results = [task.result().result for task in earlier]
+                if None in results:
+                    return call
+                if any(result and result.outcome == "unknown" and result.seconds for result in results):
+                    message = "Not run: it must follow an earlier call, which may still be running."
+                    self._session.record(
+                        refusal(call, "interrupted", message, "Send it again if it is still right.")
+                    )
+                    return call
                 earlier = ()  # Judged afresh, since those calls may have changed what this one means.
             else:
                 await self._run(call, verdict)
-                return True
+                return call
 
     async def _ask(self, question: Pending) -> bool:
         approver = self._setup.approver
@@ -113,7 +125,7 @@ class Calls:
         session.record(cleared.intent)
         if changes_something:
             await session.log.commit(durable=True)
-        await execute(cleared, limits, call.edit is not None, session.record)
+        await execute(cleared, limits, session.record)
         if changes_something:  # A kill from here on must not turn a known outcome into an unknown one.
             await session.log.commit()
 

@@ -101,7 +101,8 @@ def admitted(message: Assistant, used_ids: Container[str], salt: int) -> Assista
     for position, call in enumerate(message.calls):
         call_id = call.id
         while call_id in used_ids or call_id in taken or not _USABLE_ID.fullmatch(call_id):
-            call_id = hashlib.sha256(f"{salt} {position} {call_id!r}".encode()).hexdigest()[:9]
+            seed = (position, call_id, salt if call_id in used_ids else 0)
+            call_id = hashlib.sha256(repr(seed).encode()).hexdigest()[:9]
         taken.add(call_id)
         # Half of a surrogate pair is kept as an escape: validation refuses that, and would take a stand-in.
         arguments = (

@@ -2,13 +2,14 @@
 
 import asyncio
 import inspect
+import re
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from tukang.confidential import scrub, scrub_error
 from tukang.errors import ToolError, UnknownOutcomeError
-from tukang.events import CallEnded, Outcome
+from tukang.events import CallEnded
 from tukang.limits import Limits
 from tukang.run.gate import UNKNOWN_HINT, Cleared
 from tukang.run.session import log_failure
@@ -18,97 +19,108 @@ from tukang.tools.encoding import encode, failure, well_formed
 from tukang.tools.shortening import shorten
 
 _CLEAN_UP_SECONDS = 1.0
+# In the names of exceptions that leave open whether the other side acted, in whatever client library.
+_NO_ANSWER = re.compile("Timeout|Cancelled|Disconnected|ConnectionReset|ConnectionAborted|RemoteProtocol")
+
+Fields = dict[str, Any]
 
 
-class _Raised:
-    def __init__(self, error: BaseException) -> None:
-        self.error = error
-
-
-async def execute(call: Cleared, limits: Limits, edited: bool, record: Callable[[CallEnded], None]) -> None:
+async def execute(call: Cleared, limits: Limits, record: Callable[[CallEnded], None]) -> None:
     """Records the outcome, even while being cancelled if the tool has finished."""
     tool = call.tool
     timeout = tool.timeout or limits.timeout
     began = time.monotonic()
 
-    def end(outcome: Outcome, content: str, **more: Any) -> None:
+    def end(fields: Fields) -> None:
         seconds = round(time.monotonic() - began, 6)
-        more |= {"call_id": call.intent.call_id, "tool": tool.name, "seconds": seconds}
-        record(CallEnded(outcome=outcome, content=content, **more))
+        record(CallEnded(call_id=call.intent.call_id, tool=tool.name, seconds=seconds, **fields))
 
     # Even an async tool gets a task of its own, so that one which ignores cancellation can be left behind.
-    work = asyncio.create_task(_awaited(call, None)) if tool.is_async else in_thread(_invoked, call)
+    work = asyncio.create_task(_awaited(call, limits)) if tool.is_async else in_thread(_invoked, call, limits)
     try:
         await asyncio.wait((work,), timeout=timeout)
-        if not tool.is_async and work.done() and inspect.isawaitable(work.result()):
-            work = asyncio.create_task(_awaited(call, work.result()))  # A sync wrapper on an async function.
+        if not tool.is_async and work.done() and inspect.isawaitable(started := work.result()):
+            work = asyncio.create_task(
+                _awaited(call, limits, started)
+            )  # A sync wrapper on an async function.
             await asyncio.wait((work,), timeout=began + timeout - time.monotonic())
     except asyncio.CancelledError:
         if work.cancel() and isinstance(work, asyncio.Task):
             await asyncio.wait((work,), timeout=_CLEAN_UP_SECONDS)
-        if work.done() and not work.cancelled() and not isinstance(value := work.result(), _Raised):
-            end("ok", **_presented(call, value, limits, edited))
+        if work.done() and not work.cancelled() and isinstance(work.result(), dict):
+            end(work.result())
         raise
     if work.cancel():
-        end(*_timed_out(call, timeout, stopped=isinstance(work, asyncio.Task)))
-    elif isinstance(value := work.result(), _Raised):
-        end(*_failed(call, value.error, edited), untrusted=tool.untrusted)
+        end(_timed_out(call, timeout, stopped=isinstance(work, asyncio.Task)))
+    elif isinstance(result := work.result(), BaseException):
+        end(_failed(call, result) | {"untrusted": tool.untrusted})
     else:
-        end("ok", **_presented(call, value, limits, edited))
+        end(result)
 
 
-def _invoked(call: Cleared) -> Any:
+def _invoked(call: Cleared, limits: Limits) -> Any:
+    """The result is encoded here too: a lazy one, such as a cursor, needs this thread and this timeout."""
     try:
-        return call.tool.invoke(call.tool.function, call.values, call.context)
+        value = call.tool.invoke(call.tool.function, call.values, call.context)
+        return value if inspect.isawaitable(value) else _presented(call, value, limits)
     except BaseException as error:
-        return _Raised(error)
+        return error
 
 
-async def _awaited(call: Cleared, started: Awaitable[Any] | None) -> Any:
+async def _awaited(call: Cleared, limits: Limits, started: Awaitable[Any] | None = None) -> Any:
     try:
-        return await (started or call.tool.invoke(call.tool.function, call.values, call.context))
+        value = await (started or call.tool.invoke(call.tool.function, call.values, call.context))
+        return _presented(call, value, limits)
     except BaseException as error:
-        return _Raised(error)
+        return error
 
 
-def _timed_out(call: Cleared, timeout: float, stopped: bool) -> tuple[Outcome, str]:
+def _error(message: str, hint: str) -> Fields:
+    return {"outcome": "error", "content": failure(message, hint)}
+
+
+def _unknown(message: str, hint: str = "") -> Fields:
+    message = f"{message} Its outcome is unknown: it may have taken effect."
+    return {"outcome": "unknown", "content": failure(message, hint or UNKNOWN_HINT)}
+
+
+def _timed_out(call: Cleared, timeout: float, stopped: bool) -> Fields:
     message = f"{call.tool.name} timed out after {timeout:g} seconds"
     message += " and was cancelled." if stopped else ". It cannot be stopped, and may still finish."
-    if call.tool.risk == "low":
-        return "error" if stopped else "unknown", failure(
-            message, "Try a smaller request, or go on without it."
-        )
-    return "unknown", failure(f"{message} Its outcome is unknown: it may have taken effect.", UNKNOWN_HINT)
+    if call.tool.risk != "low":
+        return _unknown(message)
+    fields = _error(message, "Try a smaller request, or go on without it.")
+    return fields if stopped else fields | {"outcome": "unknown"}
 
 
-def _failed(call: Cleared, error: BaseException, edited: bool) -> tuple[Outcome, str]:
+def _failed(call: Cleared, error: BaseException) -> Fields:
     if not isinstance(error, Exception | SystemExit | asyncio.CancelledError):
         raise error
-    note = f"A reviewer changed the arguments to {encode(call.intent.arguments)}. " if edited else ""
+    note = f"A reviewer changed the arguments to {encode(call.intent.arguments)}. " if call.edited else ""
     if isinstance(error, UnknownOutcomeError):
-        return "unknown", failure(
-            f"{note}{error.message} Its outcome is unknown.", error.hint or UNKNOWN_HINT
-        )
+        return _unknown(f"{note}{error.message}", error.hint)
     if isinstance(error, ToolError):
-        return "error", failure(
-            f"{note}{error.message}", error.hint or "Correct the call, or go on without it."
-        )
+        return _error(f"{note}{error.message}", error.hint or "Correct the call, or go on without it.")
     log_failure(f"The tool {call.tool.name} raised.", error)
     message = scrub_error(f"{note}{type(error).__name__}: {error}")
-    if isinstance(error, TimeoutError | asyncio.CancelledError) and call.tool.risk != "low":
-        return "unknown", failure(
-            f"{message} Its outcome is unknown: it may have taken effect.", UNKNOWN_HINT
-        )
-    return "error", failure(
-        message, "The tool failed. Check the arguments, try another way, or tell the user."
-    )
+    if call.tool.risk != "low" and _got_no_answer(error):
+        return _unknown(message)
+    return _error(message, "The tool failed. Check the arguments, try another way, or tell the user.")
 
 
-def _presented(call: Cleared, value: Any, limits: Limits, edited: bool) -> dict[str, Any]:
-    fields: dict[str, Any] = {"untrusted": call.tool.untrusted}
+def _got_no_answer(error: BaseException | None) -> bool:
+    for _ in range(20):  # A chain of causes can be a circle.
+        if any(_NO_ANSWER.search(kind.__name__) for kind in type(error).__mro__):
+            return True
+        error = error and (error.__cause__ or error.__context__)
+    return False
+
+
+def _presented(call: Cleared, value: Any, limits: Limits) -> Fields:
+    fields: Fields = {"outcome": "ok", "untrusted": call.tool.untrusted}
     if isinstance(value, ToolResult):
         value, fields["links"] = value.value, tuple(scrub(well_formed(link)) for link in value.links)
-    if edited:
+    if call.edited:
         value = {
             "note": "A reviewer changed the arguments.",
             "arguments": call.intent.arguments,

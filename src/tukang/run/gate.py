@@ -33,6 +33,7 @@ class Cleared(msgspec.Struct):
     values: dict[str, Any]
     context: Context
     intent: CallStarted
+    edited: bool
 
 
 def refusal(call: OpenCall, outcome: Outcome, message: str, hint: str = "", **facts: Any) -> CallEnded:
@@ -78,7 +79,7 @@ class Gate:
         except Exception as error:
             return self._stopped(call, "invalid", error)
         facts = {"call_id": call.call.id, "tool": tool.name, "arguments": arguments.shown, "risk": tool.risk}
-        subject = tool.defaults | arguments.values
+        subject = tool.defaults | arguments.shown | arguments.values  # An alias is among those shown.
         if tool.resolve:
             try:
                 subject |= (resolved := tool.resolve(arguments.values))
@@ -155,7 +156,9 @@ class Gate:
             if not _is_approved(call, tool, facts, in_doubt):
                 return self._question(call, tool, facts, in_doubt)
             approval = call.decision.id if call.decision else ""
-        return Cleared(tool, values, context, CallStarted(**facts, approval=approval, key=key))
+        return Cleared(
+            tool, values, context, CallStarted(**facts, approval=approval, key=key), call.edit is not None
+        )
 
     def _key(self, call: OpenCall) -> str:
         edit = "" if call.edit is None else fingerprint("", call.edit)

@@ -5,7 +5,7 @@ import logging
 import os
 import time
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from msgspec.structs import force_setattr
@@ -32,6 +32,11 @@ def checked_run_id(run_id: str | None) -> str:
     if not isinstance(run_id, str) or not 0 < len(run_id) <= 200 or not run_id.isprintable():
         raise UsageError(f"A run id is printable text of 1 to 200 characters, not {run_id!r:.220}.")
     return run_id
+
+
+def refuse_unknown(options: Mapping[str, Any], known: Any) -> None:
+    if unknown := options.keys() - known.__optional_keys__:
+        raise UsageError(f"Unknown option {min(unknown)!r}. The options: {', '.join(known.__annotations__)}.")
 
 
 def role_set(principal: str | None, roles: Iterable[str]) -> frozenset[str]:

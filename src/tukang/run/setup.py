@@ -1,4 +1,5 @@
 import functools
+import inspect
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
@@ -34,6 +35,8 @@ class Setup:
     ) -> None:
         if not isinstance(policy, Policy | None):
             raise UsageError(f"policy must be a Policy, as in Policy(allow(…)), not {policy!r}.")
+        if inspect.iscoroutinefunction(on_event):
+            raise UsageError("on_event must be a plain function. For async work, read agent.stream(…).")
         add_environment_secrets()
         self.tools = register(tools)
         self.policy = policy or Policy()

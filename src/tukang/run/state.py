@@ -23,12 +23,23 @@ from tukang.events import (
 from tukang.messages import Assistant, Call, Message, Results, Usage, User
 
 _URL = re.compile(r"https?://[^\s<>\"`]+")
+_NUMBER = re.compile(r"(-?\d+)(?:\.(\d+))?")
 _NOT_STARTED = Started("")
 
 
 def fingerprint(tool: str, arguments: dict[str, Any]) -> str:
-    """The same for the same call under any id."""
-    return hashlib.sha256(msgspec.json.encode((tool, arguments), order="sorted")).hexdigest()[:32]
+    """The same for the same call under any id, however its numbers are spelled."""
+    return hashlib.sha256(msgspec.json.encode((tool, _plain(arguments)), order="sorted")).hexdigest()[:32]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, str | int | float) and (number := _NUMBER.fullmatch(str(value))):
+        return f"{number[1]}.{(number[2] or '').rstrip('0')}"
+    return value
 
 
 class OpenCall(msgspec.Struct):
@@ -48,11 +59,6 @@ class OpenCall(msgspec.Struct):
     @property
     def may_have_happened(self) -> bool:
         return self.started is not None and self.started.risk != "low"
-
-
-def _doubt(memory: Memory, call: OpenCall) -> None:
-    if call.started and call.may_have_happened:
-        memory.uncertain[fingerprint(call.started.tool, call.started.arguments)] = call.started.key
 
 
 class State:
@@ -82,14 +88,6 @@ class State:
     def pending(self) -> list[Pending]:
         return [question for call in self.open.values() if (question := call.waiting)]
 
-    def memory_to_carry(self) -> Memory:
-        """For a run that continues this conversation, though calls here may still be open."""
-        memory = self.memory.copy()
-        for call in self.open.values():
-            if call.result is None:
-                _doubt(memory, call)
-        return memory
-
     def apply(self, event: Stored) -> None:
         if self.events and not isinstance(event, Resumed | Decided):
             self.seconds += max(0.0, event.at - self.events[-1].at)
@@ -113,7 +111,7 @@ class State:
             case Pending():
                 call = self.open[event.call_id]
                 call.question, call.decision = event, None
-                _doubt(self.memory, call)
+                self._doubt(call)
             case Decided():
                 call = self.open[event.call_id]
                 call.decision = event
@@ -169,12 +167,16 @@ class State:
         if event.full:
             memory.long_results[event.call_id] = event.run_id
         if event.outcome in ("unknown", "confirmed"):
-            _doubt(self.memory, call)
+            self._doubt(call)
         elif event.outcome == "ok" and memory.uncertain and call.started:
             memory.uncertain.pop(fingerprint(event.tool, call.started.arguments), None)
         self._unanswered -= 1
         if not self._unanswered:
             self._step_ended()
+
+    def _doubt(self, call: OpenCall) -> None:
+        if call.started and call.may_have_happened:
+            self.memory.uncertain[fingerprint(call.started.tool, call.started.arguments)] = call.started.key
 
     def _step_ended(self) -> None:
         ended = [(each.call, each.result) for each in self.open.values() if each.result]

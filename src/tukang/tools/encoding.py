@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -17,8 +17,8 @@ _MAX_ITEMS = 1_000_000
 
 def _convert(value: Any) -> Any:
     """For the types that msgspec does not know."""
-    if type(value) in (tuple, frozenset, list):  # It knows these, except as keys.
-        raise TypeError("A key must be text.")
+    if type(value) in (tuple, frozenset, list, bool, type(None)) or isinstance(value, Iterator):
+        raise TypeError("This is a key that is not text, or can be read only once.")
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     if hasattr(value, "tolist"):
@@ -28,12 +28,14 @@ def _convert(value: Any) -> Any:
     for plain in (str, int, float):
         if isinstance(value, plain):
             return str.__str__(value) if plain is str else plain(value)
-    if isinstance(value, Collection | Iterator):
-        items = list(islice(value, _MAX_ITEMS + 1))
-        if len(items) > _MAX_ITEMS:
-            raise OverflowError(f"it has more than {_MAX_ITEMS:,} items")
-        return items
-    return str(value)
+    return _items(value) if isinstance(value, Collection) else str(value)
+
+
+def _items(values: Iterable[Any]) -> list[Any]:
+    items = list(islice(values, _MAX_ITEMS + 1))
+    if len(items) > _MAX_ITEMS:
+        raise OverflowError(f"it has more than {_MAX_ITEMS:,} items")
+    return items
 
 
 def well_formed(text: str) -> str:
@@ -46,8 +48,8 @@ def _repaired(value: Any) -> Any:
         return well_formed(value)
     if isinstance(value, dict):
         return {encode(key): _repaired(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
-        return [_repaired(item) for item in value]
+    if isinstance(value, list | tuple | set | frozenset | Iterator):
+        return [_repaired(item) for item in _items(value)]
     if dataclasses.is_dataclass(value):
         return _repaired({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
     if hasattr(value, "model_dump"):
@@ -62,11 +64,9 @@ def encode(value: Any) -> str:
     """A string as it is; anything else as compact JSON."""
     if isinstance(value, str):
         return well_formed(str.__str__(value))
-    if isinstance(value, Iterator):  # It can be read only once.
-        value = _convert(value)
     try:
         return _encode(value).decode()
-    except (TypeError, ValueError):  # A key that JSON cannot have, or a lone surrogate.
+    except (TypeError, ValueError):  # A key that JSON cannot have, an iterator, or a lone surrogate.
         return _encode(_repaired(value)).decode()
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 import sys
 import types
 import typing
@@ -13,6 +14,7 @@ from pydantic import Field, PydanticUserError, TypeAdapter
 from pydantic._internal import _generate_schema
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import SchemaError
 from typing_extensions import TypedDict
 
 from tukang.context import Context
@@ -118,14 +120,14 @@ class Signature:
         try:
             adapter: TypeAdapter[Any] = TypeAdapter(TypedDict("Arguments", fields))  # type: ignore[operator]
             return adapter, schema_of(adapter)
-        except (PydanticUserError, NameError, TypeError) as error:
+        except (PydanticUserError, SchemaError, NameError, TypeError) as error:
             if len(fields) > 1:  # Find the parameter that is to blame.
                 for name, annotation in fields.items():
                     self._compile({name: annotation})
-            cause = str(error).partition("\n")[0].partition(" Set `")[0]
+            cause = " ".join(re.split(r" Set `|For further", str(error))[0].split())
             raise UsageError(
-                f"The parameter {', '.join(map(repr, fields))} of {self.name} has a type that a model cannot"
-                f" send as JSON: {cause} Objects of your own reach a tool through Context.deps."
+                f"The parameter {', '.join(map(repr, fields))} of {self.name} has a type that cannot be"
+                f" read from JSON: {cause} Objects of your own reach a tool through Context.deps."
             ) from None
 
 

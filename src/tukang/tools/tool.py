@@ -12,7 +12,7 @@ from tukang.context import Context
 from tukang.errors import UsageError
 from tukang.limits import RISKS, Rate
 from tukang.messages import Definition
-from tukang.schemas import COMBINERS, Schema
+from tukang.schemas import Schema, alternatives
 from tukang.tools.validation import Validator
 
 P = ParamSpec("P")
@@ -93,8 +93,13 @@ class Tool(Generic[P, R]):
             raise UsageError(f'The parameters of {name} must be a JSON Schema with "type": "object".')
         if not callable(function):
             raise UsageError(f"The function of {name} is not callable: {function!r}")
-        schema = _closed({"type": "object", "properties": {}, **copy.deepcopy(parameters)})
+        try:
+            schema = _closed({"type": "object", "properties": {}, **copy.deepcopy(parameters)})
+        except (AttributeError, TypeError) as error:
+            raise UsageError(f"The parameters of {name} are not a valid JSON Schema: {error}") from None
         call = _taking_context(function)
+        if call is function and set(inspect.signature(function).parameters) <= set(schema["properties"]):
+            raise UsageError(f"The function of {name} gets its arguments as one dict, not by name.")
         return Tool(
             Definition(name, description, schema),
             function,
@@ -178,9 +183,18 @@ def _closed(schema: Schema) -> Schema:
     """Unknown arguments are refused unless the schema itself says what to do with them."""
     if "additionalProperties" in schema or "unevaluatedProperties" in schema:
         return schema
-    if any(keyword in schema for keyword in (*COMBINERS, "$ref", "if", "dependentSchemas")):
-        return schema | {"unevaluatedProperties": False}
-    return schema | {"additionalProperties": False}
+    parts = alternatives(schema, [schema, schema.get("then"), schema.get("else")])
+    elsewhere: dict[str, list[Any]] = {}
+    for part in parts:
+        if part is not schema and (part.get("additionalProperties") or "patternProperties" in part):
+            return schema
+        for name, body in part.get("properties", {}).items():
+            if name not in schema["properties"]:
+                elsewhere.setdefault(name, []).append(body)
+    lifted = {
+        name: bodies[0] if len(bodies) == 1 else {"anyOf": bodies} for name, bodies in elsewhere.items()
+    }
+    return schema | {"properties": schema["properties"] | lifted, "additionalProperties": False}
 
 
 def _taking_context(function: Callable[..., R]) -> Callable[[dict[str, Any], Context], R]:

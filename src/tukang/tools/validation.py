@@ -1,6 +1,7 @@
 """Checks arguments against a tool's schema, and words every error for the model."""
 
 import difflib
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -10,9 +11,9 @@ import jsonschema_rs
 import msgspec
 from jsonschema_rs import ValidationErrorKind as Kind
 
-from tukang.argument_text import excerpt, parse_arguments
+from tukang.argument_text import excerpt, nests_deeper, parse_arguments
 from tukang.errors import ToolError, UsageError
-from tukang.schemas import Schema, nodes
+from tukang.schemas import Schema, is_recursive, nodes
 from tukang.tools.coercion import Shape
 
 if TYPE_CHECKING:
@@ -35,6 +36,12 @@ class Arguments(msgspec.Struct, frozen=True):
     """What the function gets."""
 
 
+def _depth_within(tries: int, schema: Schema, keywords: tuple[str, ...]) -> int:
+    unions = [node[keyword] for node in nodes(schema) for keyword in keywords if keyword in node]
+    branches = max((sum(isinstance(b, dict) and "$ref" in b for b in union) for union in unions), default=0)
+    return max(4, int(math.log(tries, branches))) if branches > 1 and is_recursive(schema) else 1_000
+
+
 class Validator:
     def __init__(self, name: str, schema: Schema, adapter: "TypeAdapter[Any] | None" = None) -> None:
         self._name, self._schema, self._adapter = name, schema, adapter
@@ -46,6 +53,9 @@ class Validator:
             cause = getattr(error, "message", error)
             raise UsageError(f"The parameters of {name} are not a valid JSON Schema: {cause}") from None
         self._has_decimals = any(node.get("format") == "decimal" for node in nodes(schema))
+        # A recursive union is tried branch by branch at each level, so work grows as a power of the depth.
+        self._explained_depth = _depth_within(500, schema, ("anyOf", "oneOf"))
+        self._depth = _depth_within(50_000, schema, ("anyOf",) if adapter else ())
         self.defaults = {
             name: body["default"]
             for name, body in schema.get("properties", {}).items()
@@ -54,12 +64,16 @@ class Validator:
 
     def validate(self, text: str, max_depth: int = 64) -> Arguments:
         """Raises a ToolError that lists all that is wrong."""
+        max_depth = min(max_depth, self._depth)
         given = parse_arguments(text, max_depth, self._has_decimals)
         problems: list[Problem] = []
         # JSON Schema takes 5.0 for an integer, but a function that gets the raw value may not.
         if self._has_decimals or (not self._adapter and ".0" in text) or not self._compiled.is_valid(given):
             given = Shape(self._schema, [self._schema]).fit(given, max_depth)
-            problems += islice(self._explain(self._compiled.iter_errors(given)), _MAX_PROBLEMS)
+            if not nests_deeper(msgspec.json.encode(given).decode(), self._explained_depth):
+                problems += islice(self._explain(self._compiled.iter_errors(given)), _MAX_PROBLEMS)
+            elif not self._compiled.is_valid(given):
+                raise self._refusal([((), "do not fit the schema; check each nested part")])
         values = self._convert(msgspec.json.encode(given), problems)
         if problems:
             raise self._refusal(problems)
