@@ -12,6 +12,9 @@ BIN := .venv/bin
 test: .venv
 	$(BIN)/pytest
 
+demo: .venv
+	$(BIN)/tukang run --model local --files examples/demo "Read invoice.txt and work out the total price."
+
 lint: .venv
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

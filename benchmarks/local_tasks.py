@@ -85,7 +85,7 @@ def score(model, tasks: list[Task], files: Path) -> int:
         passed += (right := passes(task, output, results))
         calls = [call.name + call.arguments for m in run.messages for call in getattr(m, "calls", ())]
         print(
-            f"{'pass' if right else 'FAIL'} {time.perf_counter() - started:3.0f} s  {task.kind}: {task.prompt}"
+            f"{'pass' if right else 'FAIL'} {time.perf_counter() - started:3.0f} s {task.kind}: {task.prompt}"
         )
         print(f"            {' '.join(calls)} -> {output[:200]!r}", flush=True)
     print(f"{passed} of {len(tasks)}")

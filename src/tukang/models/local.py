@@ -1,0 +1,123 @@
+"""A model that runs on this machine."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from platformdirs import user_cache_path
+
+from tukang.errors import MissingExtraError, ModelError, UsageError
+from tukang.messages import Assistant, Reply, Request, Usage
+from tukang.models.base import OnText
+from tukang.models.local_grammar import plan_grammars, template_grammars
+from tukang.models.prompted_plan import answer_request, plan_prompt
+from tukang.models.prompted_text import callable_tools, read_calls, reply_with_calls
+from tukang.threads import in_thread
+
+if TYPE_CHECKING:
+    from tukang.models.local_engine import Engine
+    from tukang.models.local_template import Template
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+_LIBRARIES = ("mistralrs", "huggingface_hub", "filelock", "jinja2", "psutil")
+
+
+class Local:
+    """A Hugging Face repository or a folder of safetensors, loaded on first use.
+
+    Args:
+        source: The repository's name, or the folder.
+        quantisation: One of the engine's types, such as "Q4K", "Q6K" or "Q8_0".
+        max_tokens: The longest reply.
+        cache: The folder for quantised models, in place of the user's cache folder.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str] = DEFAULT_MODEL,
+        *,
+        quantisation: str = "Q4K",
+        max_tokens: int = 1024,
+        cache: str | os.PathLike[str] | None = None,
+    ) -> None:
+        if not all(find_spec(library) for library in _LIBRARIES):
+            raise MissingExtraError("The local model", "local")
+        if max_tokens < 1:
+            raise UsageError(f"max_tokens must be at least 1, not {max_tokens}.")
+        self.name = f"local:{os.fspath(source)}"
+        self.context_tokens: int | None = None
+        """The most that a prompt and its reply can hold. Known once the model has loaded."""
+        self._source = _locate(source)
+        self._quantisation = quantisation
+        self._max_tokens = max_tokens
+        self._cache = Path(cache).absolute() if cache else user_cache_path("tukang") / "models"
+        self._template: Template | None = None
+
+    async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
+        facts = await self._engine().facts()
+        self.context_tokens = facts["context_tokens"]
+        template = self._template = self._template or await in_thread(_read_template, facts["folder"])
+        if not template.has_tools:
+            return await self._plan_and_act(request, template, on_text)
+        prompt = template.render(request)
+        if not callable_tools(request):
+            return await self._generate(prompt, [], on_text)
+        grammars = template_grammars(request, template.marker_tokens)
+        return await reply_with_calls(lambda feed: self._generate(prompt, grammars, feed), on_text)
+
+    async def close(self) -> None:
+        """Give the model's memory back. The next request loads it again."""
+        await self._engine().close()
+
+    async def _plan_and_act(self, request: Request, template: "Template", on_text: OnText | None) -> Reply:
+        usage = Usage()
+        if callable_tools(request):
+            planned = await self._generate(
+                plan_prompt(request, template.escape), plan_grammars(request), None
+            )
+            step, usage = read_calls(planned.message), planned.usage
+            if step.calls or step.stop == "cut":
+                return Reply(Assistant("", step.calls, step.stop, self.name, step.text.strip()), usage)
+        answer = await self._generate(template.render(answer_request(request, template.escape)), [], on_text)
+        return Reply(answer.message, usage + answer.usage)
+
+    async def _generate(self, prompt: str, grammars: list[str], on_text: OnText | None) -> Reply:
+        job = {"prompt": prompt, "grammars": grammars, "max_tokens": self._max_tokens}
+        pieces: list[str] = []
+
+        def collect(piece: str) -> None:
+            pieces.append(piece)
+            if on_text:
+                on_text(piece)
+
+        ending = await self._engine().generate(job, collect)
+        return Reply(
+            Assistant("".join(pieces), stop="end" if ending["finished"] else "cut"), Usage(*ending["usage"])
+        )
+
+    def _engine(self) -> "Engine":
+        from tukang.models.local_engine import shared_engine
+
+        return shared_engine(self._source, self._quantisation, self._cache)
+
+
+def _locate(source: str | os.PathLike[str]) -> str:
+    """A folder's absolute path, or else a repository's name."""
+    path = Path(source).expanduser()
+    if source and path.is_dir():
+        return str(path.resolve())
+    if not isinstance(source, str) or source.startswith((".", "~")) or path.is_absolute():
+        raise UsageError(f"The model folder {os.fspath(source)} does not exist, or is not a folder.")
+    return source
+
+
+def _read_template(folder: str) -> "Template":
+    from jinja2 import TemplateError
+
+    from tukang.models.local_template import Template
+
+    try:
+        return Template(Path(folder))
+    except (OSError, ValueError, TemplateError) as error:
+        raise ModelError(f"The model's chat template cannot be read: {error}", "bad_request") from None

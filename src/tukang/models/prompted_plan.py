@@ -1,0 +1,130 @@
+"""Prompts for a small model that completes text: it says what to do next in a sentence, and then does it.
+
+Asked for a call outright, such a model picks tools almost at random, and cannot tell when it is done.
+"""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from tukang.messages import Assistant, Definition, Message, Request, Results, User
+from tukang.models.prompted_text import Escape, callable_tools, write_calls
+
+ANSWER = "Answer"
+"""How a plan starts when it needs no tool."""
+
+# The tools here are made up. A grammar admits only the real ones.
+_EXAMPLES = """Say what to do next for each request.
+
+Request: Who painted the Mona Lisa?
+Next: Answer from general knowledge.
+
+Request: Berapa 5821 dikurangi 377, dan berapa 15% dari 940?
+Next: Calculate 5821 - 377 and calculate 940 * 15 / 100.
+<tool_call>[{"name": "calc", "arguments": {"formula": "5821 - 377"}}, \
+{"name": "calc", "arguments": {"formula": "940 * 15 / 100"}}]</tool_call>
+Result: 5444
+Result: 141
+Next: Answer from the results.
+
+Request: What is the score of Lima in a.csv and in b.csv?
+Next: Read the file a.csv and read the file b.csv.
+<tool_call>[{"name": "read", "arguments": {"file": "a.csv"}}, \
+{"name": "read", "arguments": {"file": "b.csv"}}]</tool_call>
+Result: city,score
+  Oslo,20
+  Lima,75
+Result: Lima,31
+Next: Answer from the results.
+
+Request: Apa warna langit?
+Next: Answer from general knowledge.
+
+Request: Lihat sewa.txt, lalu hitung total biayanya.
+Next: Read the file sewa.txt.
+<tool_call>[{"name": "read", "arguments": {"file": "sewa.txt"}}]</tool_call>
+Result: Sewa per bulan: 850
+  Lama: 14 bulan
+Next: Calculate 850 * 14.
+<tool_call>[{"name": "calc", "arguments": {"formula": "850 * 14"}}]</tool_call>
+Result: 11900
+Next: Answer from the result.
+
+Request: What is 6104 divided by 56?
+Next: Calculate 6104 / 56.
+<tool_call>[{"name": "calc", "arguments": {"formula": "6104 / 56"}}]</tool_call>
+Result: 109
+Next: Answer from the result.
+
+These tools can be used:
+"""
+
+
+def plan_prompt(request: Request, escape: Escape) -> str:
+    """Text that the model continues with its plan, a line break and its calls."""
+    lines = [line for tool in callable_tools(request) for line in _tool_lines(tool)]
+    if request.instructions:
+        lines.append(_entry("Instructions", request.instructions))
+    history = "\n".join(line for message in request.messages for line in _history_lines(message, escape))
+    return _EXAMPLES + escape("\n".join(lines)) + f"\n{history}\nNext:"
+
+
+def answer_request(request: Request, escape: Escape) -> Request:
+    """The conversation without its calls: each question, with the results that were fetched for it."""
+    messages: list[Message] = []
+    facts: list[str] = []
+    questions: list[str] = []
+    calls: dict[str, str] = {}
+    for message in (*request.messages, Assistant()):
+        if isinstance(message, User):
+            questions.append(message.text)
+        elif isinstance(message, Results):
+            facts += [_entry(calls.get(r.call_id, r.name), r.content) for r in message.results]
+        elif message.calls:
+            calls = {call.id: f"{call.name}({call.replayable_arguments()}) gave" for call in message.calls}
+        else:
+            if facts:
+                questions = [
+                    "\n".join(facts),
+                    "Using these results, answer in one short sentence:",
+                    *questions,
+                ]
+            messages += [User(escape("\n\n".join(questions))), Assistant(escape(message.text))]
+            facts, questions = [], []
+    return Request(messages[:-1], escape(request.instructions))
+
+
+def _entry(label: str, text: str) -> str:
+    """Later lines are indented, so that no text can start an entry of its own."""
+    return "\n  ".join(f"{label}: {text.strip()}".splitlines())
+
+
+def _history_lines(message: Message, escape: Escape) -> Iterator[str]:
+    if isinstance(message, User):
+        yield "\n" + escape(_entry("Request", message.text))
+    elif isinstance(message, Results):
+        yield from (escape(_entry("Result", result.content)) for result in message.results)
+    elif message.calls:
+        yield escape(_entry("Next", message.native if isinstance(message.native, str) else "Use the tools."))
+        yield write_calls(message.calls, escape)
+    else:
+        yield escape(_entry("Next", f"{ANSWER}: {message.text}"))
+
+
+def _tool_lines(tool: Definition) -> Iterator[str]:
+    properties = tool.parameters.get("properties", {})
+    required = tool.parameters.get("required", ())
+    names = ", ".join(name if name in required else f"{name}?" for name in properties)
+    yield _entry(f"- {tool.name}({names})", tool.description)
+    for name, schema in {**properties, **tool.parameters.get("$defs", {})}.items():
+        if details := _details(schema):
+            yield _entry(f"  {name}", details)
+
+
+def _details(schema: Any) -> str:
+    """A description, and the shape of a value that is more than a string or a number."""
+    if not isinstance(schema, dict):
+        return ""
+    shape = {key: value for key, value in schema.items() if key not in ("description", "title", "default")}
+    plain = all(set(option) <= {"type"} for option in shape.get("anyOf", [shape]) if isinstance(option, dict))
+    return f"{schema.get('description', '')} {'' if plain else json.dumps(shape, ensure_ascii=False)}".strip()
