@@ -13,7 +13,7 @@ test: .venv
 	$(BIN)/pytest
 
 demo: .venv
-	$(BIN)/tukang run --model local --files examples/demo "Read invoice.txt and work out the total price."
+	$(BIN)/tukang run --model local --files examples/demo "Read invoice.txt and multiply the quantity by the price."
 
 lint: .venv
 	$(BIN)/ruff check .

@@ -47,7 +47,11 @@ class Plain:
 
 def conversation(text):
     call = Call("1", "add", json.dumps({"a": text}))
-    messages = [User(text), Assistant(text, (call,), native=text), Results((Result("1", "add", text),))]
+    messages = [
+        User(text),
+        Assistant(text, (call,), origin="plan", native=text),
+        Results((Result("1", "add", text),)),
+    ]
     return Request(messages, text, (Definition("add", text, {"properties": {text: {"description": text}}}),))
 
 

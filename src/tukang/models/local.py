@@ -11,7 +11,7 @@ from tukang.errors import MissingExtraError, ModelError, UsageError
 from tukang.messages import Assistant, Reply, Request, Usage
 from tukang.models.base import OnText
 from tukang.models.local_grammar import plan_grammars, template_grammars
-from tukang.models.prompted_plan import answer_request, plan_prompt
+from tukang.models.prompted_plan import PLANNED, answer_request, plan_prompt
 from tukang.models.prompted_text import callable_tools, read_calls, reply_with_calls
 from tukang.threads import in_thread
 
@@ -78,7 +78,7 @@ class Local:
             )
             step, usage = read_calls(planned.message), planned.usage
             if step.calls or step.stop == "cut":
-                return Reply(Assistant("", step.calls, step.stop, self.name, step.text.strip()), usage)
+                return Reply(Assistant("", step.calls, step.stop, PLANNED, step.text.strip()), usage)
         answer = await self._generate(template.render(answer_request(request, template.escape)), [], on_text)
         return Reply(answer.message, usage + answer.usage)
 

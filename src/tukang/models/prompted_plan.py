@@ -12,6 +12,8 @@ from tukang.models.prompted_text import Escape, callable_tools, write_calls
 
 ANSWER = "Answer"
 """How a plan starts when it needs no tool."""
+PLANNED = "plan"
+"""The `origin` of a message whose `native` is its plan."""
 
 # The tools here are made up. A grammar admits only the real ones.
 _EXAMPLES = """Say what to do next for each request.
@@ -105,7 +107,8 @@ def _history_lines(message: Message, escape: Escape) -> Iterator[str]:
     elif isinstance(message, Results):
         yield from (escape(_entry("Result", result.content)) for result in message.results)
     elif message.calls:
-        yield escape(_entry("Next", message.native if isinstance(message.native, str) else "Use the tools."))
+        plan = message.native if message.origin == PLANNED else "Use the tools."
+        yield escape(_entry("Next", plan))
         yield write_calls(message.calls, escape)
     else:
         yield escape(_entry("Next", f"{ANSWER}: {message.text}"))
