@@ -165,3 +165,13 @@ async def test_mistakes_name_their_cause(tmp_path, monkeypatch):
     monkeypatch.setattr(local, "find_spec", lambda name: None)
     with pytest.raises(MissingExtraError, match="local"):
         Local()
+
+
+async def test_a_call_is_read_when_its_markers_are_single_tokens(cache, tool_template):
+    model = small(cache, 24)
+    model._template = tool_template
+    tool_template.marker_tokens = {"<tool_call>": 3, "</tool_call>": 4}  # Two of the model's spare tokens.
+    pieces = []
+    request = Request([User("Go")], "", (Definition("paint", "", COLOUR),), "required")
+    call = (await model.reply(request, pieces.append)).message.calls[0]
+    assert call.name == "paint" and "colour" in call.arguments and not "".join(pieces).strip()

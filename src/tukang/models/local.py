@@ -12,7 +12,7 @@ from tukang.messages import Assistant, Reply, Request, Usage
 from tukang.models.base import OnText
 from tukang.models.local_grammar import plan_grammars, template_grammars
 from tukang.models.prompted_plan import PLANNED, answer_request, plan_prompt
-from tukang.models.prompted_text import callable_tools, read_calls, reply_with_calls
+from tukang.models.prompted_text import OPEN, callable_tools, read_calls, reply_with_calls
 from tukang.threads import in_thread
 
 if TYPE_CHECKING:
@@ -87,6 +87,9 @@ class Local:
         pieces: list[str] = []
 
         def collect(piece: str) -> None:
+            # The engine drops a marker that is one token. No grammar lets other text start with a brace.
+            if grammars and piece.lstrip().startswith("{") and not any(map(str.strip, pieces)):
+                piece = OPEN + piece
             pieces.append(piece)
             if on_text:
                 on_text(piece)

@@ -18,19 +18,18 @@ def plan_grammars(request: Request) -> list[str]:
     """A line of plan and a list of calls; or, where the model is free, the word that starts an answer."""
     free = request.tool_choice == "auto"
     start = f'start: PLAN "\\n{OPEN}[" call (", " call)* "]{CLOSE}"' + f' | " {ANSWER}"' * free
-    return _with_calls(request, start, rf"PLAN: / [^\n<]{{1,400}}/ & ~/ {ANSWER}.*/")
+    return _with_calls(request, start, rf"PLAN: / [^<{{\s][^\n<]{{0,400}}/ & ~/ {ANSWER}.*/")
 
 
 def template_grammars(request: Request, marker_tokens: dict[str, int]) -> list[str]:
     """Calls as tool templates have them, each between its own markers; or, where the model is free, prose."""
     opener, closer = (f"<[{marker_tokens[m]}]>" if m in marker_tokens else f'"{m}"' for m in (OPEN, CLOSE))
-    prose = " | PROSE calls?" if OPEN in marker_tokens else " | PROSE"
     return _with_calls(
         request,
-        "start: calls" + prose * (request.tool_choice == "auto"),
+        "start: calls" + " | PROSE" * (request.tool_choice == "auto"),
         'calls: block ("\\n" block)*',
         f'block: {opener} "\\n" call "\\n" {closer}',
-        "PROSE: /[^<](?s:.*)/",
+        r"PROSE: /\s*[^<{\s](?s:.*)/",
     )
 
 

@@ -37,6 +37,7 @@ class Template:
         self.marker_tokens = {marker: reserved[marker] for marker in (OPEN, CLOSE) if marker in reserved}
         self.has_tools = OPEN in source and '"arguments"' in source.replace("\\", "")
         """Whether the template lists tools and has them called as JSON between the usual markers."""
+        self._shows_calls = "tool_calls" in source
 
         environment = ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
@@ -56,6 +57,9 @@ class Template:
         if self.has_tools:
             listed = [describe(tool) for tool in callable_tools(request)]
             messages, tools = _escaped([messages, listed or None], self.escape)
+        for message in () if self._shows_calls else messages:
+            calls = [_to_json(call["function"]) for call in message.get("tool_calls", ())]
+            message["content"] += "\n".join(f"{OPEN}\n{call}\n{CLOSE}" for call in calls)
         try:
             return self._template.render(
                 messages=messages, tools=tools, add_generation_prompt=True, enable_thinking=False
