@@ -152,11 +152,19 @@ class Agent:
         def begin(session: Session) -> None:
             if not session.state.events:
                 raise no_such_run(run_id)
+            self._check_tools(session.state)
             if decisions:
                 for event in new_decisions(session.state, decisions, options.get("by") or current_user()):
                     session.record(event)
 
         return await self._drive(checked_run_id(run_id), begin, options.get("deps"), deliver)
+
+    def _check_tools(self, state: State) -> None:
+        """Resuming with the wrong agent must not turn a waiting call into a refused one."""
+        for call in state.open.values():
+            needed = call.question and not call.result and call.call.name
+            if needed and needed not in self.setup.tools:
+                raise RunError(f"The run has an open call to {needed}, a tool that this agent lacks.")
 
     async def _drive(
         self, run_id: str, begin: Callable[[Session], None], deps: Any, deliver: Subscriber | None

@@ -10,6 +10,10 @@ class Host(Protocol):
         """The whole text of a result in this conversation. Raises ToolError for an unknown id."""
         ...
 
+    def permits(self, tool: str, arguments: dict[str, Any]) -> bool:
+        """Whether the policy would let this run make that call unasked. The arguments are taken as resolved."""
+        ...
+
 
 class Context(Struct, frozen=True):
     """Given to a tool's parameter of this type, which the model never sees."""

@@ -84,6 +84,8 @@ class _Judged(_Event, frozen=True, kw_only=True):
     risk: str = ""
     outward: bool = False
     tainted_by: str = ""
+    effect: str = ""
+    """What the policy said: "allow", "ask" or "deny". Empty if the call did not reach it."""
     rule: str = ""
 
 

@@ -8,6 +8,7 @@ import contextvars
 import os
 import threading
 from collections.abc import Callable, Coroutine
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -19,47 +20,48 @@ _loop: asyncio.AbstractEventLoop | None = None
 _loop_lock = threading.Lock()
 
 
-def in_thread(function: Callable[..., T], /, *args: Any) -> asyncio.Future[T]:
-    """Start a function on a thread at once.
+def spawn(job: Callable[[], Callable[[], None] | None]) -> None:
+    """Start a job on a thread at once. What it returns is called when the thread is free for the next.
 
     The standard pools will not do: they queue work behind hung calls, and wait for those at exit.
     """
-    future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
     try:
         inbox = _idle.pop()
     except IndexError:
         inbox = SimpleQueue()
         threading.Thread(target=_work, args=(inbox,), name="tukang-worker", daemon=True).start()
-    inbox.put((future, contextvars.copy_context(), function, args))
-    return future
+    inbox.put(job)
 
 
 def _work(inbox: SimpleQueue[Any]) -> None:
     while True:
         try:
-            _do(inbox, *inbox.get(timeout=_IDLE_SECONDS))
+            report = inbox.get(timeout=_IDLE_SECONDS)()
         except Empty:
             with contextlib.suppress(ValueError):  # Not idle after all: a job is on its way.
                 _idle.remove(inbox)
                 return
+        else:
+            _idle.append(inbox)
+            if report:
+                report()
+            del report
 
 
-def _do(
-    inbox: SimpleQueue[Any],
-    future: asyncio.Future[T],
-    context: contextvars.Context,
-    function: Callable[..., T],
-    args: tuple[Any, ...],
-) -> None:
-    value, error = None, None
-    try:
-        value = context.run(function, *args)
-    except StopIteration as raised:  # A future cannot carry this one.
-        error = RuntimeError(f"StopIteration: {raised}")
-    except BaseException as raised:
-        error = raised  # type: ignore[assignment]
-    _idle.append(inbox)
-    settle_from_thread(future, value, error)
+def in_thread(function: Callable[..., T], /, *args: Any) -> asyncio.Future[T]:
+    future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+    context = contextvars.copy_context()
+
+    def job() -> Callable[[], None]:
+        try:
+            return partial(settle_from_thread, future, context.run(function, *args))
+        except StopIteration:  # A future cannot carry this one.
+            return partial(settle_from_thread, future, None, RuntimeError("StopIteration"))
+        except BaseException as error:
+            return partial(settle_from_thread, future, None, error)
+
+    spawn(job)
+    return future
 
 
 def settle_from_thread(future: asyncio.Future[Any], value: Any, error: BaseException | None = None) -> None:

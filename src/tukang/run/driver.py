@@ -37,6 +37,7 @@ class Driver:
         if not (finished and finished.status == "paused"):
             self._session.wake()
         try:
+            await self._session.log.commit()  # A journal that cannot be written is found before any cost.
             await self._loop()
         except asyncio.CancelledError:
             cancel(self._session)

@@ -16,6 +16,7 @@ from tukang.journal import Quota
 from tukang.messages import Assistant
 from tukang.policy import Ruling, Subject
 from tukang.policy.matching import truth
+from tukang.run.host import RunHost
 from tukang.run.session import Session, log_failure
 from tukang.run.setup import Setup
 from tukang.run.state import OpenCall, fingerprint
@@ -46,7 +47,7 @@ def refusal(call: OpenCall, outcome: Outcome, message: str, hint: str = "", **fa
 
 
 def facts_of(event: CallStarted | Pending) -> dict[str, Any]:
-    names = ("call_id", "tool", "arguments", "resolved", "risk", "outward", "tainted_by", "rule")
+    names = ("call_id", "tool", "arguments", "resolved", "risk", "outward", "tainted_by", "effect", "rule")
     return {name: getattr(event, name) for name in names}
 
 
@@ -63,6 +64,7 @@ def interrupted(call: OpenCall) -> CallEnded:
 class Gate:
     def __init__(self, setup: Setup, session: Session) -> None:
         self._setup, self._session, self._state = setup, session, session.state
+        self._host = RunHost(setup, session)
 
     def judge(self, call: OpenCall, position: int) -> CallEnded | Pending | Cleared:
         if call.decision and call.decision.verdict != "approve":
@@ -132,17 +134,20 @@ class Gate:
         earlier_key = uncertain.get(fingerprint(tool.name, facts["arguments"])) if uncertain else None
         key = earlier_key or self._key(call)
         context = Context(
-            who.run_id, call.call.id, key, self._session.deps, who.principal, who.roles, self._session
+            who.run_id, call.call.id, key, self._session.deps, who.principal, who.roles, self._host
         )
         vouched = tool.destination and str(subject.get(tool.destination)) in state.memory.vouched
         facts["outward"] = outward = tool.outward and not vouched
         facts["tainted_by"] = state.taint_seen
         if tool.name == PAGER:
             ruling = Ruling("allow", "default: a result that was allowed may be read on")
+        elif own := _own_ruling(tool, subject, context):
+            ruling = own
         else:
-            ruling = _own_ruling(tool, subject, context) or policy.decide(
+            ruling = policy.decide(
                 Subject(tool.name, tool.risk, subject, outward, state.taint_seen, who.principal, who.roles)
             )
+            facts["effect"] = ruling.effect
         facts["rule"] = ruling.rule
         if ruling.effect == "deny":
             return self._stopped(

@@ -11,10 +11,9 @@ from typing import Any, Self
 from msgspec.structs import force_setattr
 
 from tukang.confidential import scrub_error
-from tukang.errors import RunBusyError, ToolError, UsageError
-from tukang.events import CallEnded, Decided, Event, Resumed, Stored
+from tukang.errors import RunBusyError, UsageError
+from tukang.events import Decided, Event, Resumed, Stored
 from tukang.journal import Journal, RunLog
-from tukang.messages import Results
 from tukang.run.state import State
 
 _BUSY_SECONDS = 10.0
@@ -98,18 +97,3 @@ class Session:
                 subscriber(event)
             except Exception as error:
                 log_failure("An event subscriber raised.", error)
-
-    async def earlier_result(self, call_id: str) -> str:
-        holder = self.state.memory.long_results.get(call_id, self.run_id)
-        events = self.state.events if holder == self.run_id else await self.journal.read(holder)
-        for event in reversed(events):
-            if isinstance(event, CallEnded) and event.call_id == call_id:
-                return event.full or event.content
-        if holder == self.run_id:
-            for message in self.state.started.history:
-                for result in message.results if isinstance(message, Results) else ():
-                    if result.call_id == call_id:
-                        return result.content
-        raise ToolError(
-            f"No result with the id {call_id[:80]!r} is kept.", "Check the id, or make the call again."
-        )

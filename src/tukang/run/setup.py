@@ -38,10 +38,10 @@ class Setup:
         if inspect.iscoroutinefunction(on_event):
             raise UsageError("on_event must be a plain function. For async work, read agent.stream(…).")
         add_environment_secrets()
+        self.journal = open_journal(journal)  # First, so that toolsets know to keep away from it.
         self.tools = register(tools)
         self.policy = policy or Policy()
         self.policy.check({(tool.name, tool.risk): tool.parameters for tool in self.tools.values()})
-        self.journal = open_journal(journal)
         self.approver = approver
         self.limits = limits or Limits()
         self.on_event = on_event

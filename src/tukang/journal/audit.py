@@ -1,0 +1,157 @@
+"""Reading, checking and pruning a whole journal."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from tukang.errors import JournalError, RunError
+from tukang.events import Pending, Stored
+from tukang.journal.chain import HEAD_COLUMNS, Head, decode_event
+from tukang.journal.sql import SQLJournal
+
+_PAGE = 200
+
+
+class Summary(Struct):
+    id: str
+    status: str
+    """A run's own, or "running", or "interrupted" if its owner died."""
+    started: float
+    updated: float
+    events: int
+    principal: str | None
+    prompt: str
+
+
+def runs(
+    journal: SQLJournal,
+    limit: int = 20,
+    status: str | None = None,
+    principal: str | None = None,
+    before: str | None = None,
+) -> list[Summary]:
+    """The newest first, or those older than the run `before`."""
+    stored = "running" if status == "interrupted" else status
+    where, values = _where(
+        {
+            "status = ?": stored,
+            "principal = ?": principal,
+            "number < (SELECT number FROM runs WHERE id = ?)": before,
+        }
+    )
+    query = (
+        "SELECT id, status, started, updated, length, principal, prompt FROM runs"
+        f" WHERE status != 'pruned'{where} ORDER BY number DESC LIMIT ?"
+    )
+    with journal.database.reading() as connection:
+        found = [
+            Summary(*row)
+            for row in connection.execute(query, (*values, 2**31 if stored == "running" else limit))
+        ]
+    for run in found:
+        if run.status == "running" and not journal.is_owned(run.id):
+            run.status = "interrupted"
+    return [run for run in found if status in (None, run.status)][:limit]
+
+
+def pending(journal: SQLJournal, limit: int = 1_000) -> list[Pending]:
+    """The questions that wait, oldest run first."""
+    return _questions(journal, "waiting ORDER BY run, position LIMIT ?", limit)
+
+
+def question(journal: SQLJournal, question_id: str) -> Pending:
+    """A question by its id, whether or not it still waits."""
+    if not (found := _questions(journal, "id = ?", question_id)):
+        raise RunError(f"No call has been pending under the id {question_id!r}.")
+    return found[0]
+
+
+def _questions(journal: SQLJournal, condition: str, value: Any) -> list[Pending]:
+    with journal.database.reading() as connection:
+        query = f"SELECT body FROM questions JOIN events USING (run, position) WHERE {condition}"
+        found = [decode_event(body, "?") for (body,) in list(connection.execute(query, (value,)))]
+    return [event for event in found if isinstance(event, Pending)]
+
+
+def histories(
+    journal: SQLJournal, run_id: str | None = None, principal: str | None = None, since: float | None = None
+) -> Iterator[list[Stored]]:
+    """The events of each run that matches, oldest first. Raises at one that was altered."""
+    for head in _heads(journal, {"id = ?": run_id, "principal = ?": principal, "updated >= ?": since}):
+        if events := _events(journal, head):
+            yield events
+
+
+def verify(journal: SQLJournal) -> tuple[int, int, list[str]]:
+    """How many runs and records are sound, and what is wrong with the others."""
+    with journal.database.reading() as connection:
+        query = "SELECT (SELECT runs FROM journal), count(*), coalesce(max(number), 0) FROM runs"
+        started, present, highest = connection.execute(query).fetchone()
+        query = "SELECT count(*) FROM events WHERE run NOT IN (SELECT number FROM runs)"
+        (strays,) = connection.execute(query).fetchone()
+    problems = []
+    if missing := max(started, highest) - present:
+        problems.append(f"{missing} of {max(started, highest)} runs are missing, and were not pruned.")
+    if strays:
+        problems.append(f"{strays} records belong to no run.")
+    sound = records = 0
+    for head in _heads(journal, {}):
+        try:
+            records += len(_events(journal, head))
+            sound += head.status != "pruned"
+        except JournalError as error:
+            problems.append(str(error))
+    return sound, records, problems
+
+
+def prune(journal: SQLJournal, before: float, dry_run: bool = False) -> int:
+    """Empties the runs that ended before then. Each leaves a sealed entry, so that its id stays used."""
+    count = 0
+    for head in _heads(journal, {"status IN ('done', 'failed', 'cancelled') AND updated < ?": before}):
+        _events(journal, head)  # Pruning must not hide that a run was altered.
+        count += dry_run or _empty(journal, head)
+    if not dry_run:
+        with journal.database.writing(True) as connection:
+            connection.execute("DELETE FROM starts WHERE expires <= ?", (time.time(),))
+            connection.execute(
+                "DELETE FROM questions WHERE run IN (SELECT number FROM runs WHERE length = 0)"
+            )
+    return count
+
+
+def _empty(journal: SQLJournal, head: Head) -> bool:
+    seal = journal.chain.seal(b"", head.number, head.id, "pruned", 0)
+    with journal.database.writing(False) as connection:
+        if unchanged := connection.execute(
+            "UPDATE runs SET status = 'pruned', length = 0, seal = ?, principal = NULL, prompt = ''"
+            " WHERE number = ? AND length = ?",
+            (seal, head.number, head.length),
+        ).rowcount:
+            connection.execute("DELETE FROM events WHERE run = ?", (head.number,))
+    return bool(unchanged)
+
+
+def _events(journal: SQLJournal, head: Head) -> list[Stored]:
+    with journal.database.reading() as connection:  # The run may have moved on, so its head is read again.
+        row = connection.execute(
+            f"SELECT {HEAD_COLUMNS} FROM runs WHERE number = ?", (head.number,)
+        ).fetchone()
+        return journal.verified(connection, Head(*row) if row else head)[0]
+
+
+def _heads(journal: SQLJournal, conditions: dict[str, Any]) -> Iterator[Head]:
+    """A page at a time, so that no transaction stays open while the caller works."""
+    where, values = _where(conditions)
+    query = f"SELECT {HEAD_COLUMNS} FROM runs WHERE number > ?{where} ORDER BY number LIMIT {_PAGE}"
+    page = [Head(0, "", "", 0, False, b"")]
+    while page:
+        with journal.database.reading() as connection:
+            page = [Head(*row) for row in connection.execute(query, (page[-1].number, *values))]
+        yield from page
+
+
+def _where(conditions: dict[str, Any]) -> tuple[str, list[Any]]:
+    given = {sql: value for sql, value in conditions.items() if value is not None}
+    return "".join(f" AND {sql}" for sql in given), list(given.values())

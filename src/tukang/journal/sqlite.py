@@ -1,0 +1,195 @@
+"""The journal in one SQLite file, for any number of processes on one machine."""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from tukang.confidential import protect
+from tukang.errors import JournalError
+from tukang.journal.sql import TABLES, SQLJournal, check_format
+
+_APPLICATION_ID = int.from_bytes(b"tkng")
+_ADVICE = {
+    "BUSY": "is locked by another program, which has held it for {timeout:g} seconds. Close that and resume.",
+    "FULL": "cannot be written: the disk is full. Free some space and resume.",
+    "IOERR": "cannot be read or written ({error}). Check that the disk is not full or failing, and resume.",
+    "READONLY": "cannot be written: it or its folder is read-only.",
+    "CANTOPEN": "cannot be opened. Check that it is a file, and that you may write to it and its folder.",
+    "CORRUPT": "is corrupt ({error}). Restore it from a backup, or move it aside to start a new one.",
+    "NOTADB": "is corrupt, or is not a journal ({error}). Restore it from a backup, or name another file.",
+}
+
+
+class SQLiteJournal(SQLJournal):
+    """`key` makes the hash chain unforgeable; the default is $TUKANG_AUDIT_KEY.
+
+    `timeout` is how long to wait while another program has the file locked.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, key: str | None = None, timeout: float = 10) -> None:
+        self.path = Path(path).expanduser().resolve()
+        protect(self.path)
+        super().__init__(_File(self.path, timeout), key)
+
+    async def acquire(self, run_id: str) -> bool:
+        return _owners.acquire(self.path, run_id)
+
+    def release(self, run_id: str) -> None:
+        _owners.release(self.path, run_id)
+
+    def is_owned(self, run_id: str) -> bool:
+        if free := _owners.acquire(self.path, run_id):
+            self.release(run_id)
+        return not free
+
+
+class _Connection(sqlite3.Connection):
+    durable = False
+
+
+class _File:
+    def __init__(self, path: Path, timeout: float) -> None:
+        self._path, self._timeout = path, timeout
+        self._idle: dict[int, list[_Connection]] = {}  # By process: a fork must not use its parent's.
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with contextlib.suppress(
+                FileExistsError
+            ):  # Never opened here: closing it would drop SQLite's locks.
+                os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+            self._prepare()
+        except OSError as error:
+            raise JournalError(f"The journal {path} cannot be created: {error.strerror}.") from None
+
+    def _prepare(self) -> None:
+        with self.reading() as connection:
+            is_ready = self._is_ours(connection)
+        if not is_ready:
+            self._path.chmod(0o600)
+            with self.writing(durable=True) as connection:
+                if not self._is_ours(connection):
+                    for statement in TABLES.format(integer="INTEGER", real="REAL", bytes="BLOB").split(";"):
+                        connection.execute(statement)
+                    connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        deadline = time.monotonic() + self._timeout
+        with self._transaction(None, None) as connection:
+            while True:
+                try:
+                    connection.execute("PRAGMA journal_mode = WAL").fetchone()
+                    return
+                except sqlite3.OperationalError as error:  # This one statement does not wait for a lock.
+                    if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.005)
+
+    def _is_ours(self, connection: sqlite3.Connection) -> bool:
+        if connection.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION_ID:
+            check_format(connection, str(self._path))
+            return True
+        if connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+            raise JournalError(
+                f"{self._path} is another program's database, not a journal. Name another file."
+            )
+        return False
+
+    def reading(self) -> contextlib.AbstractContextManager[sqlite3.Connection]:
+        return self._transaction("BEGIN", None)
+
+    def writing(self, durable: bool) -> contextlib.AbstractContextManager[sqlite3.Connection]:
+        return self._transaction("BEGIN IMMEDIATE", durable)
+
+    @contextlib.contextmanager
+    def _transaction(self, begin: str | None, durable: bool | None) -> Iterator[sqlite3.Connection]:
+        idle = self._idle.setdefault(os.getpid(), [])
+        connection = None
+        try:
+            try:
+                connection = idle.pop()
+            except IndexError:
+                connection = self._connect()
+            if durable is not None and durable != connection.durable:
+                connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                connection.durable = durable
+            if begin:
+                connection.execute(begin)
+            yield connection
+            connection.commit()
+            if len(idle) < 8:
+                idle.append(connection)
+                connection = None
+        except sqlite3.Error as error:
+            kind = getattr(error, "sqlite_errorname", "_").split("_")[1]
+            advice = _ADVICE.get(kind, "cannot be used: {error}.").format(error=error, timeout=self._timeout)
+            raise JournalError(f"The journal {self._path} {advice}") from None
+        finally:
+            if connection:
+                connection.close()
+
+    def _connect(self) -> _Connection:
+        address = f"{self._path.as_uri()}?mode=rw"
+        connection = sqlite3.connect(
+            address,
+            self._timeout,
+            isolation_level=None,
+            check_same_thread=False,
+            factory=_Connection,
+            uri=True,
+        )
+        connection.executescript(
+            "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST"
+        )
+        return connection
+
+
+class _Owners:
+    """Owning a run is holding a lock on one byte of a side file. The system frees it when the owner dies.
+
+    Such locks belong to a process and all go when it closes the file, so a process has one table of them.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._files: dict[Path, tuple[int, set[str]]] = {}
+
+    def acquire(self, journal: Path, run_id: str) -> bool:
+        with self._lock:
+            try:
+                if journal not in self._files:
+                    self._files[journal] = os.open(f"{journal}-owners", os.O_CREAT | os.O_RDWR, 0o600), set()
+            except OSError as error:
+                raise JournalError(f"The journal {journal} cannot be written: {error.strerror}.") from None
+            descriptor, held = self._files[journal]
+            if run_id in held:
+                return False
+            try:
+                fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, _byte_of(run_id))
+            except OSError:
+                return False
+            held.add(run_id)
+            return True
+
+    def release(self, journal: Path, run_id: str) -> None:
+        with self._lock:
+            descriptor, held = self._files[journal]
+            held.discard(run_id)
+            if held:
+                fcntl.lockf(descriptor, fcntl.LOCK_UN, 1, _byte_of(run_id))
+            else:
+                os.close(self._files.pop(journal)[0])
+
+    def forget(self) -> None:
+        self._lock, self._files = threading.Lock(), {}
+
+
+def _byte_of(run_id: str) -> int:
+    return int.from_bytes(hashlib.blake2b(run_id.encode(), digest_size=7).digest())
+
+
+_owners = _Owners()
+os.register_at_fork(after_in_child=_owners.forget)
