@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tukang.agent import Agent
     from tukang.context import Context
+    from tukang.decision import Decision
     from tukang.errors import (
         JournalError,
         ModelError,
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from tukang.events import Event, Pending
     from tukang.limits import Limits
     from tukang.policy import Policy, allow, ask, between, deny, limit
-    from tukang.run.decisions import Decision
     from tukang.run.run import Run
     from tukang.toolbox import Toolbox
     from tukang.tools import Tool, ToolResult, Toolset, tool
@@ -31,7 +31,7 @@ __all__ = [
 ]  # fmt: skip
 
 # Lightest first. Names are loaded on use, so that the command line starts quickly.
-_MODULES = ("errors", "limits", "context", "events", "policy", "tools", "run.decisions", "agent", "toolbox")
+_MODULES = ("errors", "limits", "context", "events", "decision", "policy", "tools", "agent", "toolbox")
 
 if not TYPE_CHECKING:
 

@@ -4,6 +4,7 @@ from typing import Any, TypedDict, Unpack
 
 from msgspec.structs import replace
 
+from tukang.decision import current_user
 from tukang.errors import RunError, TukangError, UsageError
 from tukang.events import Started
 from tukang.journal import JournalSource
@@ -12,7 +13,7 @@ from tukang.limits import Limits
 from tukang.models import resolve
 from tukang.models.base import Model
 from tukang.policy import Policy
-from tukang.run.decisions import current_user, gather_decisions, new_decisions
+from tukang.run.decisions import gather_decisions, new_decisions
 from tukang.run.driver import Driver, cancel
 from tukang.run.run import Run
 from tukang.run.session import Session, checked_run_id, refuse_unknown, role_set

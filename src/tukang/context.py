@@ -11,7 +11,7 @@ class Host(Protocol):
         ...
 
     def permits(self, tool: str, arguments: dict[str, Any]) -> bool:
-        """Whether the policy would let this run make that call unasked. The arguments are taken as resolved."""
+        """Whether the policy would let this run make that call unasked, given resolved arguments."""
         ...
 
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from tukang.cli import running
+from tukang.cli import auditing, deciding, running
 from tukang.display import inert
 from tukang.errors import TukangError, UsageError
 
@@ -16,7 +16,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command()(running.run)
+for _command in (
+    *(running.run, running.resume),
+    *(deciding.pending, deciding.approve, deciding.deny, deciding.confirm),
+    *(auditing.runs, auditing.show, auditing.audit, auditing.verify, auditing.replay, auditing.prune),
+):
+    app.command()(_command)
 
 
 @app.callback()
@@ -31,5 +36,5 @@ def main() -> None:
     try:
         app(prog_name="tukang")
     except TukangError as error:
-        print(f"tukang: {inert(str(error))}", file=sys.stderr)
+        print(inert("\n".join([f"tukang: {error}", *getattr(error, "__notes__", ())])), file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,27 +1,34 @@
 """Makes the agent that the options describe."""
 
 import copy
+import dataclasses
 import importlib
+import json
 import os
 import sys
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tukang import toolkit
 from tukang.agent import Agent
+from tukang.cli.journals import default_journal
 from tukang.cli.options import AgentOptions
 from tukang.confidential import scrub_error
 from tukang.errors import TukangError, UsageError
+from tukang.events import Started
+from tukang.journal import Journal, MemoryJournal
+from tukang.run.setup import Approver
 from tukang.tools.registry import ToolSource
 
 T = TypeVar("T")
+_OPTIONS, _FOLDER = "tukang.options", "tukang.folder"
 
 
-def load(reference: str, kind: type[T]) -> T:
+def load(reference: str, *kinds: type[T]) -> T:
     """The object that MODULE:NAME or FILE.py:NAME names."""
     module, _, name = reference.rpartition(":")
     if not module or not name:
-        raise UsageError(f"{reference!r} should be MODULE:NAME, as in my_app:{kind.__name__.lower()}.")
+        raise UsageError(f"{reference!r} should be MODULE:NAME, as in my_app:{kinds[0].__name__.lower()}.")
     folder = Path.cwd()
     if module.endswith(".py"):
         folder, module = Path(module).resolve().parent, Path(module).stem
@@ -34,25 +41,58 @@ def load(reference: str, kind: type[T]) -> T:
         raise UsageError(
             scrub_error(f"{reference} cannot be loaded: {type(error).__name__}: {error}")
         ) from None
-    if not isinstance(found, kind):
-        raise UsageError(f"{reference} is of type {type(found).__name__}, not {kind.__name__}.")
+    if not isinstance(found, kinds):
+        raise UsageError(f"{reference} is of type {type(found).__name__}, not {kinds[0].__name__}.")
     return found
 
 
-def build(options: AgentOptions, **changes: Any) -> Agent:
-    if options.agent:
-        agent = load(options.agent, Agent)
-    else:
-        agent = Agent(options.model or os.environ.get("TUKANG_MODEL") or "local", [toolkit.calculate])
-    for name in ("model", "instructions", "max_steps"):
-        if (value := getattr(options, name)) is not None:
-            changes[name] = value
+def build(options: AgentOptions, journal: str | Journal | None, approver: Approver | None = None) -> Agent:
+    if not options.agent:
+        options.model = options.model or os.environ.get("TUKANG_MODEL") or "local"
+    agent = load(options.agent, Agent) if options.agent else Agent(options.model or "", [toolkit.calculate])
+    changes = {
+        name: value
+        for name in ("model", "instructions", "max_steps")
+        if (value := getattr(options, name)) is not None
+    }
+    if journal or isinstance(agent.setup.journal, MemoryJournal):
+        changes["journal"] = journal or default_journal()
     if options.dry_run:
         changes["policy"] = copy.copy(agent.setup.policy)
         changes["policy"].dry_run = True
-    if agent.setup.approver:
-        changes.pop("approver", None)
-    return agent.replace(tools=[*agent.setup.tools.values(), *_toolsets(options)], **changes)
+    return agent.replace(
+        tools=[*agent.setup.tools.values(), *_toolsets(options)],
+        approver=agent.setup.approver or approver,
+        labels=agent.labels | _labels(options),
+        **changes,
+    )
+
+
+def _labels(options: AgentOptions) -> dict[str, str]:
+    """What `resume` needs in order to make the same agent. A value that holds a password is left out."""
+    given = {name: value for name, value in dataclasses.asdict(options).items() if value}
+    kept = {name: value if scrub_error(text := str(value)) == text else None for name, value in given.items()}
+    kept.pop("instructions", None)  # The run has them.
+    return {_OPTIONS: json.dumps(kept), _FOLDER: os.getcwd()}
+
+
+def restore(options: AgentOptions, started: Started) -> None:
+    """Fills in the options that a run was started with, and returns to the folder where that was."""
+    if _OPTIONS not in started.labels:
+        if not options.agent:
+            raise UsageError("This run was started by a program. Name its Agent with --agent MODULE:NAME.")
+        return
+    for name, value in json.loads(started.labels[_OPTIONS]).items():
+        if not getattr(options, name, True):
+            if value is None:
+                raise UsageError(
+                    f"Give --{name.replace('_', '-')} again. It holds a secret, so it was not stored."
+                )
+            setattr(options, name, value)
+    try:
+        os.chdir(started.labels[_FOLDER])
+    except OSError as error:
+        raise UsageError(f"The run was started in {error.filename}, which cannot be entered now.") from None
 
 
 def _toolsets(options: AgentOptions) -> list[ToolSource]:

@@ -6,30 +6,37 @@ import inspect
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 
-def _text(metavar: str, help: str) -> Any:
+def text_option(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=help, show_default=False)
 
 
 @dataclasses.dataclass
 class AgentOptions:
     model: Annotated[
-        str | None, _text("M", "Such as openai-chat:NAME. Default: $TUKANG_MODEL, else the local model.")
+        str | None,
+        text_option("M", "Such as openai-chat:NAME. Default: $TUKANG_MODEL, else the local model."),
     ] = None
     agent: Annotated[
-        str | None, _text("MODULE:NAME", "An Agent of your own, from a module or a .py file.")
+        str | None, text_option("MODULE:NAME", "An Agent of your own, from a module or a .py file.")
     ] = None
-    instructions: Annotated[str | None, _text("TEXT", "The system prompt.")] = None
-    max_steps: Annotated[int | None, _text("N", "Steps before the model must answer. Default: 20.")] = None
-    files: Annotated[str | None, _text("DIR", "Let the model read this folder.")] = None
+    instructions: Annotated[str | None, text_option("TEXT", "The system prompt.")] = None
+    max_steps: Annotated[int | None, text_option("N", "Steps before the model must answer. Default: 20.")] = (
+        None
+    )
+    files: Annotated[str | None, text_option("DIR", "Let the model read this folder.")] = None
     write: Annotated[bool, Option("--write", help="Let it change that folder too.")] = False
     dry_run: Annotated[bool, Option("--dry-run", help="Run only low-risk calls, and report the rest.")] = (
         False
     )
 
 
+JournalOption = Annotated[
+    str | None, text_option("PATH", "Where runs are kept. Default: $TUKANG_JOURNAL, else your state folder.")
+]
+RunArgument = Annotated[str, Argument(metavar="RUN", help="The id of a run.")]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

@@ -5,11 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tukang.cli.options import AgentOptions, JsonOption, with_agent_options
-from tukang.errors import TukangError
+from tukang.cli.journals import command_line, events_of, existing_journal
+from tukang.cli.options import (
+    AgentOptions,
+    JournalOption,
+    JsonOption,
+    RunArgument,
+    text_option,
+    with_agent_options,
+)
+from tukang.errors import RunError, TukangError, UsageError
 
 if TYPE_CHECKING:
     from tukang.agent import Agent
+    from tukang.journal import Journal
     from tukang.run.run import Run
     from tukang.run.stream import RunStream
 
@@ -22,21 +31,59 @@ def run(
         str, typer.Argument(metavar="PROMPT", help="What to do, or - to read it from standard input.")
     ],
     options: AgentOptions,
+    journal: JournalOption = None,
+    run_id: Annotated[
+        str | None, text_option("ID", "Your own id. Starting twice with it gives one run.")
+    ] = None,
+    principal: Annotated[str | None, text_option("NAME", "Whom the run acts for.")] = None,
+    role: Annotated[
+        list[str] | None, text_option("NAME", "A role of the principal. Can be repeated.")
+    ] = None,
     json: JsonOption = False,
 ) -> None:
-    """Answer a prompt, with tools. Exit status: 0 done, 1 failed, 2 wrong usage, 3 paused."""
-    _follow(_agent(options).stream(sys.stdin.read() if prompt == "-" else prompt), json)
+    """Answer a prompt, with tools.
+
+    Exit status: 0 done, 1 failed, 2 wrong usage, 3 paused.
+    """
+    from tukang.run.session import checked_run_id
+
+    agent, run_id = _agent(options, journal), checked_run_id(run_id)
+    prompt = sys.stdin.read() if prompt == "-" else prompt
+    _follow(agent, run_id, agent.stream(prompt, run_id=run_id, principal=principal, roles=role or ()), json)
 
 
-def _agent(options: AgentOptions) -> "Agent":
+@with_agent_options
+def resume(
+    run_id: RunArgument, options: AgentOptions, journal: JournalOption = None, json: JsonOption = False
+) -> None:
+    """Go on with a run that paused, failed or was killed.
+
+    It gets the options that it was started with, and any given here.
+    """
+    from tukang.agent import Agent
+    from tukang.cli import building
+    from tukang.events import Started
+
+    own = building.load(options.agent, Agent).setup.journal if options.agent else None
+    kept_in = existing_journal(journal, own)
+    started = events_of(kept_in, run_id)[0]
+    assert isinstance(started, Started)
+    building.restore(options, started)
+    agent = _agent(options, kept_in)
+    _follow(agent, run_id, agent.resume_stream(run_id), json)
+
+
+def _agent(options: AgentOptions, journal: "str | Journal | None") -> "Agent":
     from tukang.cli import building, terminal
 
-    return building.build(options, approver=terminal.ask_at_terminal if terminal.has_terminal() else None)
+    return building.build(options, journal, terminal.ask_at_terminal if terminal.has_terminal() else None)
 
 
-def _follow(stream: "RunStream", json: bool) -> None:
+def _follow(agent: "Agent", run_id: str, stream: "RunStream", json: bool) -> None:
     from tukang.cli import terminal
     from tukang.threads import wait_for
+
+    how_to_resume = command_line("resume", run_id, agent.setup.journal)
 
     async def watch() -> "Run":
         async with stream:
@@ -47,13 +94,20 @@ def _follow(stream: "RunStream", json: bool) -> None:
     try:
         ended = wait_for(watch())
     except KeyboardInterrupt:
-        terminal.say("\nCancelled.")
+        terminal.say(f"\nCancelled. To go on: {how_to_resume}")
         raise typer.Exit(_EXIT_STATUS["cancelled"]) from None
     except TukangError as error:
         if error.run and json:
             _report(error.run, json)
+        if error.run and not isinstance(error, RunError | UsageError):
+            error.add_note(f"To go on: {how_to_resume}")
         raise
     _report(ended, json)
+    for question in ended.pending:
+        terminal.say(terminal.question_text(question), "yellow")
+        terminal.say(terminal.how_to_decide(question, agent.setup.journal))
+    if ended.status == "paused":
+        terminal.say(f"Paused. Then: {how_to_resume}")
     raise typer.Exit(_EXIT_STATUS[ended.status])
 
 
@@ -61,7 +115,7 @@ def _report(run: "Run", json: bool) -> None:
     import msgspec
 
     from tukang.cli import terminal
-    from tukang.display import inert, visible_json
+    from tukang.display import inert
 
     if json:
         output = run.output if run.status == "done" else None
@@ -73,10 +127,8 @@ def _report(run: "Run", json: bool) -> None:
             "limit": run.limit,
         }
         usage = msgspec.structs.asdict(run.usage)
-        typer.echo(visible_json(fields | {"pending": msgspec.to_builtins(run.pending), "usage": usage}))
+        terminal.show_json(fields | {"pending": run.pending, "usage": usage})
     elif run.status == "done":
         terminal.show_answer(run.output)
     if run.status == "failed" and not json:
         terminal.say(f"tukang: {inert(run.error or '')}", "red")
-    for question in run.pending:
-        terminal.say(terminal.question_text(question), "yellow")

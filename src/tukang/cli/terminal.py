@@ -3,13 +3,26 @@
 import os
 import sys
 
+import msgspec
 import typer
 
 from tukang.argument_text import parse_arguments
+from tukang.cli.journals import command_line
+from tukang.decision import Decision, current_user
 from tukang.display import inert, one_line, visible, visible_json
 from tukang.errors import ToolError
-from tukang.events import CallEnded, CallStarted, Decided, Event, Notice, Pending, Replied
-from tukang.run.decisions import Decision, current_user
+from tukang.events import (
+    CallEnded,
+    CallStarted,
+    Decided,
+    Event,
+    Finished,
+    Notice,
+    Pending,
+    Replied,
+    Started,
+    Stored,
+)
 
 _COLOURS = {"ok": "green", "confirmed": "green", "dry_run": "cyan", "unknown": "yellow"}
 
@@ -31,10 +44,38 @@ def describe(event: Event) -> tuple[str, str | None] | None:
             line = f"← {one_line(event.tool)}{arguments}{outcome}: {one_line(event.content)}"
             return line, _COLOURS.get(event.outcome, "red")
         case Decided():
-            return f"  {event.tool}: {event.verdict}, by {one_line(event.by)}", None
+            edit = "" if event.edit is None else f", edited to {visible_json(event.edit)}"
+            return one_line(f"{event.tool}: {event.verdict} by {event.by}{edit} {event.reason}", 400), None
         case Notice():
             return f"! {f'Tools are off: {event.limit}' if event.limit else event.text}", "yellow"
     return None
+
+
+def recount(event: Stored) -> str:
+    """An event as a line of a timeline, with the detail that an audit needs."""
+    match event:
+        case Started():
+            how = (f" for {event.principal}" if event.principal else "") + " as a dry run" * event.dry_run
+            return one_line(f"started{how}, on {event.model or 'a Toolbox'}: {event.prompt}", 400)
+        case Replied():
+            tokens = f"{event.usage.input_tokens} in, {event.usage.output_tokens} out, {event.seconds:.2f} s"
+            calls = ", ".join(call.name for call in event.message.calls)
+            return one_line(f"model ({tokens}): {event.message.text} {calls and f'calls {calls}'}", 400)
+        case Pending():
+            arguments = one_line(visible_json(event.arguments), 400)
+            return (
+                f"? {event.tool} {arguments} waits for {event.reason} as {event.id} [{visible(event.rule)}]"
+            )
+        case Finished():
+            return one_line(f"{event.status} {event.error}", 400)
+    line = (describe(event) or (event.type,))[0]
+    if isinstance(event, CallEnded) and event.seconds:
+        line += f" ({event.seconds:.3f} s)"
+    return f"{line} [{one_line(rule)}]" if (rule := getattr(event, "rule", "")) else line
+
+
+def show_json(value: object) -> None:
+    typer.echo(visible(msgspec.json.encode(value).decode()))
 
 
 def show_progress(event: Event) -> None:
@@ -58,6 +99,13 @@ def question_text(question: Pending) -> str:
         if value not in (question.arguments.get(name), [question.arguments.get(name)]):
             lines.append(f"  {visible(name)} resolves to {visible_json(value)}")
     return "\n".join(lines)
+
+
+def how_to_decide(question: Pending, journal: object) -> str:
+    verbs = {"approve": "To run it", "deny": "To refuse"}
+    if question.reason == "unknown_outcome":
+        verbs = {"confirm": "It happened", "approve": "To run it again", "deny": "To go on without"}
+    return "\n".join(f"  {text}: {command_line(verb, question.id, journal)}" for verb, text in verbs.items())
 
 
 def has_terminal() -> bool:

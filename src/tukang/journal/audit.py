@@ -1,13 +1,14 @@
 """Reading, checking and pruning a whole journal."""
 
+import math
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, get_args
 
 from msgspec import Struct
 
-from tukang.errors import JournalError, RunError
-from tukang.events import Pending, Stored
+from tukang.errors import JournalError, RunError, UsageError
+from tukang.events import Outcome, Pending, Stored
 from tukang.journal.chain import HEAD_COLUMNS, Head, decode_event
 from tukang.journal.sql import SQLJournal
 
@@ -84,6 +85,38 @@ def histories(
             yield events
 
 
+class Filter(Struct, frozen=True):
+    run_id: str | None = None
+    principal: str | None = None
+    since: float | None = None
+    until: float | None = None
+    tool: str | None = None
+    types: Sequence[str] = ()
+    outcome: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_among("type", self.types, [kind.type for kind in get_args(Stored)])
+        _check_among("outcome", [self.outcome] if self.outcome else [], get_args(Outcome))
+
+    def admits(self, event: Stored) -> bool:
+        return (
+            (self.since or 0) <= event.at < (self.until or math.inf)
+            and (not self.types or event.type in self.types)
+            and self.tool in (None, getattr(event, "tool", None))
+            and self.outcome in (None, getattr(event, "outcome", None))
+        )
+
+
+def _check_among(what: str, given: Sequence[str], known: Sequence[str]) -> None:
+    if unknown := set(given) - set(known):
+        raise UsageError(f"There is no {what} {min(unknown)!r}. There are: {', '.join(known)}.")
+
+
+def records(journal: SQLJournal, wanted: Filter) -> Iterator[Stored]:
+    for events in histories(journal, wanted.run_id, wanted.principal, wanted.since):
+        yield from filter(wanted.admits, events)
+
+
 def verify(journal: SQLJournal) -> tuple[int, int, list[str]]:
     """How many runs and records are sound, and what is wrong with the others."""
     with journal.database.reading() as connection:
@@ -96,14 +129,14 @@ def verify(journal: SQLJournal) -> tuple[int, int, list[str]]:
         problems.append(f"{missing} of {max(started, highest)} runs are missing, and were not pruned.")
     if strays:
         problems.append(f"{strays} records belong to no run.")
-    sound = records = 0
+    sound = count = 0
     for head in _heads(journal, {}):
         try:
-            records += len(_events(journal, head))
+            count += len(_events(journal, head))
             sound += head.status != "pruned"
         except JournalError as error:
             problems.append(str(error))
-    return sound, records, problems
+    return sound, count, problems
 
 
 def prune(journal: SQLJournal, before: float, dry_run: bool = False) -> int:

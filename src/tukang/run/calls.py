@@ -5,9 +5,10 @@ import contextlib
 import inspect
 from collections.abc import Sequence
 
+from tukang.decision import Decision
 from tukang.errors import UsageError
 from tukang.events import CallEnded, Pending
-from tukang.run.decisions import Decision, decided
+from tukang.run.decisions import decided
 from tukang.run.execution import execute
 from tukang.run.gate import Cleared, Gate, facts_of, over_quota, refusal
 from tukang.run.session import Session, log_failure

@@ -1,32 +1,17 @@
 """People's answers to pending calls."""
 
-import getpass
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
 
+from tukang.decision import Decision
 from tukang.errors import RunError, UsageError
-from tukang.events import Decided, Pending, Verdict
+from tukang.events import Decided, Pending
+from tukang.journal import Journal
+from tukang.run.session import Session
 from tukang.run.state import State
 from tukang.tools.encoding import encode, well_formed
-
-
-class Decision(msgspec.Struct, frozen=True):
-    """`reason` is passed on to the model. `edit` replaces all the arguments of an approved call."""
-
-    verdict: Verdict
-    reason: str = ""
-    edit: dict[str, Any] | None = None
-    by: str | None = None
-
-
-def current_user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container may run under an id that has no name.
-        return f"uid {os.getuid()}"
 
 
 def gather_decisions(
@@ -59,6 +44,14 @@ def decided(question: Pending, decision: Decision, by: str) -> Decided:
     edit = None if decision.edit is None else msgspec.json.decode(encode(decision.edit))
     by, reason = well_formed(decision.by or by), well_formed(decision.reason)
     return Decided(question.id, question.call_id, question.tool, decision.verdict, by, reason, edit)
+
+
+async def decide(journal: Journal, run_id: str, decisions: Mapping[str, Decision], by: str) -> State:
+    """Records decisions without resuming, which needs neither the model nor the tools."""
+    async with Session(journal, run_id) as session:
+        for event in new_decisions(session.state, decisions, by):
+            session.record(event)
+    return session.state
 
 
 def new_decisions(state: State, decisions: Mapping[str, Decision], by: str) -> list[Decided]:

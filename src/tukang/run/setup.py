@@ -5,13 +5,13 @@ from typing import Any
 
 from tukang.confidential import add_environment_secrets
 from tukang.context import Context
+from tukang.decision import Decision
 from tukang.errors import ToolError, UsageError
 from tukang.events import Event, Pending
 from tukang.journal import JournalSource, Quota, open_journal
 from tukang.limits import Limits
 from tukang.messages import Definition
 from tukang.policy import Policy
-from tukang.run.decisions import Decision
 from tukang.tools.registry import ToolSource, register
 from tukang.tools.shortening import PAGER, page
 from tukang.tools.tool import AnyTool, Tool

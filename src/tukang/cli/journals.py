@@ -1,0 +1,48 @@
+"""Which journal a command uses."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tukang.errors import UsageError
+
+if TYPE_CHECKING:
+    from tukang.events import Stored
+    from tukang.journal.sql import SQLJournal
+
+
+def default_journal() -> str:
+    import platformdirs
+
+    return os.environ.get("TUKANG_JOURNAL") or str(platformdirs.user_state_path("tukang") / "runs.db")
+
+
+def existing_journal(named: str | None, own: object = None) -> "SQLJournal":
+    """A mistyped path must not look like a journal with nothing in it."""
+    from tukang.journal import open_journal
+    from tukang.journal.sql import SQLJournal
+
+    if not named and isinstance(own, SQLJournal):
+        return own
+    if named and "://" not in named and not Path(named).expanduser().exists():
+        raise UsageError(f"There is no journal at {named}.")
+    if not isinstance(journal := open_journal(named or default_journal()), SQLJournal):
+        raise UsageError("This command needs a journal that is stored.")
+    return journal
+
+
+def events_of(journal: "SQLJournal", run_id: str) -> "list[Stored]":
+    from tukang.journal.base import no_such_run
+
+    if not (events := journal.load(run_id)[1]):
+        raise no_such_run(run_id)
+    return events
+
+
+def command_line(verb: str, target: str, journal: object) -> str:
+    path = getattr(journal, "path", None)
+    where = (
+        ["--journal", str(path)] if path and path != Path(default_journal()).expanduser().resolve() else []
+    )
+    return shlex.join(["tukang", verb, target, *where])
