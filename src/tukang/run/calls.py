@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 import inspect
 from collections.abc import Sequence
 
@@ -91,12 +92,12 @@ class Calls:
         await self._session.log.commit()
         async with self._reviewer:
             try:
-                answer = (
-                    approver(question)
-                    if inspect.iscoroutinefunction(approver)
-                    else await in_thread(approver, question)
-                )
+                shown = copy.deepcopy(question)  # The approver cannot alter the record.
+                is_async = inspect.iscoroutinefunction(approver)
+                answer = approver(shown) if is_async else await in_thread(approver, shown)
                 decision = _decision(question, await answer if inspect.isawaitable(answer) else answer)
+                if shown != question and decision and decision.verdict == "approve" and decision.edit is None:
+                    raise UsageError("The approver changed the arguments in place. Return them, as an edit.")
                 event = decision and decided(question, decision, "approver")
             except Exception as error:
                 log_failure("The approver raised, so the call stays pending.", error)

@@ -89,7 +89,7 @@ class State:
         return [question for call in self.open.values() if (question := call.waiting)]
 
     def apply(self, event: Stored) -> None:
-        if self.events and not isinstance(event, Resumed | Decided):
+        if self.events and not isinstance(event, Resumed | Decided | Finished):  # These can follow a wait.
             self.seconds += max(0.0, event.at - self.events[-1].at)
         self.events.append(event)
         match event:
