@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Any
 
+from tukang.context import Context
 from tukang.errors import ToolError
 from tukang.toolkit.root import Root
 from tukang.toolkit.text import Document, check_writable, chunks, find_lines, read_lines
@@ -21,6 +22,7 @@ _MAX_LISTED = 200
 _MAX_MATCHES = 50
 _MAX_QUERY = 500
 _MAX_NAMED = 20
+_NO_RUN = Context()
 # A description is trusted and file names are not, so it gets only names too short and plain to give orders.
 _PLAIN_NAME = re.compile(r"(?=.{1,32}$)[A-Za-z0-9]+(?:[._-][A-Za-z0-9]+){0,3}/?")
 
@@ -88,7 +90,7 @@ class Files:
         )
         return _capped(names, _MAX_LISTED, "Give a subfolder or a pattern.") or "[No files found.]"
 
-    def search_files(self, query: str, path: str = ".") -> str:
+    def search_files(self, query: str, path: str = ".", context: Context = _NO_RUN) -> str:
         """Find the lines that contain a word. Use it when you do not know which file to read.
 
         Args:
@@ -98,11 +100,15 @@ class Files:
         if not query.strip() or len(query) > _MAX_QUERY or "\n" in query:
             raise ToolError(f"The query must be one line of 1 to {_MAX_QUERY} characters.")
         skipped: list[str] = []
-        found = _capped(self._matches(query, path, skipped), _MAX_MATCHES, "Give a path or a longer query.")
+        withheld: list[str] = []
+        matches = self._matches(query, path, context, skipped, withheld)
+        found = _capped(matches, _MAX_MATCHES, "Give a path or a longer query.")
         found = found or "[No line contains exactly that text. Try one short word.]"
         if skipped:
             names = ", ".join(skipped[:5]) + (f" and {len(skipped) - 5} more" if skipped[5:] else "")
             found += f"\n[Not searched (binary, not UTF-8, or not readable): {names}]"
+        if withheld:
+            found += f"\n[Files not searched, since the policy restricts reading them: {len(withheld)}]"
         return found
 
     def write_file(self, path: str, content: str) -> str:
@@ -156,7 +162,9 @@ class Files:
         with self.root.open(path):
             return iter([self.root.locate(path).as_posix()])
 
-    def _matches(self, query: str, path: str, skipped: list[str]) -> Iterator[str]:
+    def _matches(
+        self, query: str, path: str, context: Context, skipped: list[str], withheld: list[str]
+    ) -> Iterator[str]:
         deadline = time.monotonic() + _SECONDS
         for name in self._below(path, deadline):
             if time.monotonic() > deadline:
@@ -164,6 +172,10 @@ class Files:
             if name.endswith("/"):
                 continue
             try:
+                read = self._resolve({"path": name}) | {"start_line": 1, "end_line": None}
+                if context.host and not context.host.permits("read_file", read):
+                    withheld.append(name)
+                    continue
                 with self.root.open(name) as file:
                     for number, line in find_lines(chunks(file, deadline), query):
                         yield f"{name}:{number}: {line}"
