@@ -5,24 +5,22 @@ to read the text. A deny or ask rule matches `possibly`: any item, any reading, 
 """
 
 import dataclasses
-import fnmatch
 import inspect
-import posixpath
+import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, KeysView, Mapping, ValuesView
 from decimal import Decimal, InvalidOperation
 from enum import Enum
 from typing import Any
-from urllib.parse import unquote
 
 from msgspec import Struct
 
 from tukang.errors import UsageError
+from tukang.policy.patterns import compile_pattern
 
 Test = Callable[[Any], bool]
 Number = int | float | Decimal
-_COLLECTIONS = (list, tuple, set, frozenset)
-_URL = re.compile(r"([A-Za-z*][\w+.*-]*://[^/?#]*)(.*)", re.DOTALL)
+_COLLECTIONS = (list, tuple, set, frozenset, KeysView)
 
 
 class Between(Struct, frozen=True):
@@ -47,6 +45,8 @@ def constrains(condition: Any) -> bool:
     """False for a pattern that anything matches."""
     if isinstance(condition, _COLLECTIONS):
         return all(map(constrains, condition))
+    if isinstance(condition, re.Pattern):
+        return not re.fullmatch(r"\^?\.[*+]\$?", condition.pattern)
     return not isinstance(condition, str) or condition.strip("*?") != "" or "*" not in condition
 
 
@@ -54,15 +54,20 @@ def compile_condition(condition: Any, surely: bool) -> Test:
     if callable(condition):
         return lambda value: truth(condition(value))
     options = condition if isinstance(condition, _COLLECTIONS) else [condition]
-    tests = [_compile_one(option.value if isinstance(option, Enum) else option, surely) for option in options]
+    tests = [_compile_one(_plain(option), surely) for option in options]
 
     def matches(value: Any) -> bool:
         if isinstance(value, _COLLECTIONS):
-            return bool(value) and (all if surely else any)(map(matches, value))
-        value = value.value if isinstance(value, Enum) else value
-        return any(test(value) for test in tests)
+            return (all if surely else any)(map(matches, value or [None]))
+        return any(test(_plain(value)) for test in tests)
 
     return matches
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return value.value
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def truth(answer: Any) -> bool:
@@ -98,14 +103,16 @@ def _number(value: Any) -> Decimal | None:
 
 
 def _compile_one(condition: Any, surely: bool) -> Test:
-    if isinstance(condition, str):
-        return _compile_pattern(condition, surely)
-    if isinstance(condition, re.Pattern):
-        return _compile_regex(condition, surely)
+    if isinstance(condition, str | re.Pattern):
+        fits = compile_pattern(condition, surely)
+        return lambda value: value is not None and (not surely if _is_object(value) else fits(str(value)))
     if isinstance(condition, range) and condition.step == 1:
         condition = between(condition.start, condition.stop - 1)
     elif isinstance(condition, Number) and not isinstance(condition, bool):
         condition = between(condition, condition)
+    elif callable(condition) or isinstance(condition, (Iterator, ValuesView, range, *_COLLECTIONS)):
+        # Compared for equality it would never match, and a deny rule would do nothing.
+        raise UsageError(f"{condition!r} cannot be a condition here. Give a list of values, or one function.")
     if not isinstance(condition, Between):
         return lambda value: bool(value == condition)
 
@@ -118,50 +125,5 @@ def _compile_one(condition: Any, surely: bool) -> Test:
     return within
 
 
-def _compile_regex(pattern: re.Pattern[str], surely: bool) -> Test:
-    fits = pattern.fullmatch if surely else pattern.search
-    return lambda value: value is not None and _reads_as(str(value), lambda text: bool(fits(text)), surely)
-
-
-def _compile_pattern(pattern: str, surely: bool) -> Test:
-    flags = re.NOFLAG if surely else re.IGNORECASE
-    whole = re.compile(fnmatch.translate(pattern), flags).match
-    # A * in the host of a URL must not run on into a path, nor stand for a user name.
-    url = _URL.fullmatch(pattern) if surely else None
-    origin = url and re.compile(fnmatch.translate(url[1])).match
-
-    def fits(text: str) -> bool:
-        if origin:
-            given = _URL.fullmatch(text)
-            if not given or "@" in given[1] or "\\" in given[1] or not origin(given[1]):
-                return False
-        return whole(text) is not None
-
-    def matches(value: Any) -> bool:
-        if value is None:
-            return False
-        if isinstance(value, Mapping) or dataclasses.is_dataclass(value) or hasattr(value, "model_dump"):
-            return not surely
-        text = str(value)
-        if "@" in pattern and "@" in text:  # One string may hold several addresses.
-            addresses = [word for word in re.split(r"[\s,;<>]+", text) if "@" in word]
-            if surely:
-                single = len(addresses) == text.count("@")
-                return single and fits(text) and all(_reads_as(each, fits, True) for each in addresses)
-            return any(map(fits, addresses)) or _reads_as(text, fits, False)
-        return _reads_as(text, fits, surely)
-
-    return matches
-
-
-def _reads_as(text: str, fits: Callable[[str], bool], surely: bool) -> bool:
-    """Matches the text both as written and as the path that it resolves to."""
-    if not any(mark in text for mark in ("/", "\\", "%")):
-        return fits(text) or (not surely and fits(text.strip()))
-    plain = unquote(text.strip()).replace("\\", "/")
-    url = _URL.fullmatch(plain)
-    start, path = url.groups() if url else ("", plain)
-    resolved = start + re.sub("^//", "/", posixpath.normpath(path)) if path else start
-    if surely and ".." in path.split("/"):
-        return fits(text) and fits(resolved)
-    return fits(text) or ((not surely or plain == text) and fits(resolved))
+def _is_object(value: Any) -> bool:
+    return isinstance(value, Mapping) or dataclasses.is_dataclass(value) or hasattr(value, "model_dump")
