@@ -7,6 +7,7 @@ import os
 import sqlite3
 import threading
 import time
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -56,7 +57,7 @@ class _Connection(sqlite3.Connection):
 class _File:
     def __init__(self, path: Path, timeout: float) -> None:
         self._path, self._timeout = path, timeout
-        self._idle: dict[int, list[_Connection]] = {}  # By process: a fork must not use its parent's.
+        self.idle: list[_Connection] = []
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with contextlib.suppress(
@@ -106,8 +107,8 @@ class _File:
 
     @contextlib.contextmanager
     def _transaction(self, begin: str | None, durable: bool | None) -> Iterator[sqlite3.Connection]:
-        idle = self._idle.setdefault(os.getpid(), [])
-        connection = None
+        idle, connection = self.idle, None
+        _forks.enter(self)
         try:
             try:
                 connection = idle.pop()
@@ -130,6 +131,7 @@ class _File:
         finally:
             if connection:
                 connection.close()
+            _forks.leave()
 
     def _connect(self) -> _Connection:
         address = f"{self._path.as_uri()}?mode=rw"
@@ -145,6 +147,37 @@ class _File:
             "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST"
         )
         return connection
+
+
+class _ForkGuard:
+    """No connection may be open across a fork.
+
+    SQLite in the child would count on the parent's locks, and lose its writes once the parent is gone.
+    """
+
+    def __init__(self) -> None:
+        self._door = threading.Lock()
+        self._files: weakref.WeakSet[_File] = weakref.WeakSet()
+        self._transactions: list[None] = []
+
+    def enter(self, file: _File) -> None:
+        with self._door:
+            self._files.add(file)
+            self._transactions.append(None)
+
+    def leave(self) -> None:
+        self._transactions.pop()
+
+    def close_all(self) -> None:
+        self._door.acquire()
+        while self._transactions:
+            time.sleep(0.001)
+        for file in self._files:
+            while file.idle:
+                file.idle.pop().close()
+
+    def reopen(self) -> None:
+        self._door.release()
 
 
 class _Owners:
@@ -191,5 +224,6 @@ def _byte_of(run_id: str) -> int:
     return int.from_bytes(hashlib.blake2b(run_id.encode(), digest_size=7).digest())
 
 
-_owners = _Owners()
+_forks, _owners = _ForkGuard(), _Owners()
+os.register_at_fork(before=_forks.close_all, after_in_parent=_forks.reopen, after_in_child=_forks.reopen)
 os.register_at_fork(after_in_child=_owners.forget)
