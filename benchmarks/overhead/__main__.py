@@ -76,6 +76,8 @@ def collect(contenders: list[str], workloads: list[str], rounds: int) -> Samples
             first = number % len(contenders)
             for name in workloads:
                 for contender in contenders[first:] + contenders[:first]:
+                    if WORKLOADS[name].stored and not PEERS[contender].get("stores"):
+                        continue
                     figures = measure(contender, name, port)
                     for figure in WORKLOADS[name].figures:
                         samples[WORKLOADS[name].title, figure][contender].append(figures[figure])
@@ -86,11 +88,12 @@ def report(samples: Samples, contenders: list[str]) -> None:
     print(f"| Workload | Median | {' | '.join(contenders)} | Lead over the best framework |")
     print("|-" * (len(contenders) + 3) + "|")
     for (title, figure), values in samples.items():
-        medians = {name: statistics.median(values[name]) for name in contenders}
+        medians = {name: statistics.median(values[name]) for name in contenders if name in values}
         costs = {name: 1 / value if figure == "runs/s" else value for name, value in medians.items()}
         rivals = [cost for name, cost in costs.items() if PEERS[name].get("framework")]
         lead = f"{min(rivals) / costs['tukang']:.1f}x" if rivals and "tukang" in costs else ""
-        cells = " | ".join(f"{value:,.{1 if value < 100 else 0}f}" for value in medians.values())
+        shown = {name: f"{value:,.{1 if value < 100 else 0}f}" for name, value in medians.items()}
+        cells = " | ".join(shown.get(name, "") for name in contenders)
         print(f"| {title} | {figure} | {cells} | {lead} |")
     machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
     print(f"\n{machine}, Python {platform.python_version()}, load average {os.getloadavg()[1]:.1f}")

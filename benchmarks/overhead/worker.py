@@ -4,18 +4,21 @@ import asyncio
 import json
 import resource
 import sys
+import tempfile
 import time
 from importlib import import_module
+from pathlib import Path
 
 from workloads import ANSWER, PROMPT, WORKLOADS, make_tool
 
 
-async def measure(contender_name: str, workload_name: str, port: str) -> dict[str, float]:
+async def measure(contender_name: str, workload_name: str, port: str, folder: str) -> dict[str, float]:
     workload = WORKLOADS[workload_name]
     ran: list[int] = []
     tools = [make_tool(workload, number, ran) for number in range(workload.tools)]
     url = f"http://127.0.0.1:{port}/{workload_name}/v1"
-    contender = import_module(f"contenders.{contender_name}").Contender(url, tools, workload.steps)
+    store = [f"{folder}/runs.db"] if workload.stored else []
+    contender = import_module(f"contenders.{contender_name}").Contender(url, tools, workload.steps, *store)
 
     async def run() -> None:
         if workload.chunks:
@@ -52,4 +55,5 @@ async def measure(contender_name: str, workload_name: str, port: str) -> dict[st
 
 
 if __name__ == "__main__":
-    print(json.dumps(asyncio.run(measure(*sys.argv[1:]))))
+    with tempfile.TemporaryDirectory(dir=Path(sys.prefix)) as folder:  # /tmp may be in memory.
+        print(json.dumps(asyncio.run(measure(*sys.argv[1:], folder))))

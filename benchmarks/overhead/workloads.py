@@ -20,6 +20,7 @@ class Workload(NamedTuple):
     latency: float = 0
     tool_seconds: float = 0
     sync: bool = False
+    stored: bool = False
     runs: int = 1
     at_once: bool = False
     figures: tuple[str, ...] = ("CPU µs per step",)
@@ -28,6 +29,13 @@ class Workload(NamedTuple):
 WORKLOADS = {
     "start": Workload("Process start to the end of a 2-step run", steps=2, figures=("ms", "CPU ms")),
     "short": Workload("10 steps, 10 tools", steps=10, runs=30),
+    "stored": Workload(
+        "10 steps, stored on disk with fsync",
+        steps=10,
+        runs=30,
+        stored=True,
+        figures=("CPU µs per step", "ms per run"),
+    ),
     "long": Workload("100 steps, 2 KB results", steps=100, result_size=2048, runs=2),
     "wide": Workload("10 steps, 100 tools", steps=10, tools=100, runs=10),
     "stream": Workload("2,000 chunks in a burst", chunks=2000, runs=5, figures=("CPU µs per chunk",)),

@@ -3,10 +3,9 @@ from tukang.models import OpenAIChat
 
 
 class Contender:
-    def __init__(self, url, tools, steps):
-        self.agent = Agent(
-            OpenAIChat("scripted", base_url=url, api_key="unused"), tools=tools, max_steps=steps
-        )
+    def __init__(self, url, tools, steps, store=None):
+        model = OpenAIChat("scripted", base_url=url, api_key="unused")
+        self.agent = Agent(model, tools=tools, max_steps=steps, journal=store)
 
     async def run(self, prompt):
         return (await self.agent.run(prompt)).output
