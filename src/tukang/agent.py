@@ -8,7 +8,7 @@ from tukang.decision import current_user
 from tukang.errors import RunError, TukangError, UsageError
 from tukang.events import Started
 from tukang.journal import JournalSource
-from tukang.journal.base import no_such_run
+from tukang.journal.base import checked_run_id, no_such_run
 from tukang.limits import Limits
 from tukang.models import resolve
 from tukang.models.base import Model
@@ -16,7 +16,7 @@ from tukang.policy import Policy
 from tukang.run.decisions import gather_decisions, new_decisions
 from tukang.run.driver import Driver, cancel
 from tukang.run.run import Run
-from tukang.run.session import Session, checked_run_id, refuse_unknown, role_set
+from tukang.run.session import Session, refuse_unknown, role_set
 from tukang.run.setup import Approver, Setup, Subscriber
 from tukang.run.state import State
 from tukang.run.stream import RunStream
@@ -138,6 +138,8 @@ class Agent:
                 raise RunError(
                     f"Run {session.run_id!r} exists, with another prompt or principal. Use a new id."
                 )
+            else:
+                self._check_fit(session.state)
 
         return await self._drive(checked_run_id(options.get("run_id")), begin, options.get("deps"), deliver)
 
@@ -153,15 +155,17 @@ class Agent:
         def begin(session: Session) -> None:
             if not session.state.events:
                 raise no_such_run(run_id)
-            self._check_tools(session.state)
+            self._check_fit(session.state)
             if decisions:
                 for event in new_decisions(session.state, decisions, options.get("by") or current_user()):
                     session.record(event)
 
         return await self._drive(checked_run_id(run_id), begin, options.get("deps"), deliver)
 
-    def _check_tools(self, state: State) -> None:
-        """Resuming with the wrong agent must not turn a waiting call into a refused one."""
+    def _check_fit(self, state: State) -> None:
+        """Resuming with the wrong agent must not turn a waiting call into one that never runs."""
+        if self.setup.policy.dry_run and not state.started.dry_run:
+            raise RunError("The run is not a dry run, so an agent that only rehearses cannot resume it.")
         for call in state.open.values():
             needed = call.question and not call.result and call.call.name
             if needed and needed not in self.setup.tools:

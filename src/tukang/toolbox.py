@@ -5,6 +5,7 @@ from typing import Any, TypedDict, Unpack
 from tukang.errors import RunError
 from tukang.events import CallEnded, Finished, Memory, Replied, Started
 from tukang.journal import JournalSource, MemoryJournal
+from tukang.journal.base import checked_run_id
 from tukang.limits import Limits
 from tukang.messages import Assistant, Definition, Result
 from tukang.models import wire_format
@@ -12,7 +13,7 @@ from tukang.policy import Policy
 from tukang.run.calls import Calls
 from tukang.run.driver import admitted, cancel
 from tukang.run.gate import UNKNOWN_HINT, facts_of, refusal
-from tukang.run.session import Session, checked_run_id, refuse_unknown, role_set
+from tukang.run.session import Session, refuse_unknown, role_set
 from tukang.run.setup import Approver, Setup, Subscriber
 from tukang.run.state import OpenCall, State
 from tukang.threads import wait_for

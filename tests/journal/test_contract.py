@@ -6,7 +6,7 @@ import time
 import pytest
 from support import outcomes
 
-from tukang import Agent, RunBusyError, RunError, tool
+from tukang import Agent, Policy, RunBusyError, RunError, UsageError, deny, tool
 from tukang.events import Notice, Started
 from tukang.journal import MemoryJournal, Quota, SQLiteJournal
 from tukang.limits import Rate
@@ -81,3 +81,12 @@ def test_memory_forgets_old_runs_but_no_paused_one():
     assert [agent.load_sync(run.id).status for run in (paused, *newer)] == ["paused", "done", "done"]
     with pytest.raises(RunError, match="no run"):
         agent.load_sync(old.id)
+
+
+def test_a_dry_run_cannot_use_up_a_real_approval(journal):
+    agent = Agent(ScriptedModel(call("send")), [tool(lambda: 1, name="send", risk="high")], journal=journal)
+    paused = agent.run_sync("go")
+    with pytest.raises(RunError, match="not a dry run"):
+        agent.replace(policy=Policy(dry_run=True)).resume_sync(paused.id, approve=[paused.pending[0].id])
+    with pytest.raises(UsageError, match="Did you mean 'send'"):
+        agent.replace(policy=Policy(deny("sends")))

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import outcomes, results
+from support import eventually, outcomes, results, tukang
 
 from tukang import Agent, JournalError, RunBusyError, RunError, tool
 from tukang.events import Notice, Started
@@ -216,3 +216,38 @@ def test_every_released_format_opens_whole_and_its_runs_go_on(path, dump):
         1
     ]
     assert audit.verify(journal)[2] == []
+
+
+def test_a_log_that_was_deleted_under_it_starts_no_side_effect(path):
+    sent = []
+    agent = sender(path, sent, call("send"), "end", call("send"), "end")
+    agent.run_sync("go")
+    path.read_bytes()
+    assert tukang("runs", "--journal", path).returncode == 0
+    with pytest.raises(JournalError, match="copied from within this process"):
+        agent.run_sync("go")
+    assert sent == [1]
+
+
+def test_pruning_leaves_no_text_behind_and_goes_past_an_altered_run(path):
+    journal = SQLiteJournal(path)
+    sender(journal, []).run_sync("go", run_id="altered")
+    sender(journal, []).run_sync("private " * 5000)
+    alter(path, "DELETE FROM events WHERE run = 1 AND position = 2")
+    with pytest.raises(JournalError, match="1 runs were left out"):
+        audit.prune(journal, time.time())
+    assert b"private" not in subprocess.run(["cat", path, f"{path}-wal"], capture_output=True).stdout
+
+
+def test_a_run_is_let_go_even_if_its_loop_ends_during_the_last_commit(path):
+    journal = SQLiteJournal(path)
+    blocker = sqlite3.connect(path, isolation_level=None)
+
+    def lock_then_answer(_):
+        blocker.execute("BEGIN IMMEDIATE")
+        return "end"
+
+    with pytest.raises(TimeoutError):
+        asyncio.run(asyncio.wait_for(sender(journal, [], lock_then_answer).run("go", run_id="r"), 0.5))
+    blocker.close()
+    eventually(lambda: not journal.is_owned("r"))

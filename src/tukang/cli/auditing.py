@@ -4,7 +4,7 @@ import re
 import sys
 import time
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -12,6 +12,9 @@ from tukang.cli.journals import events_of, existing_journal
 from tukang.cli.options import JournalOption, JsonOption, RunArgument, text_option
 from tukang.display import one_line, visible, visible_json
 from tukang.errors import UsageError
+
+if TYPE_CHECKING:
+    from tukang.journal.sql import SQLJournal
 
 Run = Annotated[str | None, text_option("RUN", "Only this run.")]
 Principal = Annotated[str | None, text_option("NAME", "Only this principal's runs.")]
@@ -25,7 +28,7 @@ def runs(
         typer.Option(help="Only these."),
     ] = None,
     principal: Principal = None,
-    limit: Annotated[int, typer.Option(metavar="N", min=1, help="How many at most.")] = 20,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="How many at most.")] = 20,
     journal: JournalOption = None,
     json: JsonOption = False,
 ) -> None:
@@ -73,7 +76,7 @@ def audit(
     from tukang.journal.chain import encode_event
 
     wanted = Filter(run, principal, _time(since), _time(until), tool, type or [], outcome)
-    for event in records(existing_journal(journal), wanted):
+    for event in records(_holding(journal, run), wanted):
         sys.stdout.write(f"{visible(encode_event(event).decode())}\n")
 
 
@@ -110,7 +113,7 @@ def replay(
     rules, tools = (found.setup.policy, found.setup.tools) if isinstance(found, Agent) else (found, {})
     assert isinstance(rules, Policy)
     calls = changed = 0
-    for events in histories(existing_journal(journal), run, since=_time(since)):
+    for events in histories(_holding(journal, run), run, since=_time(since)):
         for each in replay(events, rules, tools):
             calls += 1
             changed += each.differs
@@ -135,6 +138,13 @@ def prune(
 
     count = audit.prune(existing_journal(journal), _time(older_than) or 0, dry_run)
     typer.echo(f"{count} runs {'would be' if dry_run else 'were'} pruned.")
+
+
+def _holding(named: str | None, run_id: str | None) -> "SQLJournal":
+    journal = existing_journal(named)
+    if run_id:
+        events_of(journal, run_id)
+    return journal
 
 
 def _time(text: str | None) -> float | None:

@@ -78,6 +78,11 @@ def _labels(options: AgentOptions) -> dict[str, str]:
 
 def restore(options: AgentOptions, started: Started) -> None:
     """Fills in the options that a run was started with, and returns to the folder where that was."""
+    if options.instructions or (options.dry_run and not started.dry_run):
+        raise UsageError("A run keeps the instructions that it began with, and cannot become a dry run.")
+    options.files = options.files and os.path.abspath(options.files)
+    if options.agent and ".py:" in options.agent:
+        options.agent = os.path.abspath(options.agent)
     if _OPTIONS not in started.labels:
         if not options.agent:
             raise UsageError("This run was started by a program. Name its Agent with --agent MODULE:NAME.")

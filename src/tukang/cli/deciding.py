@@ -18,7 +18,7 @@ Reason = Annotated[str, text_option("TEXT", "Passed on to the model.")]
 
 def pending(
     journal: JournalOption = None,
-    limit: Annotated[int, typer.Option(metavar="N", min=1, help="How many at most.")] = 100,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="How many at most.")] = 100,
     json: JsonOption = False,
 ) -> None:
     """List the calls that wait for a person."""

@@ -25,17 +25,20 @@ def existing_journal(named: str | None, own: object = None) -> "SQLJournal":
 
     if not named and isinstance(own, SQLJournal):
         return own
-    if named and "://" not in named and not Path(named).expanduser().exists():
-        raise UsageError(f"There is no journal at {named}.")
+    named = named or os.environ.get("TUKANG_JOURNAL")
+    if named and "://" not in (place := named.removeprefix("sqlite:///")):
+        path = Path(place).expanduser()
+        if not path.exists() or not path.stat().st_size:
+            raise UsageError(f"There is no journal at {place}.")
     if not isinstance(journal := open_journal(named or default_journal()), SQLJournal):
         raise UsageError("This command needs a journal that is stored.")
     return journal
 
 
 def events_of(journal: "SQLJournal", run_id: str) -> "list[Stored]":
-    from tukang.journal.base import no_such_run
+    from tukang.journal.base import checked_run_id, no_such_run
 
-    if not (events := journal.load(run_id)[1]):
+    if not (events := journal.load(checked_run_id(run_id))[1]):
         raise no_such_run(run_id)
     return events
 

@@ -45,7 +45,7 @@ def run(
 
     Exit status: 0 done, 1 failed, 2 wrong usage, 3 paused.
     """
-    from tukang.run.session import checked_run_id
+    from tukang.journal.base import checked_run_id
 
     agent, run_id = _agent(options, journal), checked_run_id(run_id)
     prompt = sys.stdin.read() if prompt == "-" else prompt

@@ -58,15 +58,16 @@ def runs(
 
 
 def pending(journal: SQLJournal, limit: int = 1_000) -> list[Pending]:
-    """The questions that wait, oldest run first."""
+    """The questions that wait, oldest run first. Their runs are verified only when one is decided."""
     return _questions(journal, "waiting ORDER BY run, position LIMIT ?", limit)
 
 
 def question(journal: SQLJournal, question_id: str) -> Pending:
     """A question by its id, whether or not it still waits."""
-    if not (found := _questions(journal, "id = ?", question_id)):
-        raise RunError(f"No call has been pending under the id {question_id!r}.")
-    return found[0]
+    for found in _questions(journal, "id = ?", question_id):
+        if found.id == question_id:
+            return found
+    raise RunError(f"No call has been pending under the id {question_id!r}.")
 
 
 def _questions(journal: SQLJournal, condition: str, value: Any) -> list[Pending]:
@@ -79,10 +80,23 @@ def _questions(journal: SQLJournal, condition: str, value: Any) -> list[Pending]
 def histories(
     journal: SQLJournal, run_id: str | None = None, principal: str | None = None, since: float | None = None
 ) -> Iterator[list[Stored]]:
-    """The events of each run that matches, oldest first. Raises at one that was altered."""
-    for head in _heads(journal, {"id = ?": run_id, "principal = ?": principal, "updated >= ?": since}):
-        if events := _events(journal, head):
-            yield events
+    """The events of each run that matches, oldest first. Raises at the end if any was altered."""
+    heads = _heads(journal, {"id = ?": run_id, "principal = ?": principal, "updated >= ?": since})
+    return (events for _, events in _sound(journal, heads) if events)
+
+
+def _sound(journal: SQLJournal, heads: Iterator[Head]) -> Iterator[tuple[Head, list[Stored]]]:
+    """One altered run must not keep the others from an audit."""
+    problems = []
+    for head in heads:
+        try:
+            events = _events(journal, head)
+        except JournalError as error:
+            problems.append(str(error))
+        else:
+            yield head, events
+    if problems:
+        raise JournalError("\n".join([f"{len(problems)} runs were left out:", *problems[:20]]))
 
 
 class Filter(Struct, frozen=True):
@@ -141,17 +155,17 @@ def verify(journal: SQLJournal) -> tuple[int, int, list[str]]:
 
 def prune(journal: SQLJournal, before: float, dry_run: bool = False) -> int:
     """Empties the runs that ended before then. Each leaves a sealed entry, so that its id stays used."""
-    count = 0
-    for head in _heads(journal, {"status IN ('done', 'failed', 'cancelled') AND updated < ?": before}):
-        _events(journal, head)  # Pruning must not hide that a run was altered.
-        count += dry_run or _empty(journal, head)
-    if not dry_run:
-        with journal.database.writing(True) as connection:
-            connection.execute("DELETE FROM starts WHERE expires <= ?", (time.time(),))
-            connection.execute(
-                "DELETE FROM questions WHERE run IN (SELECT number FROM runs WHERE length = 0)"
-            )
-    return count
+    heads = _heads(journal, {"status IN ('done', 'failed', 'cancelled') AND updated < ?": before})
+    try:  # An altered run stays, since pruning would hide that.
+        return sum(dry_run or _empty(journal, head) for head, _ in _sound(journal, heads))
+    finally:
+        if not dry_run:
+            with journal.database.writing(True) as connection:
+                connection.execute("DELETE FROM starts WHERE expires <= ?", (time.time(),))
+                connection.execute(
+                    "DELETE FROM questions WHERE run IN (SELECT number FROM runs WHERE length = 0)"
+                )
+            journal.tidy()
 
 
 def _empty(journal: SQLJournal, head: Head) -> bool:

@@ -1,9 +1,10 @@
+import os
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 from msgspec import Struct
 
-from tukang.errors import RunError
+from tukang.errors import RunError, UsageError
 from tukang.events import Stored
 from tukang.limits import Rate
 
@@ -51,3 +52,11 @@ class Journal(Protocol):
 
 def no_such_run(run_id: str) -> RunError:
     return RunError(f"There is no run {run_id!r} in this journal.")
+
+
+def checked_run_id(run_id: str | None) -> str:
+    if run_id is None:
+        return os.urandom(8).hex()
+    if not isinstance(run_id, str) or not 0 < len(run_id) <= 200 or not run_id.isprintable():
+        raise UsageError(f"A run id is printable text of 1 to 200 characters, not {run_id!r:.220}.")
+    return run_id

@@ -10,6 +10,9 @@ from typing import Any, NamedTuple, Protocol
 from tukang.errors import JournalError, TukangError
 from tukang.threads import settle_from_thread, spawn
 
+Then = Callable[[TukangError | None], None]
+"""Called on the writer's thread once a job's transaction has ended, with its error if it failed."""
+
 
 class Rows(Protocol):
     @property
@@ -39,7 +42,7 @@ class _Job(NamedTuple):
     work: Callable[[Connection], Any]
     durable: bool
     done: asyncio.Future[Any] | None
-    on_failure: Callable[[TukangError], None] | None
+    then: Then | None
 
 
 class Writer:
@@ -56,14 +59,14 @@ class Writer:
         work: Callable[[Connection], Any],
         durable: bool = False,
         done: asyncio.Future[Any] | None = None,
-        on_failure: Callable[[TukangError], None] | None = None,
+        then: Then | None = None,
     ) -> None:
         """A job may fail alone by raising a TukangError before it has written anything."""
         with self._lock:
             if self._busy_in != (process := os.getpid()):  # A fork inherits the queue but not its thread.
                 self._waiting, self._busy_in = [], process
                 spawn(self._drain)
-            self._waiting.append(_Job(work, durable, done, on_failure))
+            self._waiting.append(_Job(work, durable, done, then))
 
     def _drain(self) -> Callable[[], None] | None:
         finished: list[tuple[_Job, Any]] = []
@@ -76,8 +79,8 @@ class Writer:
             _report(finished)
             finished = list(zip(jobs, self._commit(jobs), strict=True))
             for job, result in finished:
-                if isinstance(result, TukangError) and job.on_failure:
-                    job.on_failure(result)
+                if job.then:
+                    job.then(result if isinstance(result, TukangError) else None)
 
     def _commit(self, jobs: list[_Job]) -> list[Any]:
         results: list[Any] = []

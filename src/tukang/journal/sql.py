@@ -12,7 +12,7 @@ from tukang.errors import JournalError, RunBusyError, RunError, TukangError
 from tukang.events import CallEnded, Decided, Finished, Pending, Resumed, Started, Stored
 from tukang.journal.base import Quota
 from tukang.journal.chain import HEAD_COLUMNS, KEY_VARIABLE, Chain, Head, encode_event
-from tukang.journal.database import Connection, Database, Writer
+from tukang.journal.database import Connection, Database, Then, Writer
 from tukang.threads import in_thread
 
 FORMAT = 1
@@ -41,9 +41,11 @@ _LONGEST_DELAY = 0.01
 
 def check_format(connection: Connection, name: str) -> None:
     found = connection.execute("SELECT format FROM journal").fetchone()
-    if not found or found[0] != FORMAT:
+    if not found or not isinstance(found[0], int) or found[0] < 1:
+        raise JournalError(f"The journal {name} is corrupt: it names no format. Restore it from a backup.")
+    if found[0] > FORMAT:
         raise JournalError(
-            f"The journal {name} has format {found and found[0]}, and this release reads up to {FORMAT}."
+            f"The journal {name} has format {found[0]}, and this release reads up to {FORMAT}."
             " Upgrade tukang."
         )
 
@@ -65,6 +67,9 @@ class SQLJournal:
 
     def is_owned(self, run_id: str) -> bool:
         raise NotImplementedError
+
+    def tidy(self) -> None:
+        """After pruning: clears away what is left of deleted records."""
 
     async def open(self, run_id: str) -> "_Log":
         if not await self.acquire(run_id):
@@ -136,11 +141,11 @@ class _Log:
         if self._unsent:
             self._send(False, None)
 
-    def _send(self, durable: bool, done: asyncio.Future[None] | None) -> None:
+    def _send(self, durable: bool, done: asyncio.Future[None] | None, then: Then | None = None) -> None:
         batch, self._unsent = self._unsent, []
-        self._journal.writer.submit(partial(self._write, batch), durable, done, self._fail)
+        self._journal.writer.submit(partial(self._write, batch), durable, done, then or self._note)
 
-    def _fail(self, error: TukangError) -> None:
+    def _note(self, error: TukangError | None) -> None:
         self._failure = self._failure or error
 
     async def commit(self, durable: bool = False) -> None:
@@ -154,14 +159,9 @@ class _Log:
         if not self._touched:
             self._journal.release(self._run_id)
             return
-        self._send(False, done := self._loop.create_future())
-        try:
-            await asyncio.shield(done)
-        finally:
-            if done.done():
-                self._journal.release(self._run_id)
-            else:  # The next owner must not read the run before its last events are in.
-                done.add_done_callback(lambda _: self._journal.release(self._run_id))
+        # The writer lets go: this task may be cancelled, and the next owner must see the last events.
+        self._send(False, done := self._loop.create_future(), lambda _: self._journal.release(self._run_id))
+        await done
 
     def _write(self, batch: list[tuple[Stored, bytes]], connection: Connection) -> None:
         if self._failure:  # What follows a lost event must not be stored either.

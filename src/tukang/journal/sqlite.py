@@ -36,13 +36,17 @@ class SQLiteJournal(SQLJournal):
     def __init__(self, path: str | os.PathLike[str], *, key: str | None = None, timeout: float = 10) -> None:
         self.path = Path(path).expanduser().resolve()
         protect(self.path)
-        super().__init__(_File(self.path, timeout), key)
+        self._file = _File(self.path, timeout)
+        super().__init__(self._file, key)
 
     async def acquire(self, run_id: str) -> bool:
         return _owners.acquire(self.path, run_id)
 
     def release(self, run_id: str) -> None:
         _owners.release(self.path, run_id)
+
+    def tidy(self) -> None:
+        self._file.empty_log()
 
     def is_owned(self, run_id: str) -> bool:
         if free := _owners.acquire(self.path, run_id):
@@ -52,11 +56,13 @@ class SQLiteJournal(SQLJournal):
 
 class _Connection(sqlite3.Connection):
     durable = False
+    log_inode = 0
 
 
 class _File:
     def __init__(self, path: Path, timeout: float) -> None:
         self._path, self._timeout = path, timeout
+        self._log_path, self._lost_log = f"{path}-wal", False
         self.idle: list[_Connection] = []
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -99,6 +105,10 @@ class _File:
             )
         return False
 
+    def empty_log(self) -> None:
+        with self._transaction(None, None) as connection:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+
     def reading(self) -> contextlib.AbstractContextManager[sqlite3.Connection]:
         return self._transaction("BEGIN", None)
 
@@ -121,6 +131,8 @@ class _File:
                 connection.execute(begin)
             yield connection
             connection.commit()
+            if durable is not None:
+                self._check_log(connection)
             if len(idle) < 8:
                 idle.append(connection)
                 connection = None
@@ -133,6 +145,20 @@ class _File:
                 connection.close()
             _forks.leave()
 
+    def _check_log(self, connection: _Connection) -> None:
+        """Closing any descriptor of the file drops SQLite's locks, after which the log can be deleted."""
+        try:
+            inode = os.stat(self._log_path).st_ino
+        except OSError:
+            inode = 0
+        connection.log_inode = connection.log_inode or inode
+        if self._lost_log or connection.log_inode != inode:
+            self._lost_log = True
+            raise JournalError(
+                f"The journal {self._path} was deleted, or its files were copied from within this process."
+                " Restart the process and resume."
+            )
+
     def _connect(self) -> _Connection:
         address = f"{self._path.as_uri()}?mode=rw"
         connection = sqlite3.connect(
@@ -144,7 +170,7 @@ class _File:
             uri=True,
         )
         connection.executescript(
-            "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST"
+            "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
         )
         return connection
 

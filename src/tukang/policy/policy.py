@@ -1,3 +1,4 @@
+import difflib
 import fnmatch
 from collections.abc import Mapping
 from typing import Any
@@ -101,6 +102,11 @@ class Policy:
 
     def check(self, tools: Mapping[tuple[str, str], Schema]) -> None:
         """Refuses rules that could not mean what they seem to, given schemas by tool name and risk."""
+        names = {name for name, _ in tools}
+        named = {name for rule in self.rules for name in rule.tools} | {limit.tool for limit in self.limits}
+        for name in named - names:
+            if "*" not in name and (near := difflib.get_close_matches(name, names, 1, cutoff=0.85)):
+                raise UsageError(f"A rule names {name!r}, which is no tool. Did you mean {near[0]!r}?")
         for rule in self.rules:
             schemas = [schema for tool, schema in tools.items() if rule.covers(*tool)]
             known = {name for schema in schemas for name in schema.get("properties", ())}

@@ -79,7 +79,7 @@ class Gate:
                 )
             arguments = tool.validate(text, limits.argument_depth)
         except Exception as error:
-            return self._stopped(call, "invalid", error)
+            return self._stopped(call, "invalid", self._hidden(call.call.name) or error)
         facts = {"call_id": call.call.id, "tool": tool.name, "arguments": arguments.shown, "risk": tool.risk}
         subject = tool.defaults | arguments.shown | arguments.values  # An alias is among those shown.
         if tool.resolve:
@@ -112,6 +112,13 @@ class Gate:
             return setup.pager
         offered = setup.offered(state.started.principal, state.started.roles, bool(state.memory.long_results))
         raise unknown_tool(name, [definition.name for definition in offered])
+
+    def _hidden(self, name: str) -> ToolError | None:
+        """The errors in its arguments would describe a tool that this principal is not shown."""
+        tool, who = self._setup.tools.get(name), self._state.started
+        if tool and not self._setup.policy.may_ever_call(name, tool.risk, who.principal, who.roles):
+            return ToolError(f"{name} is not among your tools.", DENIED_HINT)
+        return None
 
     def _stopped(self, call: OpenCall, outcome: Outcome, error: Exception, **facts: Any) -> CallEnded:
         if not isinstance(error, ToolError):

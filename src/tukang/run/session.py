@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import time
 import traceback
 from collections.abc import Iterable, Mapping
@@ -25,14 +24,6 @@ def log_failure(what: str, error: BaseException) -> None:
     logging.getLogger("tukang").error("%s\n%s", what, trace.rstrip())
 
 
-def checked_run_id(run_id: str | None) -> str:
-    if run_id is None:
-        return os.urandom(8).hex()
-    if not isinstance(run_id, str) or not 0 < len(run_id) <= 200 or not run_id.isprintable():
-        raise UsageError(f"A run id is printable text of 1 to 200 characters, not {run_id!r:.220}.")
-    return run_id
-
-
 def refuse_unknown(options: Mapping[str, Any], known: Any) -> None:
     if unknown := options.keys() - known.__optional_keys__:
         raise UsageError(f"Unknown option {min(unknown)!r}. The options: {', '.join(known.__annotations__)}.")
@@ -40,8 +31,9 @@ def refuse_unknown(options: Mapping[str, Any], known: Any) -> None:
 
 def role_set(principal: str | None, roles: Iterable[str]) -> frozenset[str]:
     found = frozenset([roles] if isinstance(roles, str) else roles)
-    if not isinstance(principal, str | None) or not all(isinstance(role, str) for role in found):
-        raise UsageError("A principal and its roles are names, as text. Pass objects of your own in deps.")
+    names = found if principal is None else (principal, *found)
+    if not all(isinstance(name, str) and name.isprintable() for name in names):
+        raise UsageError("A principal and its roles are names, as printable text. Pass objects in deps.")
     return found
 
 
