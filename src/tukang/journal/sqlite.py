@@ -170,7 +170,8 @@ class _File:
             uri=True,
         )
         connection.executescript(
-            "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
+            "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;"
+            "PRAGMA cache_size = -256"  # In KB. Any other connection's write empties it, so more is wasted.
         )
         return connection
 
