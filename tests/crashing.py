@@ -188,8 +188,9 @@ def check(world, earlier):
     intents = [event for event in events if event.type == "call"]
     results = {event.call_id: event for event in events if event.type == "result"}
     assert len(results) == sum(event.type == "result" for event in events), "A call has two results."
+    confirmed = {event.call_id for event in events if event.type == "decision" and event.verdict == "confirm"}
     for told in world.read("told"):
-        if told["tool"] != "look":
+        if told["tool"] != "look" and told["id"] not in confirmed:  # Those two can be had again.
             kept = results.get(told["id"])
             assert kept and kept.content == told["content"], f"The model was told {told}, which is lost."
     effects = world.read("effect")
