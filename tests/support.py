@@ -6,6 +6,8 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 from tukang import Agent
 from tukang.testing import ScriptedModel, call
 
@@ -66,3 +68,9 @@ def eventually(condition, seconds=20):
         assert time.monotonic() < deadline, "It did not happen in time."
         time.sleep(0.01)
     return found
+
+
+def require(condition, why):
+    """Skips a test for want of a server or program, except in CI, where all must be there."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
