@@ -6,8 +6,16 @@ from msgspec import Struct
 class Host(Protocol):
     """What a tool may ask of the run that called it."""
 
-    async def earlier_result(self, call_id: str) -> str:
-        """The whole text of a result in this conversation. Raises ToolError for an unknown id."""
+    @property
+    def context_tokens(self) -> int | None:
+        """The size of the model's context, where it is known."""
+
+    async def ask_model(self, prompt: str, instructions: str = "") -> str:
+        """One request to the run's model, apart from the conversation. It counts toward the run's usage."""
+        ...
+
+    async def earlier_result(self, reference: str) -> str:
+        """The whole text of a result: by its call's id, a tool's latest by name, or with "" the latest."""
         ...
 
     def permits(self, tool: str, arguments: dict[str, Any]) -> bool:

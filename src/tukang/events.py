@@ -66,6 +66,14 @@ class Replied(_Event, frozen=True, tag="reply"):
     seconds: float = 0.0
 
 
+class Consulted(_Event, frozen=True, tag="consulted"):
+    """A request to the model apart from the conversation, such as a tool's for a summary."""
+
+    type: ClassVar[Literal["consulted"]] = "consulted"
+    usage: Usage
+    seconds: float = 0.0
+
+
 class Notice(_Event, frozen=True, tag="notice"):
     """Something that the loop tells the model. With `limit`, tools are off from here on."""
 
@@ -145,5 +153,7 @@ class Finished(_Event, frozen=True, tag="finished"):
     error: str = ""
 
 
-Stored = Started | Resumed | Replied | Notice | Pending | Decided | CallStarted | CallEnded | Finished
+Stored = (
+    Started | Resumed | Replied | Consulted | Notice | Pending | Decided | CallStarted | CallEnded | Finished
+)
 Event = Stored | Text

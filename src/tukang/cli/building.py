@@ -13,12 +13,12 @@ from tukang import toolkit
 from tukang.agent import Agent
 from tukang.cli.journals import default_journal
 from tukang.cli.options import AgentOptions
+from tukang.cli.toolsets import toolsets
 from tukang.confidential import scrub_error
 from tukang.errors import TukangError, UsageError
 from tukang.events import Started
 from tukang.journal import Journal, MemoryJournal
 from tukang.run.setup import Approver
-from tukang.tools.registry import ToolSource
 
 T = TypeVar("T")
 _OPTIONS, _FOLDER = "tukang.options", "tukang.folder"
@@ -61,7 +61,7 @@ def build(options: AgentOptions, journal: str | Journal | None, approver: Approv
         changes["policy"] = copy.copy(agent.setup.policy)
         changes["policy"].dry_run = True
     return agent.replace(
-        tools=[*agent.setup.tools.values(), *_toolsets(options)],
+        tools=[*agent.setup.tools.values(), *toolsets(options)],
         approver=agent.setup.approver or approver,
         labels=agent.labels | _labels(options),
         **changes,
@@ -98,9 +98,3 @@ def restore(options: AgentOptions, started: Started) -> None:
         os.chdir(started.labels[_FOLDER])
     except OSError as error:
         raise UsageError(f"The run was started in {error.filename}, which cannot be entered now.") from None
-
-
-def _toolsets(options: AgentOptions) -> list[ToolSource]:
-    if options.write and not options.files:
-        raise UsageError("--write needs --files DIR.")
-    return [toolkit.Files(options.files, write=options.write)] if options.files else []

@@ -28,6 +28,30 @@ class AgentOptions:
     )
     files: Annotated[str | None, text_option("DIR", "Let the model read this folder.")] = None
     write: Annotated[bool, Option("--write", help="Let it change that folder too.")] = False
+    db: Annotated[
+        str | None, text_option("URL", "Let it query this SQLite, PostgreSQL or MySQL database.")
+    ] = None
+    db_write: Annotated[
+        bool, Option("--db-write", help="Let it change rows too, each time with approval.")
+    ] = False
+    email: Annotated[str | None, text_option("URL", "Let it send mail through this SMTP server.")] = None
+    sender: Annotated[str | None, text_option("ADDRESS", "The sender of that mail.")] = None
+    recipient: Annotated[
+        list[str] | None, text_option("ADDRESS", "An allowed address or @domain. Can be repeated.")
+    ] = None
+    web: Annotated[bool, Option("--web", help="Let it fetch pages and search Wikipedia.")] = False
+    search: Annotated[
+        str | None, text_option("SERVICE", "As --web, but search with brave, tavily or a SearXNG URL.")
+    ] = None
+    allow_host: Annotated[list[str] | None, text_option("HOST", "A private host that it may fetch from.")] = (
+        None
+    )
+    weather: Annotated[bool, Option("--weather", help="Let it look up the weather.")] = False
+    code: Annotated[bool, Option("--code", help="Let it run Python in a sandbox.")] = False
+    command: Annotated[
+        list[str] | None, text_option("PROGRAM", "A program that it may run in a sandbox.")
+    ] = None
+    summarize: Annotated[bool, Option("--summarize", help="Let it summarise long results.")] = False
     dry_run: Annotated[bool, Option("--dry-run", help="Run only low-risk calls, and report the rest.")] = (
         False
     )

@@ -50,7 +50,7 @@ class Driver:
 
     async def _loop(self) -> None:
         session, state = self._session, self._session.state
-        calls = Calls(self._setup, session)
+        calls = Calls(self._setup, session, self._model)
         while True:
             step = next_step(state, self._setup.limits, self._max_steps)
             if step == "ask_model":

@@ -9,14 +9,13 @@ from typing import Any
 import msgspec
 
 from tukang.confidential import scrub_error
-from tukang.context import Context
+from tukang.context import Context, Host
 from tukang.errors import ToolError
 from tukang.events import CallEnded, CallStarted, Outcome, Pending
 from tukang.journal import Quota
 from tukang.messages import Assistant
 from tukang.policy import Ruling, Subject
 from tukang.policy.matching import truth
-from tukang.run.host import RunHost
 from tukang.run.session import Session, log_failure
 from tukang.run.setup import Setup
 from tukang.run.state import OpenCall, fingerprint
@@ -62,9 +61,9 @@ def interrupted(call: OpenCall) -> CallEnded:
 
 
 class Gate:
-    def __init__(self, setup: Setup, session: Session) -> None:
+    def __init__(self, setup: Setup, session: Session, host: Host) -> None:
         self._setup, self._session, self._state = setup, session, session.state
-        self._host = RunHost(setup, session)
+        self._host = host
 
     def judge(self, call: OpenCall, position: int) -> CallEnded | Pending | Cleared:
         if call.decision and call.decision.verdict != "approve":

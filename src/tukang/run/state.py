@@ -10,6 +10,7 @@ import msgspec
 from tukang.events import (
     CallEnded,
     CallStarted,
+    Consulted,
     Decided,
     Finished,
     Memory,
@@ -106,6 +107,8 @@ class State:
                 self.finished = event
             case Resumed():
                 self._resumed()
+            case Consulted():
+                self.usage += event.usage
             case Notice():
                 self._noticed(event)
             case Pending():

@@ -3,13 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Files", "calculate"]
+__all__ = ["Files", "calculate", "summarize"]
 
-_MODULES = {"Files": "files", "calculate": "calculator"}
+_MODULES = {"Files": "files", "calculate": "calculator", "summarize": "summary"}
 
 if TYPE_CHECKING:
     from tukang.toolkit.calculator import calculate
     from tukang.toolkit.files import Files
+    from tukang.toolkit.summary import summarize
 else:
 
     def __getattr__(name: str) -> object:
