@@ -3,12 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Files", "calculate", "summarize"]
+__all__ = ["Code", "Command", "Files", "calculate", "summarize"]
 
-_MODULES = {"Files": "files", "calculate": "calculator", "summarize": "summary"}
+_MODULES = {
+    "Code": "code",
+    "Command": "command",
+    "Files": "files",
+    "calculate": "calculator",
+    "summarize": "summary",
+}
 
 if TYPE_CHECKING:
     from tukang.toolkit.calculator import calculate
+    from tukang.toolkit.code import Code
+    from tukang.toolkit.command import Command
     from tukang.toolkit.files import Files
     from tukang.toolkit.summary import summarize
 else:

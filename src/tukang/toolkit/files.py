@@ -11,8 +11,9 @@ from typing import Any
 
 from tukang.context import Context
 from tukang.errors import ToolError
+from tukang.toolkit.documents import refuse_document, text_of
 from tukang.toolkit.root import Root
-from tukang.toolkit.text import Document, check_writable, chunks, find_lines, read_lines
+from tukang.toolkit.text import Document, check_writable, find_lines, read_lines
 from tukang.tools import Tool, tool
 
 _READING = ("read_file", "list_files", "search_files")
@@ -49,7 +50,9 @@ class Files:
             setattr(self, name, self._tool(name))
 
     def tools(self) -> Sequence[Tool[..., str]]:
-        about = f"Read a text file. Use it for questions about what a file says.{self._contents()}"
+        about = (
+            f"Read a text, PDF or xlsx file. Use it for questions about what a file says.{self._contents()}"
+        )
         others = _READING[1:] + (_WRITING if self._write else ())
         return [self._tool("read_file", description=about), *(getattr(self, name) for name in others)]
 
@@ -67,8 +70,8 @@ class Files:
                 "Leave both out to read the whole file.",
             )
         try:
-            with self.root.open(path) as file:
-                text = read_lines(chunks(file, time.monotonic() + _SECONDS), start_line, end_line)
+            with self.root.open(path) as file, text_of(file, time.monotonic() + _SECONDS) as source:
+                text = read_lines(source, start_line, end_line)
         except TimeoutError:
             raise ToolError(f"Line {start_line} was not reached in {_SECONDS:g} seconds.") from None
         return text or "[The file is empty.]"
@@ -119,6 +122,7 @@ class Files:
             content: The whole text of the file.
         """
         check_writable(content)
+        refuse_document(self.root.locate(path))
         if path.endswith("/"):
             raise ToolError(f"{path!r} names a folder.", "Give a file's name. Its folders are made for you.")
         self.root.rewrite(path, lambda file: Document(file).overwritten(content), create=True)
@@ -133,6 +137,7 @@ class Files:
             new: The text to put in its place.
         """
         check_writable(new)
+        refuse_document(self.root.locate(path))
         if not old:
             raise ToolError("The old text is empty.", "To add text, put a nearby line in both old and new.")
         self.root.rewrite(path, lambda file: Document(file).edited(old, new), create=False)
@@ -176,8 +181,8 @@ class Files:
                 if context.host and not context.host.permits("read_file", read):
                     withheld.append(name)
                     continue
-                with self.root.open(name) as file:
-                    for number, line in find_lines(chunks(file, deadline), query):
+                with self.root.open(name) as file, text_of(file, deadline) as source:
+                    for number, line in find_lines(source, query):
                         yield f"{name}:{number}: {line}"
             except ToolError:
                 skipped.append(name)

@@ -69,6 +69,8 @@ def read_lines(source: Iterator[bytes], first: int, last: int | None) -> str:
             data += chunk
             if len(data) > 2 * MAX_READ + 8:  # still more than fits once each CRLF is one byte
                 break
+            if last is not None and last - first < data.count(b"\n"):
+                break
         data = data.replace(b"\r\n", b"\n")
         if last is not None and last - first < data.count(b"\n"):
             data = data[: len(data) - len(data.split(b"\n", last - first + 1)[-1])]

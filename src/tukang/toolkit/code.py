@@ -1,0 +1,144 @@
+"""The `Code` toolset: run Python on Monty, or on CPython under bubblewrap."""
+
+import ast
+import asyncio
+import os
+import re
+import sys
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
+from importlib.util import find_spec
+from typing import Any
+
+from tukang.errors import MissingExtraError, ToolError
+from tukang.threads import in_thread
+from tukang.toolkit.sandbox import MOUNT, Printed, Sandbox
+from tukang.tools import Tool, tool
+
+_MAX_CODE = 100_000
+_ABOUT = (
+    "Run Python and get what it prints. Use it to compute or to process data, not to look things up."
+    " It has no network, and keeps no variables between calls."
+)
+_SUBSET = (
+    " Import only: base64 bisect collections copy csv dataclasses datetime decimal functools hashlib"
+    " itertools json math pathlib random re statistics time. No yield, del, property, staticmethod,"
+    " classmethod, Exception subclasses or endless generators."
+)
+
+
+class Code:
+    """A tool that runs Python, with no network or environment.
+
+    Args:
+        folder: The one folder that the code sees, as its current folder.
+        write: Let it change the folder.
+        cpython: Run this interpreter and its packages under bubblewrap, in place of Monty's subset.
+        timeout: Seconds for one call.
+        memory_mb: The limit on memory, and on what is written to a file.
+        max_output: Bytes of output to keep.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] | None = None,
+        write: bool = False,
+        cpython: bool = False,
+        *,
+        timeout: float = 30,
+        memory_mb: int = 512,
+        max_output: int = 100_000,
+    ) -> None:
+        if not cpython and not find_spec("pydantic_monty"):
+            raise MissingExtraError("Code", "code")
+        self._cpython = cpython
+        self._sandbox = sandbox = Sandbox(folder, write, timeout, memory_mb, max_output)
+        about = f"{_ABOUT} {sandbox.about_files()}{'' if cpython else _SUBSET}"
+        self.execute_code = tool(
+            self._execute,
+            name="execute_code",
+            description=about,
+            resolve=self._resolve,
+            **sandbox.tool_options(),
+        )
+
+    def tools(self) -> Sequence[Tool[..., Any]]:
+        return [self.execute_code]
+
+    async def _execute(self, code: str) -> str:
+        """Run Python.
+
+        Args:
+            code: A whole Python program that prints its result.
+        """
+        _check(code)
+        run = self._on_cpython if self._cpython else self._on_monty
+        return await run(_printing_last_value(code)) or "[The code ran and printed nothing. Use print().]"
+
+    def _resolve(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        _check(arguments["code"])
+        if self._cpython:
+            self._sandbox.confined()
+        return {}
+
+    async def _on_cpython(self, code: str) -> str:
+        prefixes = sorted({sys.base_prefix, sys.prefix} - {"/usr", "/usr/local"})
+        needs = [f"{prefix}/{part}" for prefix in prefixes for part in ("bin", "lib", "lib64", "pyvenv.cfg")]
+        status, printed = await self._sandbox.run([sys.executable, "-IBu", "-"], code.encode(), needs)
+        if status:
+            raise ToolError(f"The code failed with exit status {status}.\n{printed}", "Correct the code.")
+        return printed
+
+    async def _on_monty(self, code: str) -> str:
+        import pydantic_monty as monty
+
+        sandbox, printed, mount = self._sandbox, Printed(self._sandbox.max_output), None
+        async with AsyncExitStack() as stack:
+            if sandbox.root:
+                await in_thread(sandbox.require_nothing_to_hide)
+                mount = monty.MountDir(
+                    host_path=sandbox.root.path,
+                    virtual_path=MOUNT,
+                    mode="read-write" if sandbox.write else "read-only",
+                    write_bytes_limit=sandbox.memory,
+                )
+                stack.enter_context(mount)
+            # A worker for each call: it costs milliseconds, and belongs to no event loop afterwards.
+            pool = await stack.enter_async_context(monty.AsyncMonty(min_processes=0, max_processes=1))
+            limits: monty.ResourceLimits = {
+                "max_memory": sandbox.memory,
+                "max_feed_duration_secs": sandbox.timeout + 1,  # holds even if this process is killed
+                "max_suspensions": 1_000_000,  # each file operation is one
+            }
+            session = await stack.enter_async_context(pool.checkout(limits=limits))
+            try:
+                async with asyncio.timeout(sandbox.timeout):
+                    await session.feed_run(
+                        code, mount=mount, print_callback=lambda _, text: printed.add(text.encode())
+                    )
+            except TimeoutError:
+                raise sandbox.timed_out(printed) from None
+            except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
+                cause = error.display()[: sandbox.max_output]
+                raise ToolError(f"The code failed.\n{printed}{cause}", "Correct the code.") from None
+            except monty.MontyError as error:
+                raise ToolError(f"The interpreter stopped: {error}\n{printed}") from None
+        return str(printed)
+
+
+def _check(code: str) -> None:
+    if len(code) > _MAX_CODE or re.search("[\0\ud800-\udfff]", code):
+        raise ToolError(
+            f"Code has at most {_MAX_CODE:,} characters, with no NUL or half of a surrogate pair."
+        )
+
+
+def _printing_last_value(code: str) -> str:
+    """The code, printing a final expression as a notebook would. No value then leaves the sandbox."""
+    with suppress(SyntaxError, RecursionError, MemoryError):  # The interpreter reports these.
+        body = ast.parse(code).body
+        if body and isinstance(last := body[-1], ast.Expr):
+            source = code.encode()
+            at = sum(map(len, source.splitlines(keepends=True)[: last.lineno - 1])) + last.col_offset
+            return f"{source[:at].decode()}_ = {source[at:].decode()}\nif _ is not None: print(_)\n"
+    return f"{code}\nNone\n"
