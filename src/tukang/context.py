@@ -18,8 +18,11 @@ class Host(Protocol):
         """The whole text of a result: by its call's id, a tool's latest by name, or with "" the latest."""
         ...
 
-    def permits(self, tool: str, arguments: dict[str, Any]) -> bool:
-        """Whether the policy would let this run make that call unasked, given resolved arguments."""
+    def permits(self, tool: str, arguments: dict[str, Any], *, vouched: bool = False) -> bool:
+        """Whether the policy would let this run make that call unasked, given resolved arguments.
+
+        With `vouched`, the model did not compose the destination, so the call does not count as outward.
+        """
         ...
 
 

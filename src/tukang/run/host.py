@@ -56,8 +56,8 @@ class RunHost:
         for message in reversed(self._state.started.history):
             yield from reversed(message.results) if isinstance(message, Results) else ()
 
-    def permits(self, tool: str, arguments: dict[str, Any]) -> bool:
+    def permits(self, tool: str, arguments: dict[str, Any], *, vouched: bool = False) -> bool:
         who, known = self._state.started, self._setup.tools.get(tool)
-        risk, outward = (known.risk, known.outward) if known else ("low", False)
+        risk, outward = (known.risk, known.outward and not vouched) if known else ("low", False)
         subject = Subject(tool, risk, arguments, outward, self._state.taint_seen, who.principal, who.roles)
         return self._setup.policy.decide(subject).effect == "allow"

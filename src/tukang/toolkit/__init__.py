@@ -3,9 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Code", "Command", "Files", "calculate", "summarize"]
+__all__ = ["Code", "Command", "Email", "Files", "Weather", "Web", "calculate", "summarize"]
 
 _MODULES = {
+    "Email": "email",
+    "Weather": "weather",
+    "Web": "web",
     "Code": "code",
     "Command": "command",
     "Files": "files",
@@ -17,8 +20,11 @@ if TYPE_CHECKING:
     from tukang.toolkit.calculator import calculate
     from tukang.toolkit.code import Code
     from tukang.toolkit.command import Command
+    from tukang.toolkit.email import Email
     from tukang.toolkit.files import Files
     from tukang.toolkit.summary import summarize
+    from tukang.toolkit.weather import Weather
+    from tukang.toolkit.web import Web
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,0 +1,175 @@
+"""The `Web` toolset: search, and read public pages."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import Field
+from yarl import URL
+
+from tukang.confidential import add_secret
+from tukang.context import Context
+from tukang.errors import ToolError, UsageError
+from tukang.threads import in_thread
+from tukang.toolkit import search
+from tukang.toolkit.http import deadline, read_body, request, status_error
+from tukang.toolkit.pages import page_text, require_text
+from tukang.tools import Tool, tool
+from tukang.tools.tool import ToolResult
+
+_MAX_URL = 4000
+_MAX_QUERY = 400
+_MAX_REDIRECTS = 5
+_REDIRECTS = (301, 302, 303, 307, 308)
+_ACCEPT = {"Accept": "text/html, text/*;q=0.9, */*;q=0.5"}
+_NO_RUN = Context()
+
+
+class Web:
+    """The tools `web_search` and `fetch_url`. With no search service given, Wikipedia is searched.
+
+    Args:
+        searxng: The address of a SearXNG server.
+        brave_key: A key for Brave Search.
+        tavily_key: A key for Tavily.
+        allow_hosts: Private hosts that `fetch_url` may reach, each as "host" or "host:port".
+        timeout: Seconds for a search, or for a page with all its redirects.
+        max_bytes: The largest page, once decompressed.
+    """
+
+    def __init__(
+        self,
+        *,
+        searxng: str | None = None,
+        brave_key: str | None = None,
+        tavily_key: str | None = None,
+        allow_hosts: Sequence[str] = (),
+        brave_url: str = "https://api.search.brave.com",
+        tavily_url: str = "https://api.tavily.com",
+        wikipedia_url: str = "https://en.wikipedia.org",
+        timeout: float = 20,
+        max_bytes: int = 5_000_000,
+    ) -> None:
+        chosen = [each for each in (searxng, brave_key, tavily_key) if each is not None]
+        if len(chosen) > 1 or not all(re.fullmatch("[!-~]+", each) for each in chosen):
+            raise UsageError(
+                "Give at most one of searxng, brave_key and tavily_key, with no spaces, not empty."
+            )
+        if isinstance(allow_hosts, str):
+            raise UsageError('allow_hosts must be a list, such as ["wiki.internal:8080"].')
+        if not max_bytes > 0:
+            raise UsageError("max_bytes must be positive.")
+        add_secret(brave_key or tavily_key)
+        if searxng:
+            self._search = search.searxng(searxng, timeout)
+        elif brave_key:
+            self._search = search.brave(brave_url, timeout, brave_key)
+        elif tavily_key:
+            self._search = search.tavily(tavily_url, timeout, tavily_key)
+        else:
+            self._search = search.wikipedia(wikipedia_url, timeout)
+        self._allowed = frozenset(map(_host_and_port, allow_hosts))
+        self._seconds, self._max_bytes = timeout, max_bytes
+        traits: dict[str, Any] = {"risk": "low", "untrusted": True, "outward": True, "timeout": timeout + 10}
+        scope = "the web" if chosen else "Wikipedia only, not the whole web or the news"
+        about = f"Search {scope}. Use it to find pages on a topic. To read one, call fetch_url with its url."
+        self.web_search: Tool[..., Any] = tool(
+            self._web_search, name="web_search", description=about, **traits
+        )
+        self.fetch_url: Tool[..., Any] = tool(
+            self._fetch_url, name="fetch_url", destination="url", resolve=_resolve, **traits
+        )
+
+    def tools(self) -> Sequence[Tool[..., Any]]:
+        return [self.web_search, self.fetch_url]
+
+    async def _web_search(
+        self, query: str, num_results: Annotated[int, Field(ge=1, le=20)] = 5
+    ) -> ToolResult:
+        """Search.
+
+        Args:
+            query: A few words to search for.
+            num_results: How many pages to list.
+        """
+        if not query.strip() or len(query) > _MAX_QUERY:
+            raise ToolError(f"The query must have 1 to {_MAX_QUERY} characters.")
+        hits = [
+            {"title": (hit.title or "")[:200], "url": hit.url, "snippet": (hit.content or "")[:500]}
+            for hit in await self._search(query, num_results)
+            if hit.url and hit.url.startswith(("http://", "https://")) and len(hit.url) <= _MAX_URL
+        ][:num_results]
+        return ToolResult(hits or "[No results. Try fewer or other words.]", [hit["url"] for hit in hits])
+
+    async def _fetch_url(self, url: str, context: Context = _NO_RUN) -> str:
+        """Read one web page as text. Use it for an address from the user or a search. Do not guess one.
+
+        Args:
+            url: The whole address, starting with https:// or http://.
+        """
+        target = _parse(url)
+        async with deadline(self._seconds, "Reading the page"):
+            for hop in range(_MAX_REDIRECTS + 1):
+                opened = not self._allowed.isdisjoint(
+                    {(target.raw_host, None), (target.raw_host, target.port)}
+                )
+                async with request("GET", target, public_only=not opened, headers=_ACCEPT) as response:
+                    if response.status in _REDIRECTS and "Location" in response.headers:
+                        target = _parse(response.headers["Location"], target)
+                        _check_redirect(url, target, context)
+                        continue
+                    if response.status >= 300:
+                        raise status_error(str(target.host), response)
+                    require_text(content_type := response.headers.get("Content-Type", ""))
+                    body = await read_body(response, self._max_bytes)
+                text = await in_thread(page_text, body, content_type, str(target))
+                return f"[Redirected to {target}]\n\n{text}" if hop else text
+        raise ToolError(f"The page redirects more than {_MAX_REDIRECTS} times.", "Try another page.")
+
+
+def _parse(text: str, base: URL | None = None) -> URL:
+    try:
+        url = base.join(URL(text)) if base else URL(text)
+        fit = url.scheme in ("http", "https") and url.host and "@" not in url.raw_authority
+    except ValueError:
+        fit = False
+    if not fit or len(text) > _MAX_URL or re.search(r"[\0-\x1f\\]", text):
+        what = "The page redirects to an address that" if base else "That address"
+        raise ToolError(
+            f"{what} cannot be fetched.",
+            f"A URL starts with https:// or http://, has no login in it, and is up to {_MAX_URL} characters.",
+        )
+    return url
+
+
+def _for_rules(text: str) -> str:
+    """The URL as written, so that a search hit is known again, unless that hides the host it leads to."""
+    url = _parse(text)
+    host = str(url.raw_host).rstrip(".")
+    plain = re.match(rf"{url.scheme}://\[?{re.escape(host)}\]?(:[1-9]\d*)?([/?#]|$)", text)
+    return text if plain else str(url.with_host(host or "."))
+
+
+def _resolve(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {"url": _for_rules(arguments["url"])}
+
+
+def _check_redirect(first: str, target: URL, context: Context) -> None:
+    """Rules hold on every hop. Taint does too, unless a search, the prompt or a person vouched for the first."""
+    if host := context.host:
+        vouched = not host.permits("fetch_url", {"url": _for_rules(first)})
+        if not host.permits("fetch_url", {"url": _for_rules(str(target))}, vouched=vouched):
+            raise ToolError(
+                f"The page redirects to {target}, which the policy does not let you fetch unasked.",
+                "If you need it, call fetch_url with that address.",
+            )
+
+
+def _host_and_port(entry: str) -> tuple[str | None, int | None]:
+    try:
+        url = URL(f"//{entry}")
+        if url.raw_host and not re.search(r"[/*@?#\s]", entry):
+            return url.raw_host, url.explicit_port
+    except ValueError:
+        pass
+    raise UsageError(f'{entry!r} in allow_hosts must be one "host" or "host:port", such as "[::1]:8080".')
