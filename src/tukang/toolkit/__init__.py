@@ -3,9 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Code", "Command", "Email", "Files", "Weather", "Web", "calculate", "summarize"]
+__all__ = ["Code", "Command", "Database", "Email", "Files", "Weather", "Web", "calculate", "summarize"]
 
 _MODULES = {
+    "Database": "database",
     "Email": "email",
     "Weather": "weather",
     "Web": "web",
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from tukang.toolkit.calculator import calculate
     from tukang.toolkit.code import Code
     from tukang.toolkit.command import Command
+    from tukang.toolkit.database import Database
     from tukang.toolkit.email import Email
     from tukang.toolkit.files import Files
     from tukang.toolkit.summary import summarize

@@ -1,0 +1,169 @@
+"""The `Database` toolset: query and, if allowed, change a SQLite, PostgreSQL or MySQL/MariaDB database."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from tukang.errors import MissingExtraError, ToolError, UsageError
+from tukang.toolkit.database.engine import Engine, Limits, Result, Tables, Value
+from tukang.toolkit.database.sqlite import SQLite
+from tukang.tools import Tool, tool
+
+# A description is trusted and a schema is not, so it gets only names too short and plain to give orders.
+_PLAIN_NAME = re.compile(r"(?=.{1,32}$)[A-Za-z0-9]+(?:_[A-Za-z0-9]+){0,3}")
+_MAX_OUTLINE = 600
+_NO_SUCH_NAME = re.compile(
+    r"no such (column|table)|has no column|does not exist|doesn't exist|Unknown column"
+)
+
+
+class Database:
+    """Tools for one SQL database. The engine itself keeps `database_query` from changing it.
+
+    Args:
+        url: `sqlite:///FILE`, `postgresql://…`, `mysql://…` or `mariadb://…`.
+        write: Also offer `database_write`.
+        read_url: Another login for the tools that read. MySQL and MariaDB need one with `write=True`.
+        max_rows: The most rows that a query returns.
+        max_changed_rows: A write that changes more rows is rolled back.
+        timeout: Seconds for one statement.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        write: bool = False,
+        *,
+        read_url: str | None = None,
+        max_rows: int = 100,
+        max_changed_rows: int = 100,
+        timeout: float = 10.0,
+    ) -> None:
+        if not all(type(count) is int and count > 0 for count in (max_rows, max_changed_rows)):
+            raise UsageError("max_rows and max_changed_rows must be whole numbers above 0.")
+        if not isinstance(timeout, int | float) or not 0 < timeout <= 86_400:
+            raise UsageError("timeout must be a number of seconds above 0, and at most a day.")
+        if not isinstance(write, bool):
+            raise UsageError("write must be True or False.")
+        limits = Limits(max_rows, max_changed_rows, timeout)
+        self._writer = _engine(url, limits)
+        self._reader = _engine(read_url, limits) if read_url else self._writer
+        if self._reader.dialect != self._writer.dialect:
+            raise UsageError("url and read_url must name the same database.")
+        if write and not read_url and self._writer.dialect == "MySQL":
+            raise UsageError(
+                "On MySQL and MariaDB a statement can leave a read-only transaction. With write=True,"
+                " also give read_url, with a login that has only the SELECT privilege."
+            )
+        self._write = write
+        self._timeout = 3 * timeout + 10  # room to connect, and to stop the statement afterwards
+        # The methods become tools, so that one given alone keeps its guards.
+        for name in ("database_schema", "database_query", "database_write"):
+            setattr(self, name, self._tool(name))
+
+    def tools(self) -> Sequence[Tool[..., Any]]:
+        # A server is not asked for its tables here, since building an agent does no network I/O.
+        outline = self._outline() if isinstance(self._reader, SQLite) else ""
+        about = (
+            f"Run one {self._reader.dialect} SELECT and get its rows. Use it for questions about the data."
+            f" It cannot change anything. {outline or 'Get the table names from database_schema first.'}"
+        )
+        reading = [self._tool("database_query", description=about), self._tool("database_schema")]
+        return [*reading, self._tool("database_write")] if self._write else reading
+
+    def database_schema(self, table: str = "") -> str:
+        """List the tables, with their columns and types. It shows no rows: for those use database_query.
+
+        Args:
+            table: Only tables with this in their name. Leave it out to list all.
+        """
+        lines = [
+            f"{name}({', '.join(f'{column} {kind}'.strip() for column, kind in columns)})"
+            for name, columns in self._reader.tables().items()
+            if table.casefold() in name.casefold()
+        ]
+        return "\n".join(lines) or "[No tables found.]"
+
+    def database_query(self, sql: str, parameters: list[Value] | None = None) -> Result:
+        """Run one SELECT and get its rows.
+
+        Args:
+            sql: One SELECT statement.
+            parameters: Values for the placeholders in sql. Leave it out if there are none.
+        """
+        return self._hinted(self._reader.query, sql, parameters)
+
+    def database_write(self, sql: str, parameters: list[Value] | None = None) -> Result:
+        """Run one INSERT, UPDATE or DELETE. Not for reading, or for creating or dropping tables.
+
+        Args:
+            sql: One INSERT, UPDATE or DELETE statement.
+            parameters: Values for the placeholders in sql. Leave it out if there are none.
+        """
+        if not self._write:
+            raise ToolError("This database is read-only.")
+        return self._hinted(lambda *call: {"rows_changed": self._writer.write(*call)}, sql, parameters)
+
+    def _tool(self, name: str, **options: Any) -> Tool[..., Any]:
+        method: Callable[..., Any] = getattr(type(self), name).__get__(self)
+        # A write is untrusted too: its errors can quote rows.
+        options |= {"risk": "critical" if name == "database_write" else "low", "untrusted": True}
+        if name != "database_schema":
+            options["resolve"] = _check_text
+        return tool(method, resource=self, timeout=self._timeout, **options)
+
+    def _hinted(
+        self, run: Callable[[str, list[Value]], Result], sql: str, parameters: list[Value] | None
+    ) -> Result:
+        try:
+            return run(sql, parameters or [])
+        except ToolError as error:
+            if _NO_SUCH_NAME.search(str(error)):
+                error.hint = f"{self._outline(sql)} database_schema lists every table and column.".strip()
+            elif parameters and not error.hint:
+                error.hint = f"Each parameter needs one placeholder in sql: {self._reader.placeholders}"
+            raise
+
+    def _outline(self, sql: str = "") -> str:
+        """A short list of tables and columns, starting with the tables that `sql` names."""
+        tables: Tables = {}
+        with suppress(ToolError):
+            tables = self._reader.tables()
+        words = set(re.findall(r"\w+", sql.casefold()))
+        shown: list[str] = []
+        for name in sorted(
+            filter(_PLAIN_NAME.fullmatch, tables), key=lambda name: name.casefold() not in words
+        ):
+            columns = [column for column, _ in tables[name] if _PLAIN_NAME.fullmatch(column)][:20]
+            entry = f"{name}({', '.join(columns + ['…'] * (len(columns) < len(tables[name])))})"
+            if len("; ".join([*shown, entry])) <= _MAX_OUTLINE:
+                shown.append(entry)
+        more = "; and more in database_schema" if len(shown) < len(tables) else ""
+        return f"Tables: {'; '.join(shown)}{more}." if shown else ""
+
+
+def _check_text(arguments: dict[str, Any]) -> dict[str, Any]:
+    # A driver would stop at a NUL, and so run less than a reviewer approved.
+    if not arguments["sql"].strip() or "\0" in arguments["sql"]:
+        raise ToolError("The statement is empty or holds a NUL character.")
+    return {}
+
+
+def _engine(url: str, limits: Limits) -> Engine:
+    scheme, _, rest = str(url).partition("://")
+    if scheme == "sqlite" and rest.startswith("/"):
+        return SQLite(rest[1:], limits)
+    if scheme in ("postgresql", "postgres"):
+        try:
+            from tukang.toolkit.database.postgres import Postgres
+        except ImportError as error:
+            raise MissingExtraError("PostgreSQL", "postgres") from error
+        return Postgres(url, limits)
+    if scheme in ("mysql", "mariadb"):
+        try:
+            from tukang.toolkit.database.mysql import MySQL
+        except ImportError as error:
+            raise MissingExtraError("MySQL", "mysql") from error
+        return MySQL(url, limits)
+    raise UsageError("A database URL starts with sqlite:///, postgresql://, mysql:// or mariadb://.")

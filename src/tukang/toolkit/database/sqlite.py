@@ -1,0 +1,124 @@
+"""SQLite. The guard is its authorizer, which the engine asks about each action as it compiles a statement."""
+
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from tukang import confidential
+from tukang.errors import ToolError, UsageError
+from tukang.toolkit.database import engine
+from tukang.toolkit.database.engine import Limits, Result, Tables, Value
+
+_JOURNAL_ID = int.from_bytes(b"tkng")
+_READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+_WRITES = {sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE}
+_PRAGMAS = {"table_info", "table_xinfo", "foreign_key_list", "index_list", "index_info", "data_version"}
+_ROW_BYTES = 16_000_000
+
+
+class SQLite:
+    dialect = "SQLite"
+    placeholders = "?"
+
+    def __init__(self, path: str, limits: Limits) -> None:
+        self._path = Path(path).expanduser().resolve()
+        self._limits = limits
+        if not self._path.is_file():
+            raise UsageError(f"There is no SQLite file at {self._path}. tukang does not create one.")
+        try:
+            with self._connect("ro"):
+                pass
+        except ToolError as error:
+            raise UsageError(f"{self._path} cannot be used: {error}") from None
+
+    def tables(self) -> Tables:
+        tables: Tables = {}
+        listing = (
+            "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
+        )
+        describing = (
+            "SELECT name, type || iif(pk, ' PRIMARY KEY', '') FROM pragma_table_xinfo(?) WHERE hidden != 1"
+        )
+        with self._connect("ro") as connection:
+            for (name,) in connection.execute(listing).fetchall():
+                try:
+                    tables[name] = connection.execute(describing, [name]).fetchall()
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
+                        raise
+                    tables[name] = []  # a broken view must not hide the other tables
+        return tables
+
+    def query(self, sql: str, parameters: Sequence[Value]) -> Result:
+        with self._connect("ro") as connection:
+            cursor = _execute(connection, sql, parameters, _READS)
+            return engine.collect([each[0] for each in cursor.description or ()], cursor, self._limits.rows)
+
+    def write(self, sql: str, parameters: Sequence[Value]) -> int:
+        with self._connect("rw") as connection:
+            connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute("BEGIN IMMEDIATE")
+            _execute(connection, sql, parameters, _READS | _WRITES).close()
+            changed = connection.total_changes
+            self._limits.check_changed(changed)
+            connection.set_authorizer(None)
+            connection.set_progress_handler(None, 0)
+            try:
+                connection.execute("COMMIT")
+            except sqlite3.Error as error:
+                if connection.in_transaction:  # refused, by a lock or a deferred constraint
+                    raise
+                raise engine.lost_at_commit() from error
+            return changed
+
+    @contextmanager
+    def _connect(self, mode: str) -> Iterator[sqlite3.Connection]:
+        refusal = ToolError("This is a tukang journal, which tools cannot open.")
+        if confidential.is_protected(self._path):
+            raise refusal
+        deadline = time.monotonic() + self._limits.seconds
+        address = f"{self._path.as_uri()}?mode={mode}"
+        try:
+            with closing(
+                sqlite3.connect(address, uri=True, isolation_level=None, timeout=self._limits.seconds / 2)
+            ) as connection:
+                if connection.execute("PRAGMA application_id").fetchone()[0] == _JOURNAL_ID:
+                    raise refusal
+                connection.text_factory = lambda data: data.decode(errors="replace")
+                connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+                connection.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
+                yield connection
+        except (sqlite3.Error, OverflowError) as error:
+            code = getattr(error, "sqlite_errorcode", None)
+            if code == sqlite3.SQLITE_INTERRUPT:
+                raise self._limits.too_slow() from None
+            if code == sqlite3.SQLITE_TOOBIG:
+                raise engine.too_large() from None
+            if code == sqlite3.SQLITE_AUTH:
+                hint = engine.ONLY_ROWS if mode == "rw" else "This tool is read-only. Give one SELECT."
+                raise ToolError("The statement is not authorized.", hint) from None
+            raise ToolError(str(error)[:1000]) from None
+
+
+def _execute(
+    connection: sqlite3.Connection, sql: str, parameters: Sequence[Value], actions: set[int]
+) -> sqlite3.Cursor:
+    def authorize(action: int, subject: str | None, *_: str | None) -> int:
+        allowed = (
+            action in actions
+            or (action == sqlite3.SQLITE_PRAGMA and str(subject).lower() in _PRAGMAS)
+            # json_each and FTS5 ask for this as they load. The engine still refuses a real update.
+            or (action == sqlite3.SQLITE_UPDATE and subject == "sqlite_master")
+        )
+        return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+
+    connection.set_authorizer(authorize)
+    # A row is loaded whole, so the more columns the compiled statement returns, the less each may hold.
+    columns = connection.getlimit(sqlite3.SQLITE_LIMIT_COLUMN)
+    with suppress(sqlite3.Error):
+        program = connection.execute(f"EXPLAIN {sql}", parameters)
+        columns = max((step[3] for step in program if step[1] == "ResultRow"), default=1)
+    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(engine.MAX_LOADED, _ROW_BYTES // columns))
+    return connection.execute(sql, parameters)
