@@ -60,7 +60,8 @@ class SQLite:
         with self._connect("rw") as connection:
             connection.execute("PRAGMA foreign_keys = ON")
             connection.execute("BEGIN IMMEDIATE")
-            _execute(connection, sql, parameters, _READS | _WRITES).close()
+            for _ in _execute(connection, sql, parameters, _READS | _WRITES):
+                pass  # a statement with RETURNING ends only after its last row
             changed = connection.total_changes
             self._limits.check_changed(changed)
             connection.set_authorizer(None)

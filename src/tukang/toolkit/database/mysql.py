@@ -1,0 +1,201 @@
+"""MySQL and MariaDB. A statement can leave a read-only transaction, so the guard is the login's grants."""
+
+import math
+import random
+import re
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import pymysql
+from pymysql.constants import FIELD_TYPE
+from pymysql.converters import conversions
+from pymysql.cursors import SSCursor
+
+from tukang import confidential
+from tukang.errors import ToolError, UsageError
+from tukang.toolkit.database import engine
+from tukang.toolkit.database.engine import Limits, Result, Tables, Value
+
+_READER = {"USAGE", "SELECT", "SHOW VIEW"}
+_WRITER = _READER | {"INSERT", "UPDATE", "DELETE", "PROCESS"}
+_LIMITED_LOGINS = (
+    "An administrator can create limited ones. To read: CREATE USER reader IDENTIFIED BY '…';"
+    " GRANT SELECT ON your_database.* TO reader; To write: CREATE USER writer IDENTIFIED BY '…';"
+    " GRANT SELECT, INSERT, UPDATE, DELETE ON your_database.* TO writer; GRANT PROCESS ON *.* TO writer;"
+)
+_COLUMNS = f"""
+SELECT table_name, column_name, column_type FROM information_schema.columns WHERE table_schema = DATABASE()
+ORDER BY table_name, ordinal_position LIMIT {engine.MAX_COLUMNS}"""
+_NO_ROLLBACK = """
+SELECT table_name FROM information_schema.tables WHERE engine != 'InnoDB'
+AND table_schema NOT IN ('information_schema', 'performance_schema') LIMIT 1"""
+_TOUCHED = "SHOW SESSION STATUS WHERE variable_name IN ('Handler_write', 'Handler_update', 'Handler_delete')"
+_CHANGED = """
+SELECT trx_rows_modified FROM information_schema.innodb_trx
+WHERE trx_mysql_thread_id = CONNECTION_ID() AND LOCATE(%s, trx_query)"""
+# Decimals and times stay as the server wrote them.
+_AS_TEXT = {getattr(FIELD_TYPE, name) for name in ("NEWDECIMAL", "DATE", "TIME", "DATETIME", "TIMESTAMP")}
+_CONVERSIONS = {kind: convert for kind, convert in conversions.items() if kind not in _AS_TEXT}
+
+
+class _Connection(pymysql.Connection):
+    _sock: Any
+    _result: Any
+
+    def _read_bytes(self, num_bytes: int) -> Any:
+        # The driver has no limit of its own, and a row's size is known here before it is loaded.
+        if num_bytes > engine.MAX_LOADED:
+            raise engine.too_large()
+        return super()._read_bytes(num_bytes)  # type: ignore[misc]
+
+    def is_idle(self) -> bool:
+        return self.open and not (self._result and (self._result.unbuffered_active or self._result.has_next))
+
+    def close(self) -> None:
+        if self._result:  # or the driver would read all the remaining rows
+            self._result.unbuffered_active = self._result.has_next = False
+        if self.open:
+            super().close()
+
+
+class MySQL:
+    dialect = "MySQL"
+    placeholders = "?"
+
+    def __init__(self, url: str, limits: Limits) -> None:
+        try:
+            parts = urlsplit(url)
+            port = parts.port or 3306
+        except ValueError:
+            raise UsageError("The MySQL URL is not valid. Percent-encode its password.") from None
+        extra = dict(parse_qsl(parts.query, keep_blank_values=True))
+        if not (parts.username and parts.hostname and parts.path[1:]) or set(extra) - {
+            "ssl_ca",
+            "unix_socket",
+        }:
+            raise UsageError(
+                "A MySQL URL is mysql://USER:PASSWORD@HOST/DATABASE. Its options are ssl_ca and unix_socket."
+            )
+        password = unquote(parts.password or "")
+        confidential.add_secret(password)
+        self._limits = limits
+        self._options: dict[str, Any] = {
+            "host": parts.hostname,
+            "port": port,
+            "user": unquote(parts.username),
+            "password": password.encode(),
+            "database": unquote(parts.path[1:]),
+            "conv": _CONVERSIONS,
+            **extra,
+            **({"ssl_verify_cert": True, "ssl_verify_identity": True} if "ssl_ca" in extra else {}),
+        }
+
+    def tables(self) -> Tables:
+        with self._connect(_READER) as cursor:
+            return engine.group_columns(_rows(cursor, _COLUMNS))
+
+    def query(self, sql: str, parameters: Sequence[Value]) -> Result:
+        with self._connect(_READER) as cursor:
+            cursor.execute("SET SESSION TRANSACTION READ ONLY")
+            cursor.execute("START TRANSACTION READ ONLY")
+            _execute(cursor, sql, parameters)
+            if not cursor.description:
+                raise ToolError("The statement is not a query.", "This tool is read-only. Give one SELECT.")
+            return engine.collect([each[0] for each in cursor.description], cursor, self._limits.rows)
+
+    def write(self, sql: str, parameters: Sequence[Value]) -> int:
+        with self._connect(_WRITER) as cursor:
+            if found := _rows(cursor, _NO_ROLLBACK):
+                raise ToolError(
+                    f"The login can reach {found[0][0]}, which is not an InnoDB table and cannot roll back.",
+                    "An administrator can convert it, or take it out of the login's grants.",
+                )
+            # An XA transaction refuses COMMIT and DDL. Only one who knows its name can end it.
+            name = secrets.token_hex(16)
+            cursor.execute("XA START %s", [name])
+            _execute(cursor, sql, parameters)
+            while cursor.nextset() or cursor.fetchone():
+                pass
+            changed = _count_changes(cursor)
+            self._limits.check_changed(changed)
+            cursor.execute("XA END %s", [name])
+            try:
+                cursor.execute("XA COMMIT %s ONE PHASE", [name])
+            except pymysql.Error as error:
+                raise engine.lost_at_commit() from error
+            return changed
+
+    @contextmanager
+    def _connect(self, privileges: set[str]) -> Iterator[SSCursor]:
+        seconds = self._limits.seconds
+        deadline = math.inf
+        try:
+            with (
+                closing(self._open(seconds + 1)) as connection,
+                engine.hang_up_after(seconds + 0.01, connection._sock.fileno()),
+            ):
+                deadline = time.monotonic() + seconds
+                cursor = connection.cursor(SSCursor)
+                _check_grants([row[0] for row in _rows(cursor, "SHOW GRANTS")], privileges)
+                try:
+                    yield cursor
+                finally:
+                    if not connection.is_idle():
+                        self._kill(connection.server_thread_id[0])  # type: ignore[attr-defined]
+        except pymysql.Error as error:
+            if time.monotonic() >= deadline:
+                raise self._limits.too_slow() from None
+            raise ToolError(str(error.args[-1])[:1000]) from None
+
+    def _open(self, seconds: float) -> _Connection:
+        return _Connection(connect_timeout=seconds, read_timeout=seconds, **self._options)
+
+    def _kill(self, session: int) -> None:
+        """The server would go on with a statement whose client has left."""
+        with suppress(pymysql.Error), closing(self._open(1)) as connection:
+            connection.query(f"KILL {session:d}")
+
+
+def _rows(cursor: SSCursor, sql: str, *values: str) -> list[tuple[Any, ...]]:
+    cursor.execute(sql, values or None)
+    return list(cursor.fetchall())
+
+
+def _execute(cursor: SSCursor, sql: str, parameters: Sequence[Value]) -> None:
+    """The server binds the parameters, so a % or ? inside a string stays as it is."""
+    names = [f"@p{index}" for index in range(len(parameters))]
+    cursor.execute("PREPARE statement FROM %s", [sql])
+    if names:
+        cursor.execute("SET " + ", ".join(f"{name} = %s" for name in names), list(parameters))
+    cursor.execute("EXECUTE statement" + (f" USING {', '.join(names)}" if names else ""))
+
+
+def _check_grants(grants: list[str], allowed: set[str]) -> None:
+    for grant in grants:
+        found = re.match(r"GRANT ([A-Z_ ,]+?) ON ", re.sub(r" \([^()]*\)", "", grant))
+        held = set(found[1].split(", ")) if found else {"a role"}
+        if "WITH GRANT OPTION" in grant:
+            held.add("GRANT OPTION")
+        if excess := held - allowed:
+            raise ToolError(
+                f"The login has {', '.join(sorted(excess))}, which is more than this tool may have,"
+                " so it is refused.",
+                _LIMITED_LOGINS,
+            )
+    if "PROCESS" in allowed and not any(re.match(r"GRANT [A-Z ,]*PROCESS", grant) for grant in grants):
+        raise ToolError("The login needs the PROCESS privilege, to count the rows changed.", _LIMITED_LOGINS)
+
+
+def _count_changes(cursor: SSCursor) -> int:
+    """Only InnoDB's own count includes cascades."""
+    cursor.execute("SET sql_select_limit = DEFAULT")  # the statement may have lowered it
+    if {value for _, value in _rows(cursor, _TOUCHED)} == {"0"}:
+        return 0
+    # The table is a cache, renewed after 0.1 s without readers. A row is fresh if it shows this very query.
+    while not (rows := _rows(cursor, _CHANGED, secrets.token_hex(8))):  # the deadline ends the wait
+        time.sleep(random.uniform(0.11, 0.3))
+    return int(rows[0][0])

@@ -1,0 +1,140 @@
+"""PostgreSQL. A query is a cursor in a read-only transaction, and a write is a prepared statement."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.sql import Literal
+
+from tukang import confidential
+from tukang.errors import ToolError, UsageError
+from tukang.toolkit.database import engine
+from tukang.toolkit.database.engine import Limits, Result, Tables, Value
+
+_PLAIN_TYPES = {16, 20, 21, 23, 700, 701}  # booleans, integers and floats; the rest come as text
+_FETCHED = 4_000_000  # characters in one fetch
+# Membership counts, since one SELECT can take on any role that the login belongs to.
+_PRIVILEGED = """
+SELECT rolname FROM pg_catalog.pg_roles WHERE pg_catalog.pg_has_role(session_user, oid, 'MEMBER') AND (
+  rolsuper OR rolcreaterole OR rolreplication OR rolname IN
+  ('pg_read_server_files', 'pg_write_server_files', 'pg_execute_server_program', 'pg_signal_backend'))
+ORDER BY rolname = session_user DESC"""
+_LIMITED_LOGIN = (
+    "An administrator can create a limited one: CREATE ROLE agent LOGIN PASSWORD '…';"
+    " GRANT SELECT ON ALL TABLES IN SCHEMA public TO agent; (for writes, also grant INSERT, UPDATE, DELETE)"
+)
+_COLUMNS = f"""
+SELECT c.oid::regclass::text, quote_ident(attname), format_type(atttypid, atttypmod)
+FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN pg_namespace n ON n.oid = relnamespace
+WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition AND attnum > 0 AND NOT attisdropped
+  AND nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(n.oid, 'USAGE')
+  AND has_column_privilege(c.oid, attnum, 'SELECT')
+ORDER BY 1, attnum LIMIT {engine.MAX_COLUMNS}"""
+# The transaction's own statistics include triggers and cascades. A change to the catalog is DDL or a
+# TRUNCATE inside a function, and rows changed there or in a foreign table cannot be counted.
+_CHANGED = """
+SELECT coalesce(sum(n) FILTER (WHERE schemaname != 'pg_toast'), 0)::bigint,
+  bool_or(n > 0 AND schemaname = 'pg_catalog') OR NOT current_setting('track_counts')::bool OR EXISTS (
+    SELECT FROM pg_locks JOIN pg_foreign_table ON ftrelid = relation
+    WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock')
+FROM (SELECT schemaname, n_tup_ins + n_tup_upd + n_tup_del AS n FROM pg_stat_xact_all_tables) AS counts"""
+
+
+class Postgres:
+    dialect = "PostgreSQL"
+    placeholders = "$1, $2, …"
+
+    def __init__(self, url: str, limits: Limits) -> None:
+        try:
+            options: dict[str, Any] = {**conninfo_to_dict(url)}
+        except psycopg.Error:
+            raise UsageError("The PostgreSQL URL is not valid. Percent-encode its password.") from None
+        if "@" in options.get("host", "")[1:] + options.get("dbname", ""):
+            raise UsageError("The PostgreSQL URL has a stray @. Percent-encode its password.")
+        confidential.add_secret(options.get("password"))
+        self._options = options | {"connect_timeout": math.ceil(limits.seconds), "client_encoding": "utf8"}
+        self._limits = limits
+
+    def tables(self) -> Tables:
+        with self._connect(read_only=True) as connection:
+            return engine.group_columns(connection.execute(_COLUMNS))
+
+    def query(self, sql: str, parameters: Sequence[Value]) -> Result:
+        sql, limit = sql.rstrip("; \t\r\n"), self._limits.rows
+        with self._connect(read_only=True) as connection:
+            # Declaring a cursor runs nothing, but proves that the text is one query, and gives its columns.
+            with psycopg.RawServerCursor(connection, "probe") as cursor:
+                columns = cursor.execute(sql, parameters).description or []
+            if not columns:
+                raise ToolError("The query has no columns.")
+            # The server shortens the values, so that a huge one never gets here.
+            width = max(100, min(engine.MAX_VALUE, _FETCHED // (len(columns) * (limit + 1))))
+            names = [f"c{index}" for index in range(len(columns))]
+            values = [
+                name if column.type_code in _PLAIN_TYPES else f"left({name}::text, {width + 1})"
+                for name, column in zip(names, columns, strict=True)
+            ]
+            shortened = f"SELECT {', '.join(values)} FROM ({sql}\n) AS q({', '.join(names)})"
+            with psycopg.RawServerCursor(connection, "result") as cursor:
+                rows = cursor.execute(shortened, parameters).fetchmany(limit + 1)
+            return engine.collect([column.name for column in columns], rows, limit, width)
+
+    def write(self, sql: str, parameters: Sequence[Value]) -> int:
+        with self._connect(read_only=False) as connection:
+            # PREPARE takes no DDL, DO, CALL or COMMIT, and the binary protocol takes no second statement.
+            try:
+                connection.execute(f"PREPARE change AS {sql}", binary=True)
+            except psycopg.errors.SyntaxError as error:
+                raise ToolError(_message(error), engine.ONLY_ROWS) from None
+            values = ", ".join(Literal(value).as_string(connection) for value in parameters)
+            # EXPLAIN ANALYZE runs it without sending us the rows of a RETURNING clause.
+            connection.execute(f"EXPLAIN (ANALYZE, TIMING OFF) EXECUTE change{values and f'({values})'}")
+            connection.execute("SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL search_path = pg_catalog, pg_temp")
+            [(changed, uncounted)] = connection.execute(_CHANGED)
+            if uncounted:
+                raise ToolError(
+                    "The changes cannot be counted (DDL, a foreign table, or track_counts is off)."
+                    " They were rolled back.",
+                    engine.ONLY_ROWS,
+                )
+            self._limits.check_changed(changed)
+            try:
+                connection.commit()
+            except psycopg.Error as error:
+                if connection.closed or error.sqlstate is None:
+                    raise engine.lost_at_commit() from error
+                raise
+            return int(changed)
+
+    @contextmanager
+    def _connect(self, *, read_only: bool) -> Iterator[psycopg.Connection[Any]]:
+        seconds = self._limits.seconds
+        deadline = math.inf
+        try:
+            with (
+                closing(psycopg.connect(**self._options)) as connection,
+                engine.hang_up_after(seconds + 0.2, connection.fileno()),
+            ):
+                deadline = time.monotonic() + seconds
+                connection.read_only = read_only
+                if role := connection.execute(_PRIVILEGED).fetchone():
+                    raise ToolError(
+                        f"The login has the powers of the role {role[0]}, so it is refused.", _LIMITED_LOGIN
+                    )
+                connection.execute(f"SET LOCAL statement_timeout = {math.ceil(seconds * 1000)}")
+                # The server stops work once we hang up. Servers before 14, or on Windows, cannot.
+                with suppress(psycopg.DataError, psycopg.ProgrammingError), connection.transaction():
+                    connection.execute("SET LOCAL client_connection_check_interval = 500")
+                yield connection
+        except psycopg.Error as error:
+            if time.monotonic() >= deadline:
+                raise self._limits.too_slow() from None
+            raise ToolError(_message(error)) from None
+
+
+def _message(error: psycopg.Error) -> str:
+    return confidential.scrub_error((error.diag.message_primary or str(error))[:1000])
