@@ -56,7 +56,8 @@ class Postgres:
         if "@" in options.get("host", "")[1:] + options.get("dbname", ""):
             raise UsageError("The PostgreSQL URL has a stray @. Percent-encode its password.")
         confidential.add_secret(options.get("password"))
-        self._options = options | {"connect_timeout": math.ceil(limits.seconds), "client_encoding": "utf8"}
+        options |= {"connect_timeout": math.ceil(limits.seconds), "client_encoding": "utf8"}
+        self._options = options
         self._limits = limits
 
     def tables(self) -> Tables:
