@@ -1,17 +1,19 @@
 """Turns a fetched page into text for a model."""
 
 import re
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
 
 from tukang.errors import MissingExtraError, ToolError
 
-try:
-    import html_to_markdown
-    from w3lib.encoding import html_to_unicode
-except ImportError:
-    raise MissingExtraError("Web", "web") from None
+if not (find_spec("html_to_markdown") and find_spec("w3lib")):
+    raise MissingExtraError("Web", "web")
 
 _TEXT_TYPE = re.compile(r"text/.*|application/(.*\+)?(json|xml|yaml|toml|javascript|x-ndjson)|")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
+_WORKER = (sys.executable, "-P", str(Path(__file__).with_name("html_worker.py")))
 
 
 def require_text(content_type: str) -> None:
@@ -19,20 +21,24 @@ def require_text(content_type: str) -> None:
         raise _not_text(kind[:80])
 
 
-def page_text(body: bytes, content_type: str, url: str) -> str:
+def page_text(body: bytes, content_type: str, url: str, limit: int, seconds: float) -> str:
+    """Blocks for up to `seconds`, then raises TimeoutError."""
+    from w3lib.encoding import html_to_unicode
+
     text = html_to_unicode(content_type, body)[1]
     if "\0" in text[:4096]:
         raise _not_text("binary data")
     if _kind(content_type) in _HTML_TYPES:
-        text = _markdown(text, url)
+        command, html = (*_WORKER, url, str(limit)), text.encode(errors="replace")
+        try:
+            text = subprocess.run(
+                command, input=html, capture_output=True, timeout=seconds, check=True
+            ).stdout.decode()
+        except subprocess.TimeoutExpired:
+            raise TimeoutError from None
+        except subprocess.CalledProcessError as error:
+            raise ToolError("The page is too complex to turn into text.", "Try another page.") from error
     return text if text.strip() else "[The page has no text. It may need JavaScript, which is not run.]"
-
-
-def _markdown(html: str, url: str) -> str:
-    options = html_to_markdown.ConversionOptions(
-        extract_metadata=False, compact_tables=True, skip_images=True
-    )
-    return html_to_markdown.convert(html, options).content or ""
 
 
 def _kind(content_type: str) -> str:

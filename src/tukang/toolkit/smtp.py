@@ -60,7 +60,7 @@ class MailServer:
                 await client.quit(timeout=1)
             return refused
         except (aiosmtplib.SMTPException, OSError) as error:
-            cause = _words(error) or f"no answer in {seconds:g} seconds"
+            cause = f"no answer in {seconds:g} seconds" if isinstance(error, TimeoutError) else _words(error)
             declined = isinstance(error, aiosmtplib.SMTPDataError) and 400 <= error.code < 600
             if handed_over and not declined:
                 raise UnknownOutcomeError(
@@ -103,7 +103,7 @@ async def _name_recipients(client: aiosmtplib.SMTP, recipients: Sequence[str]) -
 
 def _words(error: Exception) -> str:
     if not isinstance(error, aiosmtplib.SMTPResponseException):
-        return str(error)
+        return str(error) or type(error).__name__
     return f"{error.code} {' '.join(error.message.split())[:200]}"
 
 

@@ -122,7 +122,9 @@ class Web:
                         raise status_error(str(target.host), response)
                     require_text(content_type := response.headers.get("Content-Type", ""))
                     body = await read_body(response, self._max_bytes)
-                text = await in_thread(page_text, body, content_type, str(target))
+                text = await in_thread(
+                    page_text, body, content_type, str(target), self._max_bytes, self._seconds
+                )
                 return f"[Redirected to {target}]\n\n{text}" if hop else text
         raise ToolError(f"The page redirects more than {_MAX_REDIRECTS} times.", "Try another page.")
 
@@ -130,7 +132,7 @@ class Web:
 def _parse(text: str, base: URL | None = None) -> URL:
     try:
         url = base.join(URL(text)) if base else URL(text)
-        fit = url.scheme in ("http", "https") and url.host and "@" not in url.raw_authority
+        fit = url.scheme in ("http", "https") and (url.host or "").strip(".") and "@" not in url.raw_authority
     except ValueError:
         fit = False
     if not fit or len(text) > _MAX_URL or re.search(r"[\0-\x1f\\]", text):
@@ -147,7 +149,7 @@ def _for_rules(text: str) -> str:
     url = _parse(text)
     host = str(url.raw_host).rstrip(".")
     plain = re.match(rf"{url.scheme}://\[?{re.escape(host)}\]?(:[1-9]\d*)?([/?#]|$)", text)
-    return text if plain else str(url.with_host(host or "."))
+    return text if plain else str(url.with_host(host))
 
 
 def _resolve(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -155,7 +157,7 @@ def _resolve(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def _check_redirect(first: str, target: URL, context: Context) -> None:
-    """Rules hold on every hop. Taint does too, unless a search, the prompt or a person vouched for the first."""
+    """Rules hold on every hop. So does taint, unless a hit, the prompt or a person let the first through."""
     if host := context.host:
         vouched = not host.permits("fetch_url", {"url": _for_rules(first)})
         if not host.permits("fetch_url", {"url": _for_rules(str(target))}, vouched=vouched):
