@@ -81,3 +81,7 @@ def is_protected(resolved: Path) -> bool:
         resolved.parent == path.parent and f"{name}-".startswith(f"{path.name.casefold()}-")
         for path in _protected
     )
+
+
+def holds_protected(folder: Path) -> bool:
+    return any(path.is_relative_to(folder) for path in _protected)

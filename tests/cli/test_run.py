@@ -1,5 +1,6 @@
 import json
 import signal
+import sqlite3
 import subprocess
 
 import pytest
@@ -44,6 +45,7 @@ def test_json_and_an_agent_of_ones_own(tmp_path):
         (["go", "--model", "gpt"], "Unknown model 'gpt'"),
         (["go", "--files", "nowhere"], "nowhere"),
         (["go", "--agent", "nothing:here"], "No module named 'nothing'"),
+        (["go", "--email", "smtp://127.0.0.1:9"], "--email needs --sender"),
         (["go", "--max-steps", "0"], "max_steps"),
     ],
 )
@@ -72,3 +74,17 @@ def test_ctrl_c_ends_cleanly():
         process.send_signal(signal.SIGINT)
         stderr = process.communicate(timeout=10)[1]
     assert process.returncode == 130 and "Cancelled" in stderr and "Traceback" not in stderr
+
+
+def test_each_toolset_has_a_flag(tmp_path):
+    sqlite3.connect(tmp_path / "a.db").execute("create table t (a)")
+    flags = (
+        f"--files {tmp_path} --db sqlite:///{tmp_path}/a.db --db-write --search http://127.0.0.1:9 --weather"
+    )
+    flags += " --email smtp://127.0.0.1:9 --sender a@acme.test --recipient @acme.test --code --summarize"
+    with ScriptedServer("end") as server:
+        assert tukang("run", "go", *flags.split(), server=server).returncode == 0
+    assert set(offered(server)) == {
+        *("calculate", "read_file", "list_files", "search_files", "web_search", "fetch_url", "get_weather"),
+        *("database_schema", "database_query", "database_write", "send_email", "execute_code", "summarize"),
+    }

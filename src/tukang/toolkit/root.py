@@ -55,7 +55,7 @@ class Root:
             raise ToolError("That path is outside the folder.", "Use a relative path from list_files.")
         relative = real.relative_to(self.path)
         spelled = Path(os.path.relpath(self.path / path, self.path))  # .env stays secret if it is a link
-        if any(map(self._is_off_limits, {relative, *relative.parents, spelled, *spelled.parents})):
+        if any(map(self.is_off_limits, {relative, *relative.parents, spelled, *spelled.parents})):
             raise _off_limits(path)
         return relative
 
@@ -112,7 +112,7 @@ class Root:
                 if time.monotonic() > deadline:
                     raise TimeoutError
                 child = relative / entry.name
-                if not _is_spellable(str(child)) or self._is_off_limits(child):
+                if not _is_spellable(str(child)) or self.is_off_limits(child):
                     continue
                 if entry.is_symlink():
                     with suppress(ToolError):
@@ -122,7 +122,7 @@ class Root:
                     found.append((str(child) + "/" * is_folder, is_folder))
         return sorted(found)
 
-    def _is_off_limits(self, relative: Path) -> bool:
+    def is_off_limits(self, relative: Path) -> bool:
         name = unicodedata.normalize("NFKC", relative.name).casefold().rstrip(". ~")
         secret = not self._allow_secrets and _SECRET_NAME.match(name) is not None
         return secret or confidential.is_protected(self.path / relative)

@@ -104,7 +104,7 @@ class Sandbox:
         if (root := self.root) is None:
             return []
         # These cannot be hidden, since a journal's companion files come and go.
-        if any(path.is_relative_to(root.path) for path in confidential._protected):
+        if confidential.holds_protected(root.path):
             raise _refused("it holds a journal or configuration file of tukang")
         hidden: list[str] = []
         waiting, seen = [Path()], 0
@@ -113,7 +113,7 @@ class Sandbox:
                 if (seen := seen + 1) > _MAX_ENTRIES or len(hidden) > _MAX_HIDDEN:
                     raise _refused(f"it has over {_MAX_ENTRIES:,} entries, or over {_MAX_HIDDEN} to hide")
                 if (root.path / child).is_symlink():  # Its target is judged by itself, or is not there.
-                    if self.write and root._is_off_limits(child):
+                    if self.write and root.is_off_limits(child):
                         raise _refused(f"the link {str(child)!r} has a secret's name, and could be replaced")
                 elif not _reachable(root, str(child)):
                     hidden.append(str(child))
