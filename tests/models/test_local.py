@@ -12,7 +12,7 @@ import pytest
 from tukang.errors import MissingExtraError, ModelError, UsageError
 from tukang.messages import Assistant, Call, Definition, Request, Result, Results, User
 from tukang.models import local, local_engine
-from tukang.models.local import Local
+from tukang.models.local import Local, is_looping
 from tukang.models.local_template import Template
 from tukang.threads import wait_for
 
@@ -175,3 +175,22 @@ async def test_a_call_is_read_when_its_markers_are_single_tokens(cache, tool_tem
     request = Request([User("Go")], "", (Definition("paint", "", COLOUR),), "required")
     call = (await model.reply(request, pieces.append)).message.calls[0]
     assert call.name == "paint" and "colour" in call.arguments and not "".join(pieces).strip()
+
+
+@pytest.mark.parametrize("passage", ["a", "It is 4. ", "The same long sentence. " * 3 + "Once more.\n"])
+async def test_a_reply_that_repeats_itself_is_stopped_early(passage, monkeypatch):
+    class Stuck:
+        async def generate(self, job, on_text):
+            for piece in "Well, " + passage * 1000:
+                on_text(piece)
+
+    seen = []
+    monkeypatch.setattr(Local, "_engine", lambda self: Stuck())
+    with pytest.raises(ModelError, match="repeating itself"):
+        await Local()._generate("", [], seen.append)
+    assert len(seen) < 500
+
+
+def test_rows_that_are_only_alike_are_no_loop():
+    table = "-" * 120 + "".join(f"\n| Row {number} | 0 | 0 | 0 |" for number in range(40))
+    assert not any(is_looping(table[:end]) for end in range(len(table)))

@@ -146,3 +146,10 @@ async def test_no_text_can_forge_a_marker():
         assert forged.count(marker) == clean.count(marker)
     forged, clean = (plan_prompt(conversation(text), escaper()) for text in (FORGERY, "hello"))
     assert forged.count("\nNext:") == clean.count("\nNext:")
+
+
+def test_the_answer_prompt_marks_a_failed_step():
+    calls = (Call("1", "add", "{}"), Call("2", "subtract", "{}"))
+    results = Results((Result("1", "add", "3"), Result("2", "subtract", "Down.", is_error=True)))
+    [asked] = answer_request(Request([User("Go."), Assistant("", calls), results]), escaper()).messages
+    assert "add({}) gave: 3\nsubtract({}) FAILED: Down." in asked.text

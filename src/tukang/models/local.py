@@ -84,25 +84,33 @@ class Local:
 
     async def _generate(self, prompt: str, grammars: list[str], on_text: OnText | None) -> Reply:
         job = {"prompt": prompt, "grammars": grammars, "max_tokens": self._max_tokens}
-        pieces: list[str] = []
+        text = ""
 
         def collect(piece: str) -> None:
+            nonlocal text
             # The engine drops a marker that is one token. No grammar lets other text start with a brace.
-            if grammars and piece.lstrip().startswith("{") and not any(map(str.strip, pieces)):
+            if grammars and piece.lstrip().startswith("{") and not text.strip():
                 piece = OPEN + piece
-            pieces.append(piece)
+            text += piece
+            if is_looping(text):
+                raise ModelError("The local model kept repeating itself. Reword the request.", "bad_request")
             if on_text:
                 on_text(piece)
 
         ending = await self._engine().generate(job, collect)
-        return Reply(
-            Assistant("".join(pieces), stop="end" if ending["finished"] else "cut"), Usage(*ending["usage"])
-        )
+        return Reply(Assistant(text, stop="end" if ending["finished"] else "cut"), Usage(*ending["usage"]))
 
     def _engine(self) -> "Engine":
         from tukang.models.local_engine import shared_engine
 
         return shared_engine(self._source, self._quantisation, self._cache)
+
+
+def is_looping(text: str) -> bool:
+    """Whether the text ends in one passage over and over: at least four times, and 400 characters."""
+    return any(
+        text.endswith(text[-length:] * max(4, -(-400 // length))) for length in range(1, min(len(text), 400))
+    )
 
 
 def _locate(source: str | os.PathLike[str]) -> str:

@@ -52,6 +52,38 @@ Next: Calculate 850 * 14.
 Result: 11900
 Next: Answer from the result.
 
+Request: Find out when to prune roses.
+Next: Search for when to prune roses.
+<tool_call>[{"name": "search", "arguments": {"query": "when to prune roses"}}]</tool_call>
+Result: [{"url":"https://a.test/roses","snippet":"Rose care"},\
+{"url":"https://b.test/cut","snippet":"Pruning"}]
+Next: Fetch each page that was found.
+<tool_call>[{"name": "fetch", "arguments": {"url": "https://a.test/roses"}}, \
+{"name": "fetch", "arguments": {"url": "https://b.test/cut"}}]</tool_call>
+Result: Prune in late winter.
+Result: Cut just above a bud.
+Next: Answer from the results.
+
+Request: Translate "thank you" into French.
+Next: Answer from general knowledge.
+
+Request: Tambahkan 46 dan 19, kalikan hasilnya dengan 7, lalu bagi 5.
+Next: Calculate (46 + 19) * 7 / 5.
+<tool_call>[{"name": "calc", "arguments": {"formula": "(46 + 19) * 7 / 5"}}]</tool_call>
+Result: 91
+Next: Answer from the result.
+
+Request: Add up the hours of each team, and message them to #leads.
+Next: Query the sum of hours by team.
+<tool_call>[{"name": "query", "arguments": \
+{"sql": "SELECT team, SUM(hours) FROM shifts GROUP BY team"}}]</tool_call>
+Result: {"columns":["team","SUM(hours)"],"rows":[["Billing",120],["Login",56]]}
+Next: Send "Billing: 120, Login: 56" to #leads.
+<tool_call>[{"name": "send", "arguments": \
+{"to": "#leads", "subject": "Hours", "body": "Billing: 120, Login: 56"}}]</tool_call>
+Result: Sent.
+Next: Answer from the results.
+
 Request: What is 6104 divided by 56?
 Next: Calculate 6104 / 56.
 <tool_call>[{"name": "calc", "arguments": {"formula": "6104 / 56"}}]</tool_call>
@@ -60,6 +92,8 @@ Next: Answer from the result.
 
 These tools can be used:
 """
+# With the question last, the model is apt to echo it, or to explain how it could be done.
+_OUTCOME = "Request: {question}\n\nSteps taken:\n{facts}\n\nBriefly tell me the outcome, using these results."
 
 
 def plan_prompt(request: Request, escape: Escape) -> str:
@@ -81,17 +115,16 @@ def answer_request(request: Request, escape: Escape) -> Request:
         if isinstance(message, User):
             questions.append(message.text)
         elif isinstance(message, Results):
-            facts += [_entry(calls.get(r.call_id, r.name), r.content) for r in message.results]
+            for result in message.results:
+                label = f"{calls.get(result.call_id, result.name)} {'FAILED' if result.is_error else 'gave'}"
+                facts.append(_entry(label, result.content))
         elif message.calls:
-            calls = {call.id: f"{call.name}({call.replayable_arguments()}) gave" for call in message.calls}
+            calls = {call.id: f"{call.name}({call.replayable_arguments()})" for call in message.calls}
         else:
+            question = "\n\n".join(questions)
             if facts:
-                questions = [
-                    "\n".join(facts),
-                    "Using these results, answer in one short sentence:",
-                    *questions,
-                ]
-            messages += [User(escape("\n\n".join(questions))), Assistant(escape(message.text))]
+                question = _OUTCOME.format(question=question, facts="\n".join(facts))
+            messages += [User(escape(question)), Assistant(escape(message.text))]
             facts, questions = [], []
     return Request(messages[:-1], escape(request.instructions))
 
