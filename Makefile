@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test lint demo constraints
+.PHONY: test lint demo sales-report research constraints
 
 .venv: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -14,6 +14,14 @@ test: .venv
 
 demo: .venv
 	$(BIN)/tukang run --model local --files examples/demo "Read invoice.txt and multiply the quantity by the price."
+
+sales-report: .venv
+	$(BIN)/python examples/services.py run --agent examples/sales_report.py:agent $(ARGS) \
+		"Get the total revenue of each region, and email the totals to finance@acme.test."
+
+research: .venv
+	$(BIN)/python examples/services.py run --agent examples/research.py:agent $(ARGS) \
+		"Find out how to dry and glue teak."
 
 lint: .venv
 	$(BIN)/ruff check .
