@@ -34,6 +34,9 @@ class AgentOptions:
     db_write: Annotated[
         bool, Option("--db-write", help="Let it change rows too, each time with approval.")
     ] = False
+    db_read_url: Annotated[str | None, text_option("URL", "With --db-write, a login that can only read.")] = (
+        None
+    )
     email: Annotated[str | None, text_option("URL", "Let it send mail through this SMTP server.")] = None
     sender: Annotated[str | None, text_option("ADDRESS", "The sender of that mail.")] = None
     recipient: Annotated[

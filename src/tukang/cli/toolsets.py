@@ -12,6 +12,7 @@ from tukang.tools.registry import ToolSource
 _NEEDS = [
     ("write", "files"),
     ("db_write", "db"),
+    ("db_read_url", "db"),
     ("email", "sender"),
     ("email", "recipient"),
     ("sender", "email"),
@@ -27,7 +28,7 @@ def toolsets(options: AgentOptions) -> Iterator[ToolSource]:
     if folder:
         yield toolkit.Files(folder, write=write)
     if options.db:
-        yield toolkit.Database(options.db, write=options.db_write)
+        yield toolkit.Database(options.db, write=options.db_write, read_url=options.db_read_url)
     if options.email:
         yield toolkit.Email(options.email, options.sender or "", options.recipient or [], attachments=folder)
     if options.web or options.search or options.allow_host:
