@@ -1,6 +1,7 @@
 import asyncio
 import email
 import email.policy
+import hashlib
 import socket
 import ssl
 from contextlib import suppress
@@ -225,6 +226,32 @@ async def test_only_loopback_goes_without_tls(inbox):
     ] * 3
     assert "STARTTLS" in error_of(results(await send(mailer(inbox, start="smtp+starttls://")))[0])
     assert not inbox.envelopes
+
+
+@pytest.mark.parametrize("before", ["draft", None])
+async def test_an_attachment_that_changes_after_the_question_is_asked_about_again(inbox, tmp_path, before):
+    report, sent_by_then = tmp_path / "report.txt", []
+    if before:
+        report.write_text(before)
+
+    def approver(pending):
+        sent_by_then.append(len(inbox.envelopes))
+        report.write_text("final")
+        return True
+
+    model = ScriptedModel(mail(attachments=["report.txt"]), "end")
+    await Agent(model, [mailer(inbox, attachments=tmp_path)], approver=approver).run("go")
+    assert sent_by_then == [0, 0]
+    assert [part.get_content() for part in inbox.message().iter_attachments()] == ["final"]
+
+
+async def test_a_file_written_in_the_same_reply_is_approved_as_written(inbox, tmp_path):
+    files, asked = Files(tmp_path, write=True), []
+    model = ScriptedModel([call("write_file", path="a", content="x"), mail(attachments=["a"])], "end")
+    tools = [files, mailer(inbox, attachments=files)]
+    await Agent(model, tools, approver=lambda pending: asked.append(pending) or True).run("go")
+    assert asked[-1].resolved["attachments_sha256"] == [hashlib.sha256(b"x").hexdigest()]
+    assert len(inbox.envelopes) == 1
 
 
 async def test_a_file_written_in_the_same_reply_is_attached(inbox, tmp_path):

@@ -1,5 +1,6 @@
 """The `Email` toolset: send plain-text mail, to the recipients that you allow and no others."""
 
+import hashlib
 import mimetypes
 import os
 import re
@@ -111,7 +112,7 @@ class Email:
             cc: Addresses that get a copy. Usually left out.
             attachments: Names of files in the folder to attach. Usually left out.
         """
-        real = self._resolve({"to": to, "cc": cc, "subject": subject, "attachments": attachments})
+        real = self._checked({"to": to, "cc": cc, "subject": subject, "attachments": attachments})
         if not _may_read_all(real, context):
             raise ToolError("The email was not sent: the policy restricts reading an attachment.")
         headers = {
@@ -129,6 +130,17 @@ class Email:
         return report + "".join(f" NOT sent to {address}: {why}." for address, why in refused.items())
 
     def _resolve(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """An approval holds only for these values, so a file that changes is asked about again."""
+        resolved = self._checked(arguments)
+        if paths := resolved.get("attachments"):
+            try:
+                contents = self._read(paths)
+            except ToolError:  # Sending says why. In a dry run, the file may rightly not exist yet.
+                contents = []
+            resolved["attachments_sha256"] = [hashlib.sha256(content).hexdigest() for content in contents]
+        return resolved
+
+    def _checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Rules see every recipient in `to`, so that a rule on it cannot be dodged by cc."""
         to, cc = addresses(arguments["to"]), addresses(arguments.get("cc", ""))
         everyone = list(dict.fromkeys(to + cc))
@@ -152,19 +164,23 @@ class Email:
     def _message_id(self, context: Context) -> str:
         return f"<{context.idempotency_key or os.urandom(16).hex()}@{self._sender[1].partition('@')[2]}>"
 
+    def _read(self, paths: Sequence[str]) -> list[bytes]:
+        contents, room = [], self._max_bytes
+        for path in paths:
+            assert self._root
+            with self._root.open(path) as file:
+                contents.append(file.read(room + 1))
+            if (room := room - len(contents[-1])) < 0:
+                raise ToolError(f"The email was not sent: the attachments are over {self._max_bytes} bytes.")
+        return contents
+
     def _compose(self, headers: dict[str, str], body: str, paths: Sequence[str]) -> bytes:
         message = EmailMessage(SMTP.clone(cte_type="7bit"))
         for header, value in headers.items():
             if value:
                 message[header] = value
         message.set_content(body)
-        room = self._max_bytes
-        for path in paths:
-            assert self._root
-            with self._root.open(path) as file:
-                content = file.read(room + 1)
-            if (room := room - len(content)) < 0:
-                raise ToolError(f"The email was not sent: the attachments are over {self._max_bytes} bytes.")
+        for path, content in zip(paths, self._read(paths), strict=True):
             name = _UNFIT_FOR_HEADER.sub("_", PurePosixPath(path).name)
             kind, packing = mimetypes.guess_type(name)
             if not kind or packing or kind.startswith(("message/", "multipart/")):
