@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+import sys
 
 import pytest
 from aiohttp import web
@@ -143,6 +144,12 @@ async def test_charsets(site, body, kind):
 )
 async def test_a_page_that_cannot_be_read_says_why(site, page, said):
     assert said in (await fetch(browser(site), site.page("/", **page))).content
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit on memory")
+async def test_a_page_that_grows_to_a_gigabyte_is_refused(site):
+    url = site.page("/" + "a" * 3900 + "/", body='<a href="x">y</a>' * 280_000)
+    assert "too much memory" in error_of(await fetch(browser(site, timeout=60), url))
 
 
 async def test_time_is_capped(site):

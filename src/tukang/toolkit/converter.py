@@ -1,4 +1,8 @@
-"""A program that prints the PDF or xlsx file on its standard input as text. `documents` runs it."""
+"""A program that prints the PDF, xlsx or HTML on its standard input as text.
+
+It has a process of its own because a small file can ask for gigabytes, and a thread can be neither capped
+nor stopped. It does not import tukang, so that it starts quickly.
+"""
 
 import csv
 import re
@@ -10,13 +14,32 @@ from datetime import datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, BinaryIO
 
-_MEMORY = 512 * 2**20
-_CPU_SECONDS = 15
+_MEMORY = {"PDF": 512 * 2**20, "xlsx": 512 * 2**20, "HTML": 768 * 2**20}
+_CPU_SECONDS = 60  # in case the parent dies
 _MAX_UNPACKED = 500_000_000
 
 
 class UnreadableError(Exception):
     """The text says why."""
+
+
+def print_html(file: BinaryIO, url: str, limit: str) -> None:
+    from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
+
+    options = ConversionOptions(
+        base_url=url,
+        extract_metadata=False,
+        compact_tables=True,
+        skip_images=True,
+        preprocessing=PreprocessingOptions(remove_forms=False),  # some sites put the whole page in one
+    )
+    result = convert(file.read().decode(), options)
+    text = result.content or ""
+    if len(text) > int(limit):
+        text = f"{text[: int(limit)]}\n[The rest of the page is left out: it is over {limit} characters.]"
+    if any(str(warning.kind) == "depth_limit_exceeded" for warning in result.warnings):
+        text += "\n[Parts of the page are left out: they are nested too deeply.]"
+    print(text, end="")
 
 
 def print_pdf(file: BinaryIO) -> None:
@@ -100,14 +123,17 @@ def _number(value: float, style: str) -> str:
     return f"{'-' * (number < 0)}{whole}{'.' * bool(fraction)}{fraction}{percent} {unit}".strip()
 
 
-def main(kind: str) -> int:
-    limits = {resource.RLIMIT_AS: _MEMORY, resource.RLIMIT_CPU: _CPU_SECONDS, resource.RLIMIT_CORE: 0}
+def main(kind: str, *options: str) -> int:
+    limits = {resource.RLIMIT_AS: _MEMORY[kind], resource.RLIMIT_CPU: _CPU_SECONDS, resource.RLIMIT_CORE: 0}
     for name, limit in limits.items():
         with suppress(ValueError):  # It is lower already, or the system has no such limit.
             resource.setrlimit(name, (limit, limit))
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
-        (print_pdf if kind == "PDF" else print_workbook)(sys.stdin.buffer)
+        if kind == "HTML":
+            print_html(sys.stdin.buffer, *options)
+        else:
+            (print_pdf if kind == "PDF" else print_workbook)(sys.stdin.buffer)
     except UnreadableError as error:
         print(error, file=sys.stderr)
         return 3
@@ -115,4 +141,4 @@ def main(kind: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    sys.exit(main(*sys.argv[1:]))

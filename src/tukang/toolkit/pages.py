@@ -1,19 +1,18 @@
 """Turns a fetched page into text for a model."""
 
 import re
-import subprocess
-import sys
+import tempfile
+import time
 from importlib.util import find_spec
-from pathlib import Path
 
 from tukang.errors import MissingExtraError, ToolError
+from tukang.toolkit.process import converted
 
 if not (find_spec("html_to_markdown") and find_spec("w3lib")):
     raise MissingExtraError("Web", "web")
 
 _TEXT_TYPE = re.compile(r"text/.*|application/(.*\+)?(json|xml|yaml|toml|javascript|x-ndjson)|")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
-_WORKER = (sys.executable, "-P", str(Path(__file__).with_name("html_worker.py")))
 
 
 def require_text(content_type: str) -> None:
@@ -29,15 +28,11 @@ def page_text(body: bytes, content_type: str, url: str, limit: int, seconds: flo
     if "\0" in text[:4096]:
         raise _not_text("binary data")
     if _kind(content_type) in _HTML_TYPES:
-        command, html = (*_WORKER, url, str(limit)), text.encode(errors="replace")
-        try:
-            text = subprocess.run(
-                command, input=html, capture_output=True, timeout=seconds, check=True
-            ).stdout.decode()
-        except subprocess.TimeoutExpired:
-            raise TimeoutError from None
-        except subprocess.CalledProcessError as error:
-            raise ToolError("The page is too complex to turn into text.", "Try another page.") from error
+        with tempfile.TemporaryFile() as html:
+            html.write(text.encode(errors="replace"))
+            html.seek(0)
+            markdown = converted(html, "page", ["HTML", url, str(limit)], time.monotonic() + seconds)
+            text = b"".join(markdown).decode()
     return text if text.strip() else "[The page has no text. It may need JavaScript, which is not run.]"
 
 

@@ -4,12 +4,17 @@ import os
 import selectors
 import signal
 import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
+
+from tukang.errors import ToolError
 
 _POLL_SECONDS = 0.05
+_CONVERTER = (sys.executable, "-P", "-Wignore", str(Path(__file__).with_name("converter.py")))
 
 
 @contextmanager
@@ -40,3 +45,15 @@ def output(
                 process.wait(_POLL_SECONDS)
                 return
     raise TimeoutError
+
+
+def converted(
+    file: IO[bytes], what: str, arguments: Sequence[str], deadline: float
+) -> Generator[bytes, None, None]:
+    """What `converter` prints for the file. Closing the generator stops the process."""
+    with started([*_CONVERTER, *arguments], stdin=file, stderr=subprocess.PIPE) as process:
+        yield from output(process, deadline)
+        if process.returncode:
+            assert process.stderr
+            why = process.stderr.read().decode(errors="replace").strip() if process.returncode == 3 else ""
+            raise ToolError(f"The {what} cannot be read: {why or 'it is damaged, or needs too much memory'}.")
