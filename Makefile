@@ -17,7 +17,7 @@ demo: .venv
 
 sales-report: .venv
 	$(BIN)/python examples/services.py run --agent examples/sales_report.py:agent $(ARGS) \
-		"Get the total revenue of each region, and email the totals to finance@acme.test."
+		"Query the total revenue of each region, then send an email with the figures to finance@acme.test."
 
 research: .venv
 	$(BIN)/python examples/services.py run --agent examples/research.py:agent $(ARGS) \

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -194,3 +195,16 @@ async def test_a_reply_that_repeats_itself_is_stopped_early(passage, monkeypatch
 def test_rows_that_are_only_alike_are_no_loop():
     table = "-" * 120 + "".join(f"\n| Row {number} | 0 | 0 | 0 |" for number in range(40))
     assert not any(is_looping(table[:end]) for end in range(len(table)))
+
+
+async def test_a_call_planned_twice_in_one_step_is_made_once(monkeypatch):
+    class Doubling:
+        async def generate(self, job, on_text):
+            calls = [{"name": "paint", "arguments": {"colour": colour}} for colour in ("red", "red", "blue")]
+            on_text(f" Paint.\n<tool_call>{json.dumps(calls)}</tool_call>")
+            return {"finished": True, "usage": [1, 1, 0]}
+
+    monkeypatch.setattr(Local, "_engine", lambda self: Doubling())
+    request = Request([User("Paint.")], "", (Definition("paint", "Paints.", COLOUR),))
+    reply = await Local()._plan_and_act(request, SimpleNamespace(escape=str), None)
+    assert [json.loads(call.arguments)["colour"] for call in reply.message.calls] == ["red", "blue"]

@@ -78,7 +78,9 @@ class Local:
             )
             step, usage = read_calls(planned.message), planned.usage
             if step.calls or step.stop == "cut":
-                return Reply(Assistant("", step.calls, step.stop, PLANNED, step.text.strip()), usage)
+                # A small model is apt to write one call twice. If it means to, it can ask again next step.
+                calls = tuple(dict.fromkeys(step.calls))
+                return Reply(Assistant("", calls, step.stop, PLANNED, step.text.strip()), usage)
         answer = await self._generate(template.render(answer_request(request, template.escape)), [], on_text)
         return Reply(answer.message, usage + answer.usage)
 

@@ -73,14 +73,14 @@ Next: Calculate (46 + 19) * 7 / 5.
 Result: 91
 Next: Answer from the result.
 
-Request: Add up the hours of each team, and message them to #leads.
+Request: Add up the hours of each team, and mail them to leads@a.test.
 Next: Query the sum of hours by team.
 <tool_call>[{"name": "query", "arguments": \
 {"sql": "SELECT team, SUM(hours) FROM shifts GROUP BY team"}}]</tool_call>
 Result: {"columns":["team","SUM(hours)"],"rows":[["Billing",120],["Login",56]]}
-Next: Send "Billing: 120, Login: 56" to #leads.
-<tool_call>[{"name": "send", "arguments": \
-{"to": "#leads", "subject": "Hours", "body": "Billing: 120, Login: 56"}}]</tool_call>
+Next: Email the results to leads@a.test, in words.
+<tool_call>[{"name": "mail", "arguments": {"to": "leads@a.test", "subject": "Hours by team", \
+"body": "Here are the hours by team. Billing: 120. Login: 56."}}]</tool_call>
 Result: Sent.
 Next: Answer from the results.
 
