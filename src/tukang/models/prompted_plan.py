@@ -74,11 +74,11 @@ Result: 91
 Next: Answer from the result.
 
 Request: Add up the hours of each team, and mail them to leads@a.test.
-Next: Query the sum of hours by team.
+Next: Query the sum of hours by team. The email comes after that.
 <tool_call>[{"name": "query", "arguments": \
 {"sql": "SELECT team, SUM(hours) FROM shifts GROUP BY team"}}]</tool_call>
 Result: {"columns":["team","SUM(hours)"],"rows":[["Billing",120],["Login",56]]}
-Next: Email the results to leads@a.test, in words.
+Next: Email the results to leads@a.test.
 <tool_call>[{"name": "mail", "arguments": {"to": "leads@a.test", "subject": "Hours by team", \
 "body": "Here are the hours by team. Billing: 120. Login: 56."}}]</tool_call>
 Result: Sent.
