@@ -19,19 +19,32 @@ if TYPE_CHECKING:
     )
     from tukang.events import Event, Pending
     from tukang.limits import Limits
+    from tukang.messages import Image
     from tukang.policy import Policy, allow, ask, between, deny, limit
     from tukang.run.run import Run
     from tukang.toolbox import Toolbox
     from tukang.tools import Tool, ToolResult, Toolset, tool
 
 __all__ = [
-    "Agent", "Context", "Decision", "Event", "JournalError", "Limits", "ModelError", "Pending", "Policy",
+    "Agent", "Context", "Decision", "Event", "Image",
+    "JournalError", "Limits", "ModelError", "Pending", "Policy",
     "Run", "RunBusyError", "RunError", "Tool", "ToolError", "ToolResult", "Toolbox", "Toolset",
     "TukangError", "UnknownOutcomeError", "UsageError", "allow", "ask", "between", "deny", "limit", "tool",
 ]  # fmt: skip
 
 # Lightest first. Names are loaded on use, so that the command line starts quickly.
-_MODULES = ("errors", "limits", "context", "events", "decision", "policy", "tools", "agent", "toolbox")
+_MODULES = (
+    "errors",
+    "limits",
+    "messages",
+    "context",
+    "events",
+    "decision",
+    "policy",
+    "tools",
+    "agent",
+    "toolbox",
+)
 
 if not TYPE_CHECKING:
 

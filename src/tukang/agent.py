@@ -1,4 +1,5 @@
 import asyncio
+import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypedDict, Unpack
 
@@ -10,6 +11,7 @@ from tukang.events import Started
 from tukang.journal import JournalSource
 from tukang.journal.base import checked_run_id, no_such_run
 from tukang.limits import Limits
+from tukang.messages import Image
 from tukang.models import resolve
 from tukang.models.base import Model
 from tukang.policy import Policy
@@ -35,6 +37,7 @@ class RunOptions(TypedDict, total=False):
     roles: Iterable[str]
     tool_choice: str
     """"auto", "none", "required", or a tool's name."""
+    images: Iterable[Image | bytes | str | os.PathLike[str]]
 
 
 class ResumeOptions(TypedDict, total=False):
@@ -222,6 +225,9 @@ class Agent:
             choice,
             self.setup.policy.dry_run,
             self.labels,
+            images=tuple(
+                each if isinstance(each, Image) else Image.load(each) for each in options.get("images", ())
+            ),
         )
         return await self._continuing(after, started) if (after := options.get("after")) else started
 

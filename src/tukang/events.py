@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from msgspec import Struct, field
 
-from tukang.messages import Assistant, Message, Result, Usage
+from tukang.messages import Assistant, Definition, Image, Message, Result, Usage
 
 Status = Literal["done", "paused", "failed", "cancelled"]
 Verdict = Literal["approve", "deny", "confirm"]
@@ -46,6 +46,8 @@ class Started(_Event, frozen=True, tag="started"):
     after: str | None = None
     history: tuple[Message, ...] = ()
     memory: Memory | None = None
+    images: tuple[Image, ...] = ()
+    output: Definition | None = None
 
 
 class Resumed(_Event, frozen=True, tag="resumed"):
@@ -138,12 +140,14 @@ class CallEnded(_Judged, frozen=True, kw_only=True, tag="result"):
     """The whole result, where `content` is shortened."""
     untrusted: bool = False
     links: tuple[str, ...] = ()
+    images: tuple[Image, ...] = ()
+    loaded: tuple[str, ...] = ()
+    """The tools that a search has added to those offered."""
     seconds: float = 0.0
 
     def for_model(self) -> Result:
-        return Result(
-            self.call_id, self.tool, self.content, self.outcome not in ("ok", "confirmed", "dry_run")
-        )
+        is_error = self.outcome not in ("ok", "confirmed", "dry_run")
+        return Result(self.call_id, self.tool, self.content, is_error, self.images)
 
 
 class Finished(_Event, frozen=True, tag="finished"):

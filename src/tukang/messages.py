@@ -1,21 +1,24 @@
 """A conversation as models see it, in no vendor's format."""
 
 import json
+import os
+from base64 import b64encode
 from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct, field
 
 from tukang.argument_text import parse_arguments
-from tukang.errors import ToolError
+from tukang.errors import ToolError, UsageError
 
 
 class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
-    """Tokens. Input includes the cached ones, and output includes reasoning."""
+    """Tokens. Input includes those read from and written to a cache, and output includes reasoning."""
 
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
 
     @property
     def total_tokens(self) -> int:
@@ -26,7 +29,40 @@ class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
             self.cached_tokens + other.cached_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
         )
+
+
+_IMAGE_TYPES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
+_MAX_IMAGE_BYTES = 20_000_000
+
+
+class Image(Struct, frozen=True, gc=False):
+    """A picture, for a prompt or as a tool's result. Make one with `Image.load`."""
+
+    media_type: str
+    data: bytes
+
+    @classmethod
+    def load(cls, source: bytes | str | os.PathLike[str]) -> "Image":
+        """From a file, or from its bytes."""
+        try:
+            if not isinstance(source, bytes):
+                with open(source, "rb") as file:
+                    source = file.read(_MAX_IMAGE_BYTES + 1)
+        except OSError as error:
+            raise UsageError(f"The image {error.filename} cannot be read: {error.strerror}.") from None
+        kind = next((kind for start, kind in _IMAGE_TYPES.items() if source.startswith(start)), None)
+        if not kind or (kind == "webp" and source[8:12] != b"WEBP") or len(source) > _MAX_IMAGE_BYTES:
+            raise UsageError("An image must be a PNG, JPEG, GIF or WebP file of at most 20 MB.")
+        return cls(f"image/{kind}", source)
+
+    @property
+    def base64(self) -> str:
+        return b64encode(self.data).decode()
+
+    def __repr__(self) -> str:
+        return f"<Image {self.media_type}, {len(self.data)} bytes>"
 
 
 class Call(Struct, frozen=True, gc=False):
@@ -49,10 +85,12 @@ class Result(Struct, frozen=True, omit_defaults=True):
     name: str
     content: str
     is_error: bool = False
+    images: tuple[Image, ...] = ()
 
 
 class User(Struct, frozen=True, omit_defaults=True, tag="user", tag_field="role"):
     text: str
+    images: tuple[Image, ...] = ()
 
 
 class Assistant(Struct, frozen=True, omit_defaults=True, tag="assistant", tag_field="role"):
@@ -93,6 +131,8 @@ class Request(Struct):
     tool_choice: Literal["auto", "none", "required"] = "auto"
     only_tool: str | None = None
     """With "required": the one tool that must be called."""
+    output: Definition | None = None
+    """The schema of the answer, with an object at its root. The prompt states it too."""
     memo: dict[Any, Any] = field(default_factory=dict)
     """Lasts as long as the run, for a model to keep what it has already encoded."""
 
@@ -100,3 +140,5 @@ class Request(Struct):
 class Reply(Struct, frozen=True):
     message: Assistant
     usage: Usage = Usage()
+    model: str = ""
+    """Set by a model that stands for several, to the `spec` of the one that answered."""

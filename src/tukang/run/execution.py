@@ -11,6 +11,7 @@ from tukang.confidential import scrub, scrub_error
 from tukang.errors import ToolError, UnknownOutcomeError
 from tukang.events import CallEnded
 from tukang.limits import Limits
+from tukang.messages import Image
 from tukang.run.gate import UNKNOWN_HINT, Cleared
 from tukang.run.session import log_failure
 from tukang.threads import in_thread
@@ -118,7 +119,10 @@ def _got_no_answer(error: BaseException | None) -> bool:
 
 def _presented(call: Cleared, value: Any, limits: Limits) -> Fields:
     fields: Fields = {"outcome": "ok", "untrusted": call.tool.untrusted}
+    if isinstance(value, Image):
+        value = ToolResult("An image.", images=[value])
     if isinstance(value, ToolResult):
+        fields["images"] = tuple(value.images)
         value, fields["links"] = value.value, tuple(scrub(well_formed(link)) for link in value.links)
     if call.edited:
         value = {

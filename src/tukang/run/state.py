@@ -123,7 +123,7 @@ class State:
     def _started(self, event: Started) -> None:
         self.started = event
         self.tool_choice = event.tool_choice
-        self.messages = [*event.history, User(event.prompt)]
+        self.messages = [*event.history, User(event.prompt, event.images)]
         self.call_ids = {call.id for m in event.history if isinstance(m, Assistant) for call in m.calls}
         if event.memory:
             self.memory = event.memory.copy()

@@ -11,7 +11,7 @@ import msgspec
 from tukang.context import Context
 from tukang.errors import UsageError
 from tukang.limits import RISKS, Rate
-from tukang.messages import Definition
+from tukang.messages import Definition, Image
 from tukang.schemas import Schema, alternatives
 from tukang.tools.validation import Validator
 
@@ -47,6 +47,7 @@ class ToolResult(msgspec.Struct, frozen=True):
     value: Any
     links: Sequence[str] = ()
     """Addresses that the model did not compose, such as search hits. Visiting one carries no data out."""
+    images: Sequence[Image] = ()
 
 
 class Tool(Generic[P, R]):
