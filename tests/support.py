@@ -5,11 +5,14 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
 from tukang import Agent
 from tukang.testing import ScriptedModel, call
+
+_RECORDINGS = os.environ.get("RECORDINGS")
 
 
 def results(run):
@@ -74,3 +77,12 @@ def require(condition, why):
     """Skips a test for want of a server or program, except in CI, where all must be there."""
     if not condition:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+
+
+def recordings(prefix):
+    """Recorded provider traffic, as test parameters. It is not ours to ship; a variable names its folder."""
+    paths = sorted(Path(_RECORDINGS).glob(f"{prefix}__*.json")) if _RECORDINGS else []
+    if not paths:
+        assert not os.environ.get("CI"), "RECORDINGS must name a folder of recorded traffic."
+        return [pytest.param(None, marks=pytest.mark.skip(reason="RECORDINGS names no folder of traffic"))]
+    return [pytest.param(path, id=path.stem) for path in paths]
