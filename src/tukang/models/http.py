@@ -35,6 +35,8 @@ class Provider(Struct, frozen=True):
     key_variable: str
     key_header: str = "Authorization"
     key_prefix: str = "Bearer "
+    name: str = ""
+    """What comes before the colon in a model's `spec`, if that is not the protocol."""
 
 
 class Prepared(Struct):
@@ -65,11 +67,16 @@ class HttpModel:
         retries: int = 2,
         proxy: str | None = None,
         max_reply_bytes: int = 32 * 2**20,
+        context_tokens: int | None = None,
     ) -> None:
         total_timeout = 4 * timeout if total_timeout is None else total_timeout
         if not (name and timeout > 0 and total_timeout > 0 and max_reply_bytes > 0 and retries >= 0):
             raise UsageError("A model needs a name, limits above zero, and zero or more retries.")
+        if context_tokens is not None and context_tokens < 1:
+            raise UsageError(f"context_tokens must be at least 1, not {context_tokens}.")
         self.name = name
+        self.spec = f"{self.provider.name or self.protocol}:{name}"
+        self.context_tokens = context_tokens
         self.settings = _checked_settings(settings or {}, self.reserved_settings)
         url, self._key = _address_and_key(self.provider, base_url, api_key)
         self._headers = _headers(self.provider, url, self._key, headers or {})
