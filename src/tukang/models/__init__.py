@@ -9,15 +9,16 @@ from tukang.messages import Assistant, Call, Definition, Result
 from tukang.models.base import Model
 
 if TYPE_CHECKING:
+    from tukang.models.anthropic import Anthropic
     from tukang.models.local import Local
     from tukang.models.openai_chat import OpenAIChat
     from tukang.models.prompted import Prompted
 
-__all__ = ["Local", "Model", "OpenAIChat", "Prompted", "WireFormat", "resolve", "wire_format"]
+__all__ = ["Anthropic", "Local", "Model", "OpenAIChat", "Prompted", "WireFormat", "resolve", "wire_format"]
 
-_MODULES = {"Local": "local", "OpenAIChat": "openai_chat", "Prompted": "prompted"}
-_PROVIDERS = {"openai-chat": "OpenAIChat", "local": "Local"}
-_FORMATS = {"openai-chat": "openai_chat_format"}
+_MODULES = {"Anthropic": "anthropic", "Local": "local", "OpenAIChat": "openai_chat", "Prompted": "prompted"}
+_PROVIDERS = {"openai-chat": "OpenAIChat", "anthropic": "Anthropic", "local": "Local"}
+_FORMATS = {"openai-chat": "openai_chat_format", "anthropic": "anthropic_format"}
 
 
 class WireFormat(Protocol):

@@ -84,7 +84,8 @@ def _escaped(text: str) -> str:
 
 
 def _escape_arguments(fields: dict[str, Any]) -> dict[str, Any]:
-    for name in ("arguments", "failed_generation"):
+    block = ("input",) if fields.get("type") == "tool_use" else ()
+    for name in ("arguments", "failed_generation", "partial_json", *block):
         if value := fields.get(name):
             fields[name] = _escaped(value if isinstance(value, str) else json.dumps(value))
     return fields

@@ -1,0 +1,247 @@
+"""The JSON of Anthropic's Messages: results, and replies whole or streamed."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Raw, Struct, field
+
+from tukang.errors import ModelError, UsageError
+from tukang.messages import Assistant, Call, Definition, Image, Reply, Result, Usage
+from tukang.models.anthropic_tools import definitions, strict_obstacle, with_original_keys
+from tukang.models.base import OnText
+from tukang.models.wire import Reader, ReportedError, argument_text, decode, original_names
+
+__all__ = ["definitions", "read_reply", "result_messages", "strict_obstacle"]
+
+_STOPS: dict[str, Literal["cut", "refused"]] = {
+    "max_tokens": "cut",
+    "model_context_window_exceeded": "cut",
+    "schema_enforcement_failed": "cut",
+    "refusal": "refused",
+}
+
+
+class _Usage(Struct, gc=False):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+
+
+class _Message(Struct, gc=False):
+    content: list[Raw] | None = None
+    stop_reason: str | None = None
+    usage: _Usage | None = None
+    error: Any = None
+
+
+class _Delta(Struct, gc=False):
+    text: str | None = None
+    partial_json: str | None = None
+    thinking: str | None = None
+    signature: str | None = None
+    citation: Any = None
+    stop_reason: str | None = None
+
+
+class _Event(Struct, gc=False):
+    type: str = ""
+    index: int = 0
+    message: _Message | None = None
+    content_block: Raw = Raw(b"{}")
+    delta: _Delta | None = None
+    usage: _Usage | None = None
+    error: Any = None
+
+
+class _Head(Struct, gc=False):
+    """Loosely typed, since a block of an unknown type may use these names for anything."""
+
+    type: str
+    id: Any = ""
+    name: Any = ""
+    text: Any = ""
+    input: Raw = Raw(b"{}")
+
+
+class _Draft(Struct):
+    """A block that may still be arriving."""
+
+    head: _Head
+    start: Raw
+    closed: bool
+    pieces: dict[str, list[str]] = field(default_factory=dict)
+    citations: list[Any] = field(default_factory=list)
+
+    def add(self, name: str, piece: str) -> None:
+        self.pieces.setdefault(name, []).append(piece)
+
+    def arguments(self) -> str:
+        return "".join(self.pieces.get("input", ())) or argument_text(self.head.input)
+
+    def block(self) -> dict[str, Any]:
+        """What to send back. A call's id, name and input are left to the `Call`, whose id may change."""
+        block = decode(_OBJECT, bytes(self.start))
+        if self.head.type == "tool_use":
+            return {name: value for name, value in block.items() if name not in ("id", "name", "input")}
+        for name, pieces in self.pieces.items():
+            if name == "input":
+                block[name] = json.loads(Call("", "", self.arguments()).replayable_arguments())
+            else:
+                block[name] = (block.get(name) or "") + "".join(pieces)
+        return block | {"citations": self.citations} if self.citations else block
+
+
+_MESSAGE = msgspec.json.Decoder(_Message)
+_EVENT = msgspec.json.Decoder(_Event)
+_HEAD = msgspec.json.Decoder(_Head)
+_OBJECT = msgspec.json.Decoder(dict[str, Any])
+
+
+class MessagesReader(Reader):
+    def __init__(
+        self, tools: tuple[Definition, ...], names: dict[str, str], origin: str, on_text: OnText | None
+    ) -> None:
+        super().__init__(on_text)
+        self._tools = tools
+        self._names = names
+        self._origin = origin
+        self._drafts: list[_Draft] = []
+        self._draft_at: dict[int, _Draft] = {}
+        self._stop_reason = ""
+        self._usage = _Usage()
+
+    def read_body(self, body: bytes) -> None:
+        message = decode(_MESSAGE, body)
+        if message.error:
+            raise ReportedError(body)
+        if message.content is None:
+            text = body[:10_000].decode(errors="replace")
+            raise ModelError(f"The reply holds no message: {text}", "bad_reply")
+        self._read_message(message)
+        self.complete = True
+
+    def read_events(self, events: list[bytes]) -> None:
+        for data in events:
+            if not data.lstrip().startswith(b"{"):
+                continue
+            event = decode(_EVENT, data)
+            draft = self._draft_at.get(event.index)
+            if event.type == "content_block_delta" and draft and event.delta:
+                self._extend(draft, event.delta)
+            elif event.type == "content_block_start":
+                self._draft_at[event.index] = self._begin(event.content_block, closed=False)
+            elif event.type == "content_block_stop" and draft:
+                draft.closed = True
+            elif event.type == "message_start" and event.message:
+                self._read_message(event.message)
+            elif event.type == "message_delta":
+                self._count(event.usage)
+                if event.delta and event.delta.stop_reason:
+                    self._stop_reason, self.complete = event.delta.stop_reason, True
+            elif event.type == "message_stop":
+                self.complete = self.closed = True
+                return
+            elif event.error or event.type == "error":
+                raise ReportedError(data)
+
+    def _read_message(self, message: _Message) -> None:
+        for block in message.content or ():
+            self._begin(block, closed=True)
+        self._stop_reason = message.stop_reason or ""
+        self._count(message.usage)
+
+    def _begin(self, block: Raw, closed: bool) -> _Draft:
+        draft = _Draft(decode(_HEAD, bytes(block)), block, closed)
+        self._drafts.append(draft)
+        if draft.head.type == "text" and draft.head.text:
+            self.add_text(str(draft.head.text))
+        return draft
+
+    def _extend(self, draft: _Draft, delta: _Delta) -> None:
+        if delta.text:
+            draft.add("text", delta.text)
+            if draft.head.type == "text":
+                self.add_text(delta.text)
+        elif delta.partial_json:
+            draft.add("input", delta.partial_json)
+        elif delta.thinking:
+            draft.add("thinking", delta.thinking)
+        elif delta.signature:
+            draft.add("signature", delta.signature)
+        elif delta.citation:
+            draft.citations.append(delta.citation)
+
+    def _count(self, usage: _Usage | None) -> None:
+        """Counts are running totals, and an event may leave some out."""
+        for name in _Usage.__struct_fields__:
+            if count := getattr(usage, name, None):
+                setattr(self._usage, name, count)
+
+    def reply(self) -> Reply:
+        calls = tuple(self._call(draft) for draft in self._drafts if draft.head.type == "tool_use")
+        stop: Literal["end", "cut", "refused"] = _STOPS.get(self._stop_reason, "end")
+        if not self.complete or any(not each.closed for each in self._drafts if each.head.type == "tool_use"):
+            stop = "refused" if stop == "refused" else "cut"
+        native = self._native(paused=self._stop_reason == "pause_turn" and not calls)
+        message = Assistant("".join(self.text), calls, stop, self._origin if native else "", native)
+        usage = self._usage
+        read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
+        sent = (usage.input_tokens or 0) + read + written
+        return Reply(message, Usage(sent, usage.output_tokens or 0, read, written))
+
+    def _call(self, draft: _Draft) -> Call:
+        name = str(draft.head.name)
+        name = self._names.get(name, name)
+        return Call(str(draft.head.id or ""), name, with_original_keys(draft.arguments(), name, self._tools))
+
+    def _native(self, paused: bool) -> dict[str, Any] | None:
+        """The blocks in their order, if the text and the calls alone would not rebuild the turn."""
+        kept = [each for each in self._drafts if each.closed or each.head.type in ("text", "tool_use")]
+        if not paused and all(each.head.type in ("text", "tool_use") for each in kept):
+            return None
+        blocks = [each.block() for each in kept]
+        return {"blocks": blocks, "paused": True} if paused else {"blocks": blocks}
+
+
+def read_reply(message: dict[str, Any] | list[Any], tools: tuple[Definition, ...]) -> Assistant:
+    """Read a response, an assistant message or its content. Only the first shows a cut-off reply."""
+    expected = "Expected an Anthropic response, an assistant message or its content list"
+    if isinstance(message, list):
+        message = {"content": message}
+    if not (isinstance(message, dict) and message.get("content") is not None) or message.get("tool_calls"):
+        raise UsageError(f"{expected}.")
+    if isinstance(message["content"], str):
+        return Assistant(message["content"])
+    reader = MessagesReader(tools, original_names(tools), "", None)
+    try:
+        # Escaped, so that half a surrogate pair in the arguments is refused and not replaced.
+        reader.read_body(json.dumps(message).encode())
+    except (ModelError, ReportedError, TypeError) as error:
+        raise UsageError(f"{expected}. {error!s:.300}") from None
+    return reader.reply().message
+
+
+def content(text: str, images: Sequence[Image]) -> list[dict[str, Any]]:
+    """Never empty, and with no blank text: the protocol rejects both."""
+    blocks: list[dict[str, Any]] = [
+        {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}
+        for image in images
+    ]
+    if text.strip() or not blocks:
+        blocks.append({"type": "text", "text": text if text.strip() else "(empty)"})
+    return blocks
+
+
+def result_block(call_id: str, result: Result) -> dict[str, Any]:
+    block: dict[str, Any] = {"type": "tool_result", "tool_use_id": call_id}
+    if result.images or result.is_error or result.content.strip():
+        block["content"] = content(result.content, result.images)
+    return block | {"is_error": True} if result.is_error else block
+
+
+def result_messages(calls: Sequence[Call], results: Sequence[Result]) -> list[dict[str, Any]]:
+    blocks = [result_block(call.id, result) for call, result in zip(calls, results, strict=True)]
+    return [{"role": "user", "content": blocks}]
