@@ -10,15 +10,32 @@ from tukang.models.base import Model
 
 if TYPE_CHECKING:
     from tukang.models.anthropic import Anthropic
+    from tukang.models.gemini import Gemini
     from tukang.models.local import Local
     from tukang.models.openai_chat import OpenAIChat
     from tukang.models.prompted import Prompted
 
-__all__ = ["Anthropic", "Local", "Model", "OpenAIChat", "Prompted", "WireFormat", "resolve", "wire_format"]
+__all__ = [
+    "Anthropic",
+    "Gemini",
+    "Local",
+    "Model",
+    "OpenAIChat",
+    "Prompted",
+    "WireFormat",
+    "resolve",
+    "wire_format",
+]
 
-_MODULES = {"Anthropic": "anthropic", "Local": "local", "OpenAIChat": "openai_chat", "Prompted": "prompted"}
-_PROVIDERS = {"openai-chat": "OpenAIChat", "anthropic": "Anthropic", "local": "Local"}
-_FORMATS = {"openai-chat": "openai_chat_format", "anthropic": "anthropic_format"}
+_MODULES = {
+    "Gemini": "gemini",
+    "Anthropic": "anthropic",
+    "Local": "local",
+    "OpenAIChat": "openai_chat",
+    "Prompted": "prompted",
+}
+_PROVIDERS = {"gemini": "Gemini", "openai-chat": "OpenAIChat", "anthropic": "Anthropic", "local": "Local"}
+_FORMATS = {"gemini": "gemini_format", "openai-chat": "openai_chat_format", "anthropic": "anthropic_format"}
 
 
 class WireFormat(Protocol):

@@ -85,6 +85,8 @@ def classify(error: dict[str, Any], status: int, headers: Mapping[str, str]) -> 
         kind = "auth"
     elif status < 400:
         message = f"It redirects to {headers.get('location')}. Redirects are not followed: use that address."
+    if delay := re.search(r"'retryDelay': '([\d.]+)s'", everything):  # Gemini's form of Retry-After.
+        headers = {"retry-after": delay[1]}
     return Failure(f"Error {status}: {message}", kind, status, headers)
 
 

@@ -88,6 +88,8 @@ def _escape_arguments(fields: dict[str, Any]) -> dict[str, Any]:
     for name in ("arguments", "failed_generation", "partial_json", *block):
         if value := fields.get(name):
             fields[name] = _escaped(value if isinstance(value, str) else json.dumps(value))
+    if isinstance(call := fields.get("functionCall"), dict) and isinstance(call.get("args"), dict):
+        call["args"] = json.dumps(call["args"])
     return fields
 
 

@@ -1,0 +1,114 @@
+"""The JSON of the Gemini API: tools, results, and the replies that a loop of your own passes in."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from tukang.errors import ModelError, UsageError
+from tukang.messages import Assistant, Call, Definition, Image, Result
+from tukang.models.gemini_reader import GeminiReader
+from tukang.models.strict import Rules, adapt
+from tukang.models.wire import ReportedError, original_names, portable_name
+from tukang.schemas import Schema, rewrite
+
+_RULES = Rules(
+    describe=frozenset({"examples", "format", "exclusiveMinimum", "exclusiveMaximum"}), const_as_enum=True
+)
+_UNREADABLE_IMAGE = "image/gif"
+
+
+def strict_obstacle(definition: Definition) -> str:
+    """Nothing: VALIDATED mode holds for a whole request, and takes every schema."""
+    return ""
+
+
+def adapted_schema(schema: Schema) -> Schema:
+    adapted: Schema = rewrite(adapt(schema, _RULES), _reference_alone)
+    return adapted
+
+
+def _reference_alone(node: Schema) -> Schema:
+    if "$ref" in node and len(node) > 1 and "anyOf" not in node:
+        node["anyOf"] = [{"$ref": node.pop("$ref")}]
+    return node
+
+
+def definitions(tools: tuple[Definition, ...]) -> list[dict[str, Any]]:
+    declarations = [
+        {
+            "name": portable_name(tool.name),
+            "description": tool.description,
+            "parametersJsonSchema": adapted_schema(tool.parameters),
+        }
+        for tool in tools
+    ]
+    return [{"functionDeclarations": declarations}] if tools else []
+
+
+def camel_case(key: str) -> str:
+    return re.sub(r"_([a-z])", lambda found: found[1].upper(), key)
+
+
+def _with_camel_keys(value: Any) -> Any:
+    """The SDK's objects dump as snake_case unless told otherwise. The arguments' own keys stay as they are."""
+    if isinstance(value, list):
+        return [_with_camel_keys(item) for item in value]
+    if isinstance(value, dict):
+        return {camel_case(k): v if k == "args" else _with_camel_keys(v) for k, v in value.items()}
+    return value
+
+
+def read_reply(message: dict[str, Any] | list[Any], tools: tuple[Definition, ...]) -> Assistant:
+    """Read a response, a candidate, a content or its parts. Only the first two show a cut-off reply."""
+    expected = "Expected a Gemini response, candidate, content or list of parts"
+    reader = GeminiReader(original_names(tools), "", None)
+    try:
+        found = {"parts": message} if isinstance(message, list) else message
+        if not isinstance(found, dict):
+            raise UsageError(f"{expected}, not {type(message).__name__}.")
+        found = _with_camel_keys(found)
+        if "parts" in found or found.get("role") == "model":
+            found = {"content": found, "finishReason": "STOP"}
+        if not found.keys() & {"candidates", "promptFeedback"}:
+            found = {"candidates": [found]}
+        # `str` is for the bytes of a signature, which stays in the caller's own history.
+        reader.read_body(json.dumps(found, default=str).encode())
+    except (ModelError, ReportedError, TypeError, RecursionError) as error:
+        raise UsageError(f"{expected}. {error!s:.300}") from None
+    # Only the calls that were really made: the caller's history could pair no other with a result.
+    return Assistant("".join(reader.text), tuple(reader.calls), reader.stop)
+
+
+def image_part(image: Image) -> dict[str, Any]:
+    if image.media_type == _UNREADABLE_IMAGE:  # Sending it would fail this request and every later one.
+        return {"text": "[A GIF image was left out, because this model cannot read that format.]"}
+    return {"inlineData": {"mimeType": image.media_type, "data": image.base64}}
+
+
+def result_contents(
+    ids: Sequence[str], results: Sequence[Result], images_inside: bool
+) -> list[dict[str, Any]]:
+    """One content with every response, then one with the images that could not go inside them."""
+    responses, after = [], list[dict[str, Any]]()
+    for position, (call_id, result) in enumerate(zip(ids, results, strict=True), 1):
+        name = portable_name(result.name)
+        # Always as text: Gemini takes a `$ref` key in an object for a reference, and rounds long numbers.
+        response: dict[str, Any] = {
+            "name": name,
+            "response": {"error" if result.is_error else "output": result.content},
+        }
+        if call_id:
+            response["id"] = call_id
+        if images := [image_part(image) for image in result.images]:
+            if images_inside and all("inlineData" in part for part in images):
+                response["parts"] = images
+            else:
+                after += {"text": f"Images returned by {name} (result {position} above):"}, *images
+        responses.append({"functionResponse": response})
+    return [{"role": "user", "parts": parts} for parts in (responses, after) if parts]
+
+
+def result_messages(calls: Sequence[Call], results: Sequence[Result]) -> list[dict[str, Any]]:
+    """The model is not known here, so images go where every model takes them."""
+    return result_contents([call.id for call in calls], results, images_inside=False)

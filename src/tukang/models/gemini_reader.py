@@ -1,0 +1,169 @@
+"""Gemini's replies, whole or streamed."""
+
+import re
+from itertools import groupby
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Raw, Struct
+
+from tukang.errors import ModelError
+from tukang.messages import Assistant, Call, Reply, Usage
+from tukang.models.base import OnText
+from tukang.models.wire import Reader, ReportedError, argument_text, decode, encode
+
+_BOTCHED = {"MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "TOO_MANY_TOOL_CALLS", "UNEXPECTED_TOOL_CALL"}
+# Every other reason is a filter of some kind.
+_STOPS: dict[str, Literal["end", "cut", "refused"]] = {
+    "STOP": "end",
+    **dict.fromkeys(("MAX_TOKENS", "CONTINUATION", *_BOTCHED), "cut"),
+}
+
+
+class _Wire(Struct, rename="camel", gc=False):
+    pass
+
+
+class _FunctionCall(_Wire):
+    id: str | None = None
+    name: str | None = None
+    args: Raw = Raw(b"{}")
+
+
+class _Part(_Wire):
+    text: str | None = None
+    thought: bool | None = None
+    thought_signature: str | None = None
+    function_call: _FunctionCall | None = None
+
+
+class _Content(_Wire):
+    parts: list[Raw] | None = None
+
+
+class _Candidate(_Wire):
+    index: int | None = None
+    content: _Content | None = None
+    finish_reason: str | None = None
+    finish_message: str | None = None
+
+
+class _Feedback(_Wire):
+    block_reason: str | None = None
+
+
+class _Usage(_Wire):
+    prompt_token_count: int | None = None
+    tool_use_prompt_token_count: int | None = None
+    cached_content_token_count: int | None = None
+    candidates_token_count: int | None = None
+    thoughts_token_count: int | None = None
+
+
+class _Response(_Wire):
+    candidates: list[_Candidate] | None = None
+    prompt_feedback: _Feedback | None = None
+    usage_metadata: _Usage | None = None
+    error: Any = None
+
+
+_RESPONSE = msgspec.json.Decoder(_Response, strict=False)
+_BODY = msgspec.json.Decoder(_Response | list[_Response], strict=False)
+_PART = msgspec.json.Decoder(_Part)
+_OTHER_PART = msgspec.json.Decoder(dict[str, Any])
+
+
+class GeminiReader(Reader):
+    """`native` is the turn's parts in order. A call's part holds only its signature and the id it was given."""
+
+    def __init__(self, names: dict[str, str], origin: str, on_text: OnText | None) -> None:
+        super().__init__(on_text)
+        self.calls: list[Call] = []
+        self.stop: Literal["end", "cut", "refused"] = "cut"
+        self._names = names
+        self._origin = origin
+        self._parts: list[dict[str, Any]] = []
+        self._botched: Call | None = None
+        self._usage = Usage()
+
+    def read_body(self, body: bytes) -> None:
+        found = decode(_BODY, body)
+        responses = found if isinstance(found, list) else [found]
+        for response in responses:
+            self._read(response)
+        if not (self.complete or self._parts):
+            text = body[:10_000].decode(errors="replace")
+            raise ModelError(f"The reply holds no message: {text}", "bad_reply")
+        if not (self.complete or isinstance(found, list)):  # A list is a stream, which must say it ended.
+            self.complete, self.stop = True, "end"
+
+    def read_events(self, events: list[bytes]) -> None:
+        for event in events:
+            if event.lstrip().startswith(b"{"):
+                self._read(decode(_RESPONSE, event))
+
+    def _read(self, response: _Response) -> None:
+        if response.error:
+            raise ReportedError(encode({"error": response.error}))
+        if (usage := response.usage_metadata) and usage.prompt_token_count is not None:
+            self._usage = Usage(
+                usage.prompt_token_count + (usage.tool_use_prompt_token_count or 0),
+                (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0),
+                usage.cached_content_token_count or 0,
+            )
+        if response.prompt_feedback and (reason := response.prompt_feedback.block_reason):
+            self.complete, self.stop = True, "refused"
+            self.add_text(f"The prompt was blocked ({reason}).")
+        if response.candidates and not (candidate := response.candidates[0]).index:
+            for part in (candidate.content and candidate.content.parts) or ():
+                self._read_part(part)
+            if candidate.finish_reason and candidate.finish_reason != "FINISH_REASON_UNSPECIFIED":
+                self._finish(candidate.finish_reason, candidate.finish_message or "")
+
+    def _read_part(self, raw: Raw) -> None:
+        part = decode(_PART, bytes(raw))
+        kept: dict[str, Any]
+        if call := part.function_call:
+            name = call.name or ""
+            self.calls.append(Call(call.id or "", self._names.get(name, name), argument_text(call.args)))
+            kept = {"functionCall": {"id": call.id} if call.id else {}}
+        elif part.text is None:
+            kept = decode(_OTHER_PART, bytes(raw))
+        else:
+            kept = {"text": part.text, "thought": True} if part.thought else {"text": part.text}
+            if part.text and not part.thought:
+                self.add_text(part.text)
+        if part.thought_signature:
+            kept["thoughtSignature"] = part.thought_signature
+        if kept and (part.text != "" or part.thought_signature):
+            self._parts.append(kept)
+
+    def _finish(self, reason: str, explanation: str) -> None:
+        if reason == "MISSING_THOUGHT_SIGNATURE":
+            raise ModelError(f"The request was rejected ({reason}). {explanation}", "bad_request")
+        self.complete, self.stop = True, _STOPS.get(reason, "refused")
+        if reason in _BOTCHED and not self.calls:
+            # Gemini withholds the call. This one takes its place, so that the model hears what was wrong.
+            # Its arguments are not JSON, so it can never run.
+            named = (self._names[word] for word in re.findall(r"[\w-]+", explanation) if word in self._names)
+            self._botched = Call("", next(named, reason.lower()), f"{reason}. {explanation}".strip())
+
+    def reply(self) -> Reply:
+        text = "".join(self.text)
+        if self._botched:
+            return Reply(Assistant(text, (self._botched,)), self._usage)
+        parts = _joined(self._parts)
+        if all(part.keys() == {"text"} or part == {"functionCall": {}} for part in parts):
+            return Reply(Assistant(text, tuple(self.calls), self.stop), self._usage)
+        return Reply(Assistant(text, tuple(self.calls), self.stop, self._origin, parts), self._usage)
+
+
+def _joined(parts: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A stream's pieces of text become one part. A signed part is never merged."""
+    joined = []
+    for keys, group in groupby(parts, frozenset):
+        alike = list(group)
+        if keys <= {"text", "thought"}:
+            alike = [alike[0] | {"text": "".join(part.get("text", "") for part in alike)}]
+        joined += alike
+    return joined
