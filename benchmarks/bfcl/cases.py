@@ -1,0 +1,70 @@
+"""Reads the Berkeley Function Calling Leaderboard (Apache-2.0) from its package, bfcl-eval."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from tukang import Tool
+from tukang.schemas import rewrite
+
+VERSION = "2026.3.23"
+PYTHON_CATEGORIES = (
+    *("simple_python", "multiple", "parallel", "parallel_multiple", "irrelevance"),
+    *("live_simple", "live_multiple", "live_parallel", "live_parallel_multiple"),
+    *("live_irrelevance", "live_relevance"),
+)
+_TYPES = {"dict": "object", "float": "number", "tuple": "array"}
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    messages: list[dict]
+    functions: list[dict]
+    """Each has a name, a description and parameters, with types as JSON Schema spells them."""
+    answers: list[dict]
+    """The expected calls, each as {tool: {argument: [accepted values]}}. Empty where BFCL gives none."""
+
+    @property
+    def question(self):
+        return "\n".join(each["content"] for each in self.messages if each["role"] == "user")
+
+
+def data_folder():
+    """Installs the package on first use, apart from everything else and without its dependencies."""
+    target = Path(__file__).parent / ".venv" / VERSION
+    if not target.exists():
+        install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", sys.executable]
+        subprocess.run([*install, "--no-deps", "--target", target, f"bfcl-eval=={VERSION}"], check=True)
+    return target / "bfcl_eval" / "data"
+
+
+def load(*categories):
+    folder, cases = data_folder(), []
+    for category in categories:
+        name = f"BFCL_v4_{category}.json"
+        key = folder / "possible_answer" / name
+        answers = {row["id"]: row["ground_truth"] for row in _rows(key)} if key.exists() else {}
+        for row in _rows(folder / name):
+            functions = [
+                each | {"parameters": rewrite(each["parameters"], _standard)} for each in row["function"]
+            ]
+            cases.append(Case(row["id"], row["question"][0], functions, answers.get(row["id"], [])))
+    return cases
+
+
+def as_tool(function):
+    """A tool that returns its arguments."""
+    name, description, parameters = function["name"], function["description"], function["parameters"]
+    return Tool.from_schema(name, description, parameters, lambda given: given, risk="low")
+
+
+def _rows(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def _standard(schema):
+    kind = schema.pop("type", "any")
+    return schema if kind == "any" else {"type": _TYPES.get(kind, kind), **schema}
