@@ -1,7 +1,7 @@
 import asyncio
 import os
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypedDict, Unpack
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
 from msgspec.structs import replace
 
@@ -11,26 +11,32 @@ from tukang.events import Started
 from tukang.journal import JournalSource
 from tukang.journal.base import checked_run_id, no_such_run
 from tukang.limits import Limits
-from tukang.messages import Image
+from tukang.messages import Image, Usage
 from tukang.models import resolve
-from tukang.models.base import Model
+from tukang.models.base import Model, spec_of
+from tukang.models.fallback import Fallback
 from tukang.policy import Policy
+from tukang.run.cost import price
 from tukang.run.decisions import gather_decisions, new_decisions
 from tukang.run.driver import Driver, cancel
-from tukang.run.run import Run
+from tukang.run.run import Output, Run
 from tukang.run.session import Session, refuse_unknown, role_set
 from tukang.run.setup import Approver, Setup, Subscriber
 from tukang.run.state import State
 from tukang.run.stream import RunStream
 from tukang.threads import wait_for
+from tukang.tools.answers import AnswerType
 from tukang.tools.encoding import well_formed
 from tukang.tools.registry import ToolSource
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
 
 
 class RunOptions(TypedDict, total=False):
     run_id: str | None
     """Starting twice with one id gives one run."""
-    after: Run | str | None
+    after: Run[Any] | str | None
     """An earlier run, or its id, whose conversation this one continues."""
     deps: Any
     principal: str | None
@@ -56,7 +62,7 @@ class Agent:
 
     def __init__(
         self,
-        model: str | Model = "local",
+        model: str | Model | Sequence[str | Model] = "local",
         tools: Iterable[ToolSource] = (),
         *,
         instructions: str = "",
@@ -70,11 +76,19 @@ class Agent:
     ) -> None:
         if not isinstance(max_steps, int) or max_steps < 1:
             raise UsageError(f"max_steps must be a whole number from 1 up, not {max_steps!r}.")
-        self.model = resolve(model)
+        self.model = (
+            Fallback([resolve(each) for each in model])
+            if isinstance(model, list | tuple)
+            else resolve(cast(str | Model, model))
+        )
         self.setup = Setup(tools, policy, journal, approver, limits, on_event)
+        for each in getattr(self.model, "models", [self.model]) if self.setup.limits.cost else ():
+            if price(spec_of(each), Usage()) is None:
+                raise UsageError(f"A cost budget cannot be kept: the price of {spec_of(each)} is not known.")
         self.instructions = instructions
         self.max_steps = max_steps
         self.labels = dict(labels or {})
+        self._answer_types: dict[Any, AnswerType] = {}
         self._running: dict[str, asyncio.Task[None]] = {}
 
     def replace(self, **changes: Any) -> "Agent":
@@ -87,35 +101,48 @@ class Agent:
         own["tools"] = setup.tools.values()
         return Agent(**own | shared | changes)
 
-    async def run(self, prompt: str, **options: Unpack[RunOptions]) -> Run:
-        return await self._start(prompt, options, None)
+    async def run(
+        self, prompt: str, *, output: "TypeForm[Output] | None" = None, **options: Unpack[RunOptions]
+    ) -> Run[Output]:
+        return await self._start(prompt, output, options, None)
 
-    def run_sync(self, prompt: str, **options: Unpack[RunOptions]) -> Run:
-        return wait_for(self._start(prompt, options, None))
+    def run_sync(
+        self, prompt: str, *, output: "TypeForm[Output] | None" = None, **options: Unpack[RunOptions]
+    ) -> Run[Output]:
+        return wait_for(self._start(prompt, output, options, None))
 
-    def stream(self, prompt: str, **options: Unpack[RunOptions]) -> RunStream:
-        return RunStream(lambda deliver: self._start(prompt, options, deliver))
+    def stream(
+        self, prompt: str, *, output: "TypeForm[Output] | None" = None, **options: Unpack[RunOptions]
+    ) -> RunStream[Output]:
+        return RunStream(lambda deliver: self._start(prompt, output, options, deliver))
 
-    async def resume(self, run_id: str, **options: Unpack[ResumeOptions]) -> Run:
+    async def resume(
+        self, run_id: str, *, output: "TypeForm[Output] | None" = None, **options: Unpack[ResumeOptions]
+    ) -> Run[Output]:
         """Records the decisions, if any, and takes the run as far as it can go."""
-        return await self._resume(run_id, options, None)
+        return await self._resume(run_id, output, options, None)
 
-    def resume_sync(self, run_id: str, **options: Unpack[ResumeOptions]) -> Run:
-        return wait_for(self._resume(run_id, options, None))
+    def resume_sync(
+        self, run_id: str, *, output: "TypeForm[Output] | None" = None, **options: Unpack[ResumeOptions]
+    ) -> Run[Output]:
+        return wait_for(self._resume(run_id, output, options, None))
 
-    def resume_stream(self, run_id: str, **options: Unpack[ResumeOptions]) -> RunStream:
-        return RunStream(lambda deliver: self._resume(run_id, options, deliver))
+    def resume_stream(
+        self, run_id: str, *, output: "TypeForm[Output] | None" = None, **options: Unpack[ResumeOptions]
+    ) -> RunStream[Output]:
+        return RunStream(lambda deliver: self._resume(run_id, output, options, deliver))
 
-    async def load(self, run_id: str) -> Run:
+    async def load(self, run_id: str) -> Run[Any]:
         """A run from the journal, as it stands."""
         if not (events := await self.setup.journal.read(run_id)):
             raise no_such_run(run_id)
-        return Run(State(events))
+        state = State(events)
+        return Run(state, self._answer_of(state, None))
 
-    def load_sync(self, run_id: str) -> Run:
+    def load_sync(self, run_id: str) -> Run[Any]:
         return wait_for(self.load(run_id))
 
-    async def cancel(self, run_id: str) -> Run:
+    async def cancel(self, run_id: str) -> Run[Any]:
         """Stops a run of this agent that is in flight or paused. Whoever awaits it gets it as cancelled."""
         if task := self._running.get(run_id):
             task.get_loop().call_soon_threadsafe(lambda: task.cancelling() or task.cancel())
@@ -126,12 +153,14 @@ class Agent:
                 cancel(session)
         return Run(session.state)
 
-    def cancel_sync(self, run_id: str) -> Run:
+    def cancel_sync(self, run_id: str) -> Run[Any]:
         return wait_for(self.cancel(run_id))
 
-    async def _start(self, prompt: str, options: RunOptions, deliver: Subscriber | None) -> Run:
+    async def _start(
+        self, prompt: str, output: Any, options: RunOptions, deliver: Subscriber | None
+    ) -> Run[Any]:
         refuse_unknown(options, RunOptions)
-        started = await self._first_event(prompt, options)
+        started = await self._first_event(prompt, self._answer_type(output), options)
 
         def begin(session: Session) -> None:
             first = session.state.started
@@ -144,9 +173,13 @@ class Agent:
             else:
                 self._check_fit(session.state)
 
-        return await self._drive(checked_run_id(options.get("run_id")), begin, options.get("deps"), deliver)
+        return await self._drive(
+            checked_run_id(options.get("run_id")), begin, output, options.get("deps"), deliver
+        )
 
-    async def _resume(self, run_id: str, options: ResumeOptions, deliver: Subscriber | None) -> Run:
+    async def _resume(
+        self, run_id: str, output: Any, options: ResumeOptions, deliver: Subscriber | None
+    ) -> Run[Any]:
         refuse_unknown(options, ResumeOptions)
         decisions = gather_decisions(
             options.get("approve", ()),
@@ -163,7 +196,26 @@ class Agent:
                 for event in new_decisions(session.state, decisions, options.get("by") or current_user()):
                     session.record(event)
 
-        return await self._drive(checked_run_id(run_id), begin, options.get("deps"), deliver)
+        return await self._drive(checked_run_id(run_id), begin, output, options.get("deps"), deliver)
+
+    def _answer_type(self, output: Any) -> AnswerType | None:
+        if output is None or output is str:
+            return None
+        if output not in self._answer_types:
+            if len(self._answer_types) >= 256:
+                self._answer_types.clear()
+            self._answer_types[output] = AnswerType.of(output)
+        return self._answer_types[output]
+
+    def _answer_of(self, state: State, output: Any) -> AnswerType | None:
+        """A type is not stored, only its schema. It is given again, or known from an earlier run."""
+        asked, given = state.started.output, self._answer_type(output)
+        if given and given.definition != asked:
+            raise RunError(f"Run {state.started.run_id!r} was started with another output type.")
+        if given or not asked:
+            return given
+        known = (each for each in list(self._answer_types.values()) if each.definition == asked)
+        return next(known, None) or AnswerType(asked)
 
     def _check_fit(self, state: State) -> None:
         """Resuming with the wrong agent must not turn a waiting call into one that never runs."""
@@ -175,19 +227,25 @@ class Agent:
                 raise RunError(f"The run has an open call to {needed}, a tool that this agent lacks.")
 
     async def _drive(
-        self, run_id: str, begin: Callable[[Session], None], deps: Any, deliver: Subscriber | None
-    ) -> Run:
+        self,
+        run_id: str,
+        begin: Callable[[Session], None],
+        output: Any,
+        deps: Any,
+        deliver: Subscriber | None,
+    ) -> Run[Any]:
         session = Session(self.setup.journal, run_id, self.setup.on_event, deliver, deps=deps)
         try:
             async with session:
                 begin(session)
-                driver = Driver(self.setup, session, self.model, self.max_steps, streams=deliver is not None)
+                answer = self._answer_of(session.state, output)
+                driver = Driver(self.setup, session, self.model, self.max_steps, answer, deliver is not None)
                 await self._until_stopped(driver, session)
         except TukangError as error:
             if session.state.events:
                 error.run = Run(session.state)
             raise
-        return Run(session.state)
+        return Run(session.state, answer)
 
     async def _until_stopped(self, driver: Driver, session: Session) -> None:
         """In a task of its own, so that `cancel` stops the run and not the caller."""
@@ -202,7 +260,7 @@ class Agent:
         finally:
             del self._running[session.run_id]
 
-    async def _first_event(self, prompt: str, options: RunOptions) -> Started:
+    async def _first_event(self, prompt: str, answer: AnswerType | None, options: RunOptions) -> Started:
         if not isinstance(prompt, str) or not prompt.strip():
             raise UsageError(f"The prompt must be text that is not empty, not {prompt!r:.80}.")
         principal, roles = (
@@ -211,27 +269,28 @@ class Agent:
         )
         choice = options.get("tool_choice") or "auto"
         if choice not in ("auto", "none"):
-            names = [definition.name for definition in self.setup.offered(principal, roles, False)]
+            names = self.setup.catalogue.visible(principal, roles)
             if not names or choice not in ("required", *names):
                 raise UsageError(
                     f"tool_choice={choice!r} fits no tool. The tools: {', '.join(names) or 'none'}."
                 )
         started = Started(
             well_formed(prompt),
-            self.model.name,
+            spec_of(self.model),
             well_formed(self.instructions),
             principal,
             roles,
             choice,
             self.setup.policy.dry_run,
             self.labels,
+            output=answer.definition if answer else None,
             images=tuple(
                 each if isinstance(each, Image) else Image.load(each) for each in options.get("images", ())
             ),
         )
         return await self._continuing(after, started) if (after := options.get("after")) else started
 
-    async def _continuing(self, after: Run | str, started: Started) -> Started:
+    async def _continuing(self, after: Run[Any] | str, started: Started) -> Started:
         state = (await self.load(after) if isinstance(after, str) else after)._state
         run_id = state.started.run_id
         if isinstance(after, str) and state.started.principal != started.principal:

@@ -79,11 +79,13 @@ def parse_json(text: str, max_depth: int = 64, exact: bool = False) -> Any:
     return value
 
 
+def unfenced(text: str) -> str:
+    fenced = _FENCED.fullmatch(text := text.strip())
+    return fenced[1].strip() if fenced else text
+
+
 def _tidy(text: str) -> str:
-    text = text.strip()
-    if fenced := _FENCED.fullmatch(text):
-        text = fenced[1].strip()
-    return _TRAILING_COMMA.sub(lambda found: found[1] or "", text) or "{}"
+    return _TRAILING_COMMA.sub(lambda found: found[1] or "", unfenced(text)) or "{}"
 
 
 def parse_arguments(text: str, max_depth: int = 64, exact: bool = False) -> dict[str, Any]:

@@ -1,14 +1,17 @@
 """What happens in a run. A journal stores these, so a field may be added but never changed."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct, field
 
-from tukang.messages import Assistant, Definition, Image, Message, Result, Usage
+from tukang.messages import Assistant, Definition, Image, Message, Result, Results, Usage, User
 
 Status = Literal["done", "paused", "failed", "cancelled"]
 Verdict = Literal["approve", "deny", "confirm"]
 Outcome = Literal["ok", "error", "invalid", "denied", "dry_run", "interrupted", "unknown", "confirmed"]
+
+_LONG_RESULTS_KEPT = 200
 
 
 class Memory(Struct, omit_defaults=True):
@@ -22,9 +25,18 @@ class Memory(Struct, omit_defaults=True):
     """Destinations that the user wrote, or that a tool vouched for."""
     long_results: dict[str, str] = {}
     """The run that holds each shortened result, by call id."""
+    loaded: list[str] = []
+    """The tools that searches have found, oldest first."""
+
+    def note_long_result(self, call_id: str, run_id: str, replacing: bool = False) -> None:
+        if replacing or call_id not in self.long_results:
+            self.long_results[call_id] = run_id
+        if len(self.long_results) > _LONG_RESULTS_KEPT:
+            del self.long_results[next(iter(self.long_results))]
 
     def copy(self) -> "Memory":
-        return Memory(self.tainted_by, dict(self.uncertain), set(self.vouched), dict(self.long_results))
+        parts = dict(self.uncertain), set(self.vouched), dict(self.long_results), list(self.loaded)
+        return Memory(self.tainted_by, *parts)
 
 
 class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
@@ -66,6 +78,7 @@ class Replied(_Event, frozen=True, tag="reply"):
     message: Assistant
     usage: Usage = Usage()
     seconds: float = 0.0
+    model: str = ""
 
 
 class Consulted(_Event, frozen=True, tag="consulted"):
@@ -74,6 +87,29 @@ class Consulted(_Event, frozen=True, tag="consulted"):
     type: ClassVar[Literal["consulted"]] = "consulted"
     usage: Usage
     seconds: float = 0.0
+    model: str = ""
+
+
+class Compacted(_Event, frozen=True, tag="compacted"):
+    """From here on, the model is sent less of what came before."""
+
+    type: ClassVar[Literal["compacted"]] = "compacted"
+    shortened: dict[str, str] = {}
+    """The new text of results, by call id."""
+    dropped: int = 0
+    """How many of the first messages the summary stands for."""
+    summary: str = ""
+
+    def applied_to(self, messages: Sequence[Message]) -> list[Message]:
+        kept = [
+            Results(tuple(map(self._shorter, each.results))) if isinstance(each, Results) else each
+            for each in messages[self.dropped :]
+        ]
+        return [User(self.summary), *kept] if self.dropped else kept
+
+    def _shorter(self, result: Result) -> Result:
+        content = self.shortened.get(result.call_id)
+        return result if content is None else Result(result.call_id, result.name, content, result.is_error)
 
 
 class Notice(_Event, frozen=True, tag="notice"):
@@ -158,6 +194,16 @@ class Finished(_Event, frozen=True, tag="finished"):
 
 
 Stored = (
-    Started | Resumed | Replied | Consulted | Notice | Pending | Decided | CallStarted | CallEnded | Finished
+    Started
+    | Resumed
+    | Replied
+    | Consulted
+    | Compacted
+    | Notice
+    | Pending
+    | Decided
+    | CallStarted
+    | CallEnded
+    | Finished
 )
 Event = Stored | Text

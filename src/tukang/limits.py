@@ -5,6 +5,8 @@ from msgspec import Struct
 from tukang.errors import UsageError
 
 RISKS = ("low", "medium", "high", "critical")
+CHARS_PER_TOKEN = 4
+"""For estimates, where no provider has counted."""
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -21,10 +23,18 @@ class Limits(Struct, frozen=True, kw_only=True):
     argument_depth: int = 64
     repeats: int = 4
     """Steps in a row with the same calls and the same results."""
+    answer_retries: int = 2
+    """Times in a row that an answer is sent back for being empty, or not of the type asked for."""
+    tools: int = 128
+    """Offered at once. With more, the model searches for them."""
+    context_tokens: int | None = None
+    """In place of the size that the model states, if it states one."""
     calls: int | None = None
     tokens: int | None = None
     seconds: float | None = None
     """Working time per run. Waiting for a person does not count."""
+    cost: float | None = None
+    """US dollars per run."""
 
     def __post_init__(self) -> None:
         for name in self.__struct_fields__:

@@ -13,6 +13,7 @@ from tukang.policy import Policy
 from tukang.run.calls import Calls
 from tukang.run.driver import admitted, cancel
 from tukang.run.gate import UNKNOWN_HINT, facts_of, refusal
+from tukang.run.host import RunHost
 from tukang.run.session import Session, refuse_unknown, role_set
 from tukang.run.setup import Approver, Setup, Subscriber
 from tukang.run.state import OpenCall, State
@@ -21,7 +22,6 @@ from tukang.tools.registry import ToolSource
 
 # Providers' random ids are longer than this. Shorter ones, such as "call_0", come round again.
 _UNIQUE_ID_LENGTH = 20
-_LONG_RESULTS_KEPT = 100
 
 
 class ExecuteOptions(TypedDict, total=False):
@@ -63,7 +63,7 @@ class Toolbox:
         wire = wire_format(format)
         principal = options.get("principal")
         reply = wire.read_reply(
-            message, self._offered(principal, role_set(principal, options.get("roles", ())))
+            _plain(message), self._offered(principal, role_set(principal, options.get("roles", ())))
         )
         return wire.result_messages(reply.calls, await self._answer(reply, options)) if reply.calls else []
 
@@ -73,7 +73,8 @@ class Toolbox:
         return wait_for(self.execute(message, format, **options))
 
     def _offered(self, principal: str | None, roles: frozenset[str]) -> tuple[Definition, ...]:
-        return self.setup.offered(principal, roles, self._paging)
+        catalogue = self.setup.catalogue
+        return catalogue.definitions(catalogue.visible(principal, roles), self._paging)
 
     async def _answer(self, reply: Assistant, options: ExecuteOptions) -> Sequence[Result]:
         setup, principal, named = self.setup, options.get("principal"), options.get("run_id")
@@ -113,7 +114,7 @@ class Toolbox:
             return [results[call.id].for_model() for call in recorded.calls]
 
     async def _settle(self, session: Session) -> None:
-        calls = Calls(self.setup, session)
+        calls = Calls(self.setup, session, RunHost(self.setup, session, None))
         try:
             while session.state.open:
                 await calls.settle()
@@ -130,9 +131,16 @@ class Toolbox:
         memory.tainted_by = memory.tainted_by or found.tainted_by
         memory.uncertain |= found.uncertain
         memory.long_results |= found.long_results
-        for call_id in list(memory.long_results)[:-_LONG_RESULTS_KEPT]:
-            memory.long_results.pop(call_id, None)
         return memory
+
+
+def _plain(message: Any) -> Any:
+    """The official SDKs' objects as the JSON that they were made from."""
+    if hasattr(message, "model_dump"):
+        return message.model_dump(mode="json", by_alias=True, exclude_none=True)
+    if isinstance(message, dict):
+        return {name: _plain(value) for name, value in message.items()}
+    return [_plain(item) for item in message] if isinstance(message, list | tuple) else message
 
 
 def _recorded(state: State, reply: Assistant, unique: bool) -> Assistant | None:

@@ -88,3 +88,20 @@ def test_each_toolset_has_a_flag(tmp_path):
         *("calculate", "read_file", "list_files", "search_files", "web_search", "fetch_url", "get_weather"),
         *("database_schema", "database_query", "database_write", "send_email", "execute_code", "summarize"),
     }
+
+
+def test_chat_keeps_the_conversation_past_an_error_and_across_processes():
+    steps = (
+        "One.",
+        Response({"error": "bad"}, status=400),
+        call("calculate", expression="1+1"),
+        "Two.",
+        "Three.",
+    )
+    with ScriptedServer(*steps) as server:
+        first = tukang("chat", server=server, input="a\n\nb\nc\n")
+        again = tukang("chat", first.stderr.split()[-1], server=server, input="d\n/exit\n")
+    assert (first.stdout, again.stdout) == ("One.\nTwo.\n", "Three.\n") and "bad" in first.stderr
+    assert [each["content"] for each in server.requests[-1]["messages"] if each["role"] == "user"] == list(
+        "abcd"
+    )

@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for _command in (
-    *(running.run, running.resume),
+    *(running.run, running.chat, running.resume),
     *(deciding.pending, deciding.approve, deciding.deny, deciding.confirm),
     *(auditing.runs, auditing.show, auditing.audit, auditing.verify, auditing.replay, auditing.prune),
 ):

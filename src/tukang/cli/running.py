@@ -39,6 +39,7 @@ def run(
     role: Annotated[
         list[str] | None, text_option("NAME", "A role of the principal. Can be repeated.")
     ] = None,
+    image: Annotated[list[str] | None, text_option("FILE", "An image to go with the prompt.")] = None,
     json: JsonOption = False,
 ) -> None:
     """Answer a prompt, with tools.
@@ -49,7 +50,24 @@ def run(
 
     agent, run_id = _agent(options, journal), checked_run_id(run_id)
     prompt = sys.stdin.read() if prompt == "-" else prompt
-    _follow(agent, run_id, agent.stream(prompt, run_id=run_id, principal=principal, roles=role or ()), json)
+    _follow(
+        agent,
+        run_id,
+        agent.stream(prompt, run_id=run_id, principal=principal, roles=role or (), images=image or ()),
+        json,
+    )
+
+
+@with_agent_options
+def chat(
+    options: AgentOptions,
+    journal: JournalOption = None,
+    after: Annotated[str | None, text_option("RUN", "Carry on the conversation of this run.")] = None,
+) -> None:
+    """Talk with an agent. Ctrl-C stops an answer, and Ctrl-D leaves."""
+    from tukang.cli.chat import converse
+
+    converse(_agent(options, journal), after)
 
 
 @with_agent_options
@@ -103,11 +121,8 @@ def _follow(agent: "Agent", run_id: str, stream: "RunStream", json: bool) -> Non
             error.add_note(f"To go on: {how_to_resume}")
         raise
     _report(ended, json)
-    for question in ended.pending:
-        terminal.say(terminal.question_text(question), "yellow")
-        terminal.say(terminal.how_to_decide(question, agent.setup.journal))
     if ended.status == "paused":
-        terminal.say(f"Paused. Then: {how_to_resume}")
+        terminal.show_pause(ended.pending, run_id, agent.setup.journal)
     raise typer.Exit(_EXIT_STATUS[ended.status])
 
 
@@ -115,7 +130,7 @@ def _report(run: "Run", json: bool) -> None:
     import msgspec
 
     from tukang.cli import terminal
-    from tukang.display import inert
+    from tukang.display import inert, visible_json
 
     if json:
         output = run.output if run.status == "done" else None
@@ -129,6 +144,6 @@ def _report(run: "Run", json: bool) -> None:
         usage = msgspec.structs.asdict(run.usage)
         terminal.show_json(fields | {"pending": run.pending, "usage": usage})
     elif run.status == "done":
-        terminal.show_answer(run.output)
+        terminal.show_answer(run.output if isinstance(run.output, str) else visible_json(run.output))
     if run.status == "failed" and not json:
         terminal.say(f"tukang: {inert(run.error or '')}", "red")

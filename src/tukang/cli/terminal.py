@@ -1,5 +1,6 @@
 """What a person sees of a run, and how they answer. Progress goes to standard error."""
 
+import asyncio
 import os
 import sys
 
@@ -14,6 +15,7 @@ from tukang.errors import ToolError
 from tukang.events import (
     CallEnded,
     CallStarted,
+    Compacted,
     Decided,
     Event,
     Finished,
@@ -46,6 +48,8 @@ def describe(event: Event) -> tuple[str, str | None] | None:
         case Decided():
             edit = "" if event.edit is None else f", edited to {visible_json(event.edit)}"
             return one_line(f"{event.tool}: {event.verdict} by {event.by}{edit} {event.reason}", 400), None
+        case Compacted():
+            return "! Older parts of the conversation were shortened, to fit the context.", "yellow"
         case Notice():
             return f"! {f'Tools are off: {event.limit}' if event.limit else event.text}", "yellow"
     return None
@@ -101,7 +105,14 @@ def question_text(question: Pending) -> str:
     return "\n".join(lines)
 
 
-def how_to_decide(question: Pending, journal: object) -> str:
+def show_pause(questions: list[Pending], run_id: str, journal: object) -> None:
+    for question in questions:
+        say(question_text(question), "yellow")
+        say(_how_to_decide(question, journal))
+    say(f"Paused. Then: {command_line('resume', run_id, journal)}")
+
+
+def _how_to_decide(question: Pending, journal: object) -> str:
     verbs = {"approve": "To run it", "deny": "To refuse"}
     if question.reason == "unknown_outcome":
         verbs = {"confirm": "It happened", "approve": "To run it again", "deny": "To go on without"}
@@ -112,7 +123,7 @@ def has_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def ask_at_terminal(question: Pending) -> Decision | None:
+async def ask_at_terminal(question: Pending) -> Decision | None:
     say(f"\n{question_text(question)}", "yellow")
     if question.reason == "approval":
         menu = "[a]pprove, [d]eny, [e]dit, or decide [l]ater? "
@@ -122,29 +133,38 @@ def ask_at_terminal(question: Pending) -> Decision | None:
     words = ("approve", "yes", "edit") if question.reason == "approval" else ("again", "confirm")
     letters = {spelling: word[0] for word in (*words, "deny", "no", "later") for spelling in (word, word[0])}
     try:
-        while (letter := letters.get(_read(menu).lower())) != "l":
+        while (letter := letters.get((await _read(menu)).lower())) != "l":
             if letter in ("a", "y", "c"):
                 return Decision("confirm" if letter == "c" else "approve", by=current_user())
             if letter in ("d", "n"):
-                return Decision("deny", _read("A reason for the model, if any: "), by=current_user())
-            if letter == "e" and (edit := _read_edit()) is not None:
+                return Decision("deny", await _read("A reason for the model, if any: "), by=current_user())
+            if letter == "e" and (edit := await _read_edit()) is not None:
                 return Decision("approve", edit=question.arguments | edit, by=current_user())
     except EOFError:
         say("")
     return None
 
 
-def _read_edit() -> dict[str, object] | None:
+async def _read_edit() -> dict[str, object] | None:
     try:
-        return parse_arguments(_read('The arguments to change, as JSON, such as {"name": "value"}: ')) or None
+        return (
+            parse_arguments(await _read('The arguments to change, as JSON, such as {"name": "value"}: '))
+            or None
+        )
     except ToolError as error:
         say(visible(error.message), "red")
         return None
 
 
-def _read(prompt: str) -> str:
+async def _read(prompt: str) -> str:
     typer.echo(prompt, nl=False, err=True)
-    # Not input(): a thread that waits in it holds a lock which the interpreter needs in order to exit.
+    # Not input(): after Ctrl-C, a thread left waiting in it would take the next line.
+    loop, typed = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(sys.stdin, typed.set)
+    try:
+        await typed.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
     line = os.read(sys.stdin.fileno(), 65_536)
     if not line:
         raise EOFError

@@ -15,3 +15,8 @@ class Model(Protocol):
     async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
         """Answer, or raise ModelError. Given `on_text`, pass it all of the text, piece by piece."""
         ...
+
+
+def spec_of(model: Model) -> str:
+    """With its provider where it has one, as in "openai:gpt-4o-mini"."""
+    return str(getattr(model, "spec", model.name))

@@ -6,14 +6,13 @@ import copy
 import inspect
 from collections.abc import Sequence
 
+from tukang.context import Host
 from tukang.decision import Decision
 from tukang.errors import UsageError
 from tukang.events import CallEnded, Pending
-from tukang.models.base import Model
 from tukang.run.decisions import decided
 from tukang.run.execution import execute
 from tukang.run.gate import Cleared, Gate, facts_of, over_quota, refusal
-from tukang.run.host import RunHost
 from tukang.run.session import Session, log_failure
 from tukang.run.setup import Setup
 from tukang.run.state import OpenCall
@@ -22,9 +21,9 @@ from tukang.tools.tool import AnyTool
 
 
 class Calls:
-    def __init__(self, setup: Setup, session: Session, model: Model | None = None) -> None:
+    def __init__(self, setup: Setup, session: Session, host: Host) -> None:
         self._setup, self._session = setup, session
-        self._gate = Gate(setup, session, RunHost(setup, session, model))
+        self._gate = Gate(setup, session, host)
         self._reviewer = asyncio.Lock()
         self._reserving = 0
 

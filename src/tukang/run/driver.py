@@ -10,24 +10,44 @@ from typing import Any
 from msgspec.structs import replace
 
 from tukang.confidential import scrub_error
+from tukang.errors import ModelError
 from tukang.events import Finished, Replied, Text
-from tukang.messages import Assistant, Request
-from tukang.models.base import Model
+from tukang.messages import Assistant, Definition, Request
+from tukang.models.base import Model, spec_of
 from tukang.run.calls import Calls
+from tukang.run.compaction import Gauge, compact
+from tukang.run.cost import Meter
 from tukang.run.gate import interrupted
+from tukang.run.host import RunHost
 from tukang.run.session import Session
 from tukang.run.setup import Setup
 from tukang.run.steps import next_step
+from tukang.tools.answers import AnswerType
 from tukang.tools.encoding import well_formed
 
 _USABLE_ID = re.compile(r"[\w.:|=+/-]{1,80}", re.ASCII)
 
 
 class Driver:
-    def __init__(self, setup: Setup, session: Session, model: Model, max_steps: int, streams: bool) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        session: Session,
+        model: Model,
+        max_steps: int,
+        answer: AnswerType | None,
+        streams: bool,
+    ) -> None:
         self._setup, self._session, self._model = setup, session, model
-        self._max_steps, self._streams = max_steps, streams
+        self._max_steps, self._answer, self._streams = max_steps, answer, streams
+        self._host = RunHost(setup, session, model)
         self._memo: dict[Any, Any] = {}
+        self._gauge = Gauge()
+        who = session.state.started
+        self._visible = setup.catalogue.visible(who.principal, who.roles)
+        session.is_searching = (
+            setup.catalogue.fitting(self._visible, self._host.context_tokens) != self._visible
+        )
 
     async def drive(self) -> None:
         """Goes on until the run is done, fails or waits for a person."""
@@ -50,9 +70,11 @@ class Driver:
 
     async def _loop(self) -> None:
         session, state = self._session, self._session.state
-        calls = Calls(self._setup, session, self._model)
+        calls = Calls(self._setup, session, self._host)
+        limits, meter = self._setup.limits, Meter()
         while True:
-            step = next_step(state, self._setup.limits, self._max_steps)
+            cost = meter.total(state.events) if limits.cost else None
+            step = next_step(state, limits, self._max_steps, self._answer, cost)
             if step == "ask_model":
                 await self._ask_model()
             elif step == "settle_calls":
@@ -68,21 +90,45 @@ class Driver:
 
     async def _ask_model(self) -> None:
         session, state = self._session, self._session.state
-        started, choice = state.started, state.tool_choice
-        request = Request(state.messages, started.instructions, memo=self._memo)
-        if not (state.limit and state.retries):  # Else the server has ignored "none", so it gets no tools.
-            request.tools = self._setup.offered(
-                started.principal, started.roles, bool(state.memory.long_results)
-            )
-        if choice != "auto":
+        request = self._request()
+        room = self._gauge.room_needed(request, self._host.context_tokens)
+        if room and await self._make_room(room):
+            request = self._request()
+        began = time.monotonic()
+        try:
+            reply = await self._model.reply(request, self._on_text if self._streams else None)
+        except ModelError as error:
+            if error.kind == "context_full" and await self._make_room(self._gauge.overflowed(request)):
+                return  # Each time there is less left to shrink, so this ends.
+            raise
+        seconds = round(time.monotonic() - began, 6)
+        self._gauge.note(reply.usage)
+        message = admitted(reply.message, state.call_ids, len(state.events))
+        session.record(Replied(message, reply.usage, seconds, reply.model or spec_of(self._model)))
+
+    async def _make_room(self, chars: int) -> bool:
+        if event := await compact(self._session.state, chars, self._host):
+            self._session.record(event)
+        return event is not None
+
+    def _request(self) -> Request:
+        state = self._session.state
+        request = Request(
+            state.messages, state.started.instructions, output=state.started.output, memo=self._memo
+        )
+        if (choice := state.tool_choice) != "auto":
             request.tool_choice = "none" if choice == "none" else "required"
             request.only_tool = None if choice in ("none", "required") else choice
-        began = time.monotonic()
-        reply = await self._model.reply(request, self._on_text if self._streams else None)
-        seconds = round(time.monotonic() - began, 6)
-        session.record(
-            Replied(admitted(reply.message, state.call_ids, len(state.events)), reply.usage, seconds)
-        )
+        if not (state.limit and state.retries):  # Else the server has ignored "none", so it gets no tools.
+            request.tools = self._offered(request.only_tool)
+        return request
+
+    def _offered(self, forced: str | None) -> tuple[Definition, ...]:
+        catalogue, memory, names = self._setup.catalogue, self._session.state.memory, self._visible
+        if self._session.is_searching:
+            wanted = [name for name in dict.fromkeys([*memory.loaded, forced]) if name and name in names]
+            names = catalogue.fitting(wanted, self._host.context_tokens, at_least=1)
+        return catalogue.definitions(names, bool(memory.long_results), self._session.is_searching)
 
     def _on_text(self, text: str) -> None:
         self._session.publish(Text(text, run_id=self._session.run_id))

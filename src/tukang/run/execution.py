@@ -122,7 +122,7 @@ def _presented(call: Cleared, value: Any, limits: Limits) -> Fields:
     if isinstance(value, Image):
         value = ToolResult("An image.", images=[value])
     if isinstance(value, ToolResult):
-        fields["images"] = tuple(value.images)
+        fields["images"], fields["loaded"] = tuple(value.images), tuple(value.tools)
         value, fields["links"] = value.value, tuple(scrub(well_formed(link)) for link in value.links)
     if call.edited:
         value = {

@@ -108,9 +108,10 @@ class Gate:
         if tool := setup.tools.get(name):
             return tool
         if name == PAGER and state.memory.long_results:
-            return setup.pager
-        offered = setup.offered(state.started.principal, state.started.roles, bool(state.memory.long_results))
-        raise unknown_tool(name, [definition.name for definition in offered])
+            return setup.catalogue.pager
+        if self._session.is_searching and name == setup.catalogue.searcher.name:
+            return setup.catalogue.searcher
+        raise unknown_tool(name, setup.catalogue.visible(state.started.principal, state.started.roles))
 
     def _hidden(self, name: str) -> ToolError | None:
         """The errors in its arguments would describe a tool that this principal is not shown."""
@@ -145,8 +146,8 @@ class Gate:
         vouched = tool.destination and str(subject.get(tool.destination)) in state.memory.vouched
         facts["outward"] = outward = tool.outward and not vouched
         facts["tainted_by"] = state.taint_seen
-        if tool.name == PAGER:
-            ruling = Ruling("allow", "default: a result that was allowed may be read on")
+        if tool.name not in self._setup.tools:
+            ruling = Ruling("allow", "default: paging and search show only what is allowed")
         elif own := _own_ruling(tool, subject, context):
             ruling = own
         else:

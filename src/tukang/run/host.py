@@ -1,11 +1,13 @@
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from tukang.errors import ModelError, ToolError
-from tukang.events import CallEnded, Consulted
+from tukang.events import CallEnded, Consulted, Started, Stored
 from tukang.messages import Request, Result, Results, User
-from tukang.models.base import Model
+from tukang.models.base import Model, spec_of
 from tukang.policy import Subject
 from tukang.run.session import Session
 from tukang.run.setup import Setup
@@ -20,7 +22,7 @@ class RunHost:
 
     @property
     def context_tokens(self) -> int | None:
-        return getattr(self._model, "context_tokens", None)
+        return self._setup.limits.context_tokens or getattr(self._model, "context_tokens", None)
 
     async def ask_model(self, prompt: str, instructions: str = "") -> str:
         if self._model is None:
@@ -30,34 +32,35 @@ class RunHost:
             raise ToolError(f"The budget of {budget} tokens is used up.", "Answer now.")
         began = time.monotonic()
         reply = await self._model.reply(Request([User(prompt)], instructions))
-        self._session.record(Consulted(reply.usage, round(time.monotonic() - began, 6)))
+        seconds = round(time.monotonic() - began, 6)
+        self._session.record(Consulted(reply.usage, seconds, reply.model or spec_of(self._model)))
         if reply.message.stop != "end" or not reply.message.text.strip():
             raise ModelError("The model's answer was empty, refused or cut off.", "bad_reply")
         return well_formed(reply.message.text)
 
     async def earlier_result(self, reference: str) -> str:
-        for result in self._results_newest_first():
-            if reference == result.call_id or (reference in (result.name, "") and not result.is_error):
-                reference = result.call_id
-                if reference not in self._state.memory.long_results:
-                    return result.content
-                break
-        holder = self._state.memory.long_results.get(reference)
-        own = holder in (None, self._session.run_id)
-        for event in self._state.events if own else await self._session.journal.read(holder or ""):
-            if isinstance(event, CallEnded) and event.call_id == reference and event.full:
-                return event.full
+        events: Sequence[Stored] = self._state.events
+        named = (r.call_id for r in _results(events) if reference in (r.name, "") and not r.is_error)
+        call_id = reference if reference in self._state.call_ids else next(named, reference)
+        holder = self._state.memory.long_results.get(call_id, self._session.run_id)
+        if holder != self._session.run_id:
+            events = await self._session.journal.read(holder)
+        for result in _results(events):
+            if result.call_id == call_id:
+                return result.content
         raise ToolError(f"No result {reference[:80]!r} is kept.", "Check the id, or make the call again.")
-
-    def _results_newest_first(self) -> Iterator[Result]:
-        yield from (
-            event.for_model() for event in reversed(self._state.events) if isinstance(event, CallEnded)
-        )
-        for message in reversed(self._state.started.history):
-            yield from reversed(message.results) if isinstance(message, Results) else ()
 
     def permits(self, tool: str, arguments: dict[str, Any], *, vouched: bool = False) -> bool:
         who, known = self._state.started, self._setup.tools.get(tool)
         risk, outward = (known.risk, known.outward and not vouched) if known else ("low", False)
         subject = Subject(tool, risk, arguments, outward, self._state.taint_seen, who.principal, who.roles)
         return self._setup.policy.decide(subject).effect == "allow"
+
+
+def _results(events: Sequence[Stored]) -> Iterator[Result]:
+    """A run's results at their fullest, newest first, and then those that it inherited."""
+    for event in reversed(events):
+        if isinstance(event, CallEnded):
+            yield replace(event.for_model(), content=event.full or event.content)
+        for message in reversed(event.history) if isinstance(event, Started) else ():
+            yield from reversed(message.results) if isinstance(message, Results) else ()

@@ -1,17 +1,30 @@
+import typing
 from collections.abc import Sequence
+from decimal import Decimal
+from functools import cached_property
+from typing import TYPE_CHECKING, Generic, cast
 
 from tukang.errors import RunError
 from tukang.events import Pending, Status, Stored
 from tukang.messages import Message, Results, Usage
+from tukang.run.cost import Meter
 from tukang.run.gate import interrupted
 from tukang.run.state import State
+from tukang.tools.answers import AnswerType
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    Output = TypeVar("Output", default=str)
+else:
+    Output = typing.TypeVar("Output")
 
 
-class Run:
+class Run(Generic[Output]):
     """A run as it stood when it last stopped."""
 
-    def __init__(self, state: State) -> None:
-        self._state = state
+    def __init__(self, state: State, answer: AnswerType | None = None) -> None:
+        self._state, self._answer = state, answer
         self.id: str = state.started.run_id
         self.events: Sequence[Stored] = state.events
         self.usage: Usage = state.usage
@@ -23,9 +36,15 @@ class Run:
         self.error: str | None = (finished.error or None) if finished else "It has not reached its end."
 
     @property
-    def output(self) -> str:
+    def cost(self) -> Decimal | None:
+        """In US dollars at list prices, or None if a model's price is not known."""
+        return Meter().total(self.events)
+
+    @cached_property
+    def output(self) -> Output:
         if self._state.finished and self.status == "done":
-            return self._state.finished.output
+            text = self._state.finished.output
+            return cast(Output, self._answer.read(text) if self._answer else text)
         waiting = ", ".join(f"{each.tool} ({each.reason}, id {each.id})" for each in self.pending)
         cause = self.error or (f"It waits for a decision on {waiting}." if waiting else "It can be resumed.")
         error = RunError(f"Run {self.id} has no output: its status is {self.status}. {cause}")

@@ -45,6 +45,8 @@ class Session:
     def __init__(self, journal: Journal, run_id: str, *subscribers: Any, deps: Any = None) -> None:
         self.journal, self.run_id, self.deps = journal, run_id, deps
         self.state = State()
+        self.is_searching = False
+        """The model has too many tools to be shown, and searches for them."""
         self._subscribers = [subscriber for subscriber in subscribers if subscriber]
 
     async def __aenter__(self) -> Self:

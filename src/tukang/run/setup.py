@@ -1,20 +1,17 @@
-import functools
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from tukang.confidential import add_environment_secrets
-from tukang.context import Context
 from tukang.decision import Decision
-from tukang.errors import ToolError, UsageError
+from tukang.errors import UsageError
 from tukang.events import Event, Pending
 from tukang.journal import JournalSource, Quota, open_journal
 from tukang.limits import Limits
-from tukang.messages import Definition
 from tukang.policy import Policy
+from tukang.run.catalogue import Catalogue
 from tukang.tools.registry import ToolSource, register
-from tukang.tools.shortening import PAGER, page
-from tukang.tools.tool import AnyTool, Tool
+from tukang.tools.tool import AnyTool
 
 Answer = bool | dict[str, Any] | Decision | None
 Approver = Callable[[Pending], Answer | Awaitable[Answer]]
@@ -45,22 +42,7 @@ class Setup:
         self.approver = approver
         self.limits = limits or Limits()
         self.on_event = on_event
-        self.offered = functools.lru_cache(256)(self._offered)
-        self._shared = functools.lru_cache(64)(self._definitions)
-
-    def _offered(self, principal: str | None, roles: frozenset[str], paging: bool) -> tuple[Definition, ...]:
-        may_call = self.policy.may_ever_call
-        names = tuple(
-            name for name, tool in self.tools.items() if may_call(name, tool.risk, principal, roles)
-        )
-        return self._shared(names, paging)
-
-    def _definitions(self, names: tuple[str, ...], paging: bool) -> tuple[Definition, ...]:
-        """One tuple for all principals who see the same tools, so that a model encodes it once."""
-        return (
-            *(self.tools[name].definition for name in names),
-            *([self.pager.definition] if paging else []),
-        )
+        self.catalogue = Catalogue(self.tools, self.policy, self.limits)
 
     def quotas(self, tool: AnyTool, principal: str | None) -> list[Quota]:
         quotas = []
@@ -72,19 +54,3 @@ class Setup:
             scope = f" {principal!r}" if limit.per_principal else ""
             quotas.append(Quota(f"{limit.tool} {limit.rate.seconds}{scope}", limit.rate, repr(limit)))
         return quotas
-
-    @functools.cached_property
-    def pager(self) -> AnyTool:
-        """Offered only once a result has been shortened, so that it costs nothing until then."""
-
-        async def read(arguments: dict[str, Any], context: Context) -> str:
-            assert context.host is not None
-            text = await context.host.earlier_result(arguments["id"])
-            if arguments["offset"] >= len(text):
-                raise ToolError(f"That result has only {len(text)} characters.", "You have read to its end.")
-            return page(text, arguments["offset"], self.limits.result_chars, arguments["id"])
-
-        properties = {"id": {"type": "string"}, "offset": {"type": "integer", "minimum": 0}}
-        description = "Read more of a result that was shortened. Use the id and offset that it gave."
-        schema = {"properties": properties, "required": ["id", "offset"]}
-        return Tool.from_schema(PAGER, description, schema, read, risk="low")

@@ -10,6 +10,7 @@ import msgspec
 from tukang.events import (
     CallEnded,
     CallStarted,
+    Compacted,
     Consulted,
     Decided,
     Finished,
@@ -25,6 +26,7 @@ from tukang.messages import Assistant, Call, Message, Results, Usage, User
 
 _URL = re.compile(r"https?://[^\s<>\"`]+")
 _NUMBER = re.compile(r"(-?\d+)(?:\.(\d+))?")
+_TOOLS_KEPT_LOADED = 40
 _NOT_STARTED = Started("")
 
 
@@ -66,6 +68,7 @@ class State:
     def __init__(self, events: Iterable[Stored] = ()) -> None:
         self.events: list[Stored] = []
         self.started = _NOT_STARTED
+        self.request = User("")
         self.messages: list[Message] = []
         self.memory = Memory()
         self.taint_seen = ""
@@ -89,7 +92,7 @@ class State:
     def pending(self) -> list[Pending]:
         return [question for call in self.open.values() if (question := call.waiting)]
 
-    def apply(self, event: Stored) -> None:
+    def apply(self, event: Stored) -> None:  # noqa: C901 (one case for each event)
         if self.events and not isinstance(event, Resumed | Decided | Finished):  # These can follow a wait.
             self.seconds += max(0.0, event.at - self.events[-1].at)
         self.events.append(event)
@@ -109,6 +112,8 @@ class State:
                 self._resumed()
             case Consulted():
                 self.usage += event.usage
+            case Compacted():
+                self._compacted(event)
             case Notice():
                 self._noticed(event)
             case Pending():
@@ -123,7 +128,10 @@ class State:
     def _started(self, event: Started) -> None:
         self.started = event
         self.tool_choice = event.tool_choice
-        self.messages = [*event.history, User(event.prompt, event.images)]
+        schema = event.output and msgspec.json.encode(event.output.parameters).decode()
+        form = f"\n\nGive your final answer as JSON alone, in this JSON Schema: {schema}" if schema else ""
+        self.request = User(event.prompt + form, event.images)
+        self.messages = [*event.history, self.request]
         self.call_ids = {call.id for m in event.history if isinstance(m, Assistant) for call in m.calls}
         if event.memory:
             self.memory = event.memory.copy()
@@ -151,6 +159,11 @@ class State:
             self.call_ids.update(self.open)
             self.retries = self.retries + 1 if self.limit else 0
 
+    def _compacted(self, event: Compacted) -> None:
+        self.messages = event.applied_to(self.messages)
+        for call_id in event.shortened:
+            self.memory.note_long_result(call_id, event.run_id)
+
     def _noticed(self, event: Notice) -> None:
         self.messages.append(User(event.text))
         self.reply = None
@@ -168,7 +181,10 @@ class State:
         if event.links:
             memory.vouched.update(event.links)
         if event.full:
-            memory.long_results[event.call_id] = event.run_id
+            memory.note_long_result(event.call_id, event.run_id, replacing=True)
+        if event.loaded:
+            others = [name for name in memory.loaded if name not in event.loaded]
+            memory.loaded = [*others, *event.loaded][-_TOOLS_KEPT_LOADED:]
         if event.outcome in ("unknown", "confirmed"):
             self._doubt(call)
         elif event.outcome == "ok" and memory.uncertain and call.started:

@@ -1,30 +1,36 @@
 """What a run does next, decided from its state alone."""
 
+from decimal import Decimal
 from typing import Literal
 
 from tukang.events import Finished, Notice
 from tukang.limits import Limits
 from tukang.messages import Assistant
 from tukang.run.state import State
+from tukang.tools.answers import AnswerType
 
 Step = Literal["settle_calls", "ask_model"] | Notice | Finished
 
-_MAX_RETRIES = 2
+_TRIES_WITH_TOOLS_OFF = 2
 
 
-def next_step(state: State, limits: Limits, max_steps: int) -> Step:
+def next_step(
+    state: State, limits: Limits, max_steps: int, answer: AnswerType | None, cost: Decimal | None
+) -> Step:
     if state.open:
         return "settle_calls"
     objection = ""
     if state.reply is not None:
         if state.reply.stop != "end":
             return Finished("failed", error=_unusable(state.reply))
-        if not (objection := _objection(state, state.reply)):
+        if not (objection := _objection(state, state.reply, answer)):
             return Finished("done", output=state.reply.text)
-    if state.retries >= _MAX_RETRIES and (objection or state.limit):
+    if state.retries >= (limits.answer_retries if objection else _TRIES_WITH_TOOLS_OFF) and (
+        objection or state.limit
+    ):
         cause = objection or f"It kept calling tools after {state.limit}."
         return Finished("failed", error=f"The model gave no usable answer. {cause}")
-    if not state.limit and (limit := _spent(state, limits, max_steps)):
+    if not state.limit and (limit := _spent(state, limits, max_steps, cost)):
         return Notice(
             f"No more tools can be called for this request, because of {limit}. Give your final answer now"
             " from what you have, and say plainly what was done and what was not.",
@@ -39,15 +45,17 @@ def _unusable(reply: Assistant) -> str:
     return f"The model refused, or a content filter stopped it. {reply.text}".strip()
 
 
-def _objection(state: State, reply: Assistant) -> str:
+def _objection(state: State, reply: Assistant, answer: AnswerType | None) -> str:
     if state.tool_choice == "required":
         return "A tool must be called before the answer."
     if state.tool_choice not in ("auto", "none"):
         return f"The tool {state.tool_choice} must be called before the answer."
-    return "" if reply.text.strip() else "The reply was empty. An answer is needed."
+    if not reply.text.strip():
+        return "The reply was empty. An answer is needed."
+    return answer.objection(reply.text) if answer else ""
 
 
-def _spent(state: State, limits: Limits, max_steps: int) -> str:
+def _spent(state: State, limits: Limits, max_steps: int, cost: Decimal | None) -> str:
     if state.steps >= max_steps:
         return f"the limit of {max_steps} steps"
     if state.repeats >= limits.repeats:
@@ -58,4 +66,6 @@ def _spent(state: State, limits: Limits, max_steps: int) -> str:
         return f"the budget of {limits.tokens} tokens"
     if limits.seconds and state.seconds >= limits.seconds:
         return f"the budget of {limits.seconds:g} seconds"
+    if limits.cost and (cost is None or cost >= limits.cost):
+        return f"the budget of ${limits.cost:g}"
     return ""

@@ -1,25 +1,25 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
-from typing import Any, Self
+from typing import Any, Generic, Self
 
 from tukang.errors import RunError
 from tukang.events import Event
-from tukang.run.run import Run
+from tukang.run.run import Output, Run
 from tukang.threads import settle
 
-Start = Callable[[Callable[[Event], None]], Coroutine[Any, Any, Run]]
+Start = Callable[[Callable[[Event], None]], Coroutine[Any, Any, Run[Any]]]
 
 
-class RunStream:
+class RunStream(Generic[Output]):
     """A run's events as they happen. Leaving the loop early cancels the run."""
 
     def __init__(self, start: Start) -> None:
         self._start: Start | None = start
-        self._task: asyncio.Task[Run] | None = None
+        self._task: asyncio.Task[Run[Output]] | None = None
 
     @property
-    def run(self) -> Run:
+    def run(self) -> Run[Output]:
         """The run, once the stream has ended."""
         if self._task is None or not self._task.done():
             raise RunError("The run has not ended. Read the stream to its end first.")

@@ -1,6 +1,6 @@
 import difflib
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from tukang.errors import ToolError, UsageError
@@ -36,7 +36,7 @@ def _flatten(sources: Iterable[ToolSource]) -> Iterator[AnyTool]:
             yield from _flatten(source.tools())
 
 
-def unknown_tool(name: str, offered: list[str]) -> ToolError:
+def unknown_tool(name: str, offered: Sequence[str]) -> ToolError:
     near = difflib.get_close_matches(name[:128], offered, 3)
     hint = f"Did you mean {' or '.join(near)}? " if near else ""
     if len(offered) <= 30:

@@ -15,6 +15,8 @@ _CLOSER = {"[": "]", "{": "}"}
 
 def shorten(text: str, limit: int, call_id: str) -> str:
     """At most `limit` characters that say how to get the rest. JSON stays JSON."""
+    if len(text) <= limit:
+        return text
     room = limit - _NOTE_ROOM
     if not _is_json(text):
         return page(text, 0, limit, call_id)

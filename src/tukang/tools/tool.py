@@ -48,6 +48,8 @@ class ToolResult(msgspec.Struct, frozen=True):
     links: Sequence[str] = ()
     """Addresses that the model did not compose, such as search hits. Visiting one carries no data out."""
     images: Sequence[Image] = ()
+    tools: Sequence[str] = ()
+    """Names of tools to offer from now on, where there are too many to offer all."""
 
 
 class Tool(Generic[P, R]):

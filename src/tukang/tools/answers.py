@@ -1,0 +1,57 @@
+"""Typed answers, checked as a tool's arguments are."""
+
+from typing import Any
+
+from tukang.argument_text import unfenced
+from tukang.errors import ToolError, UsageError
+from tukang.messages import Definition
+from tukang.tools.validation import Validator
+
+_WRAPPED = "result"
+
+
+class AnswerType:
+    """Providers want an object at the root of a schema, so any other type is wrapped in one."""
+
+    def __init__(self, definition: Definition, adapter: Any = None) -> None:
+        """With no adapter, as for a run resumed without its type, answers are plain JSON data."""
+        self.definition = definition
+        self._validator = Validator("the answer", definition.parameters, adapter)
+
+    @classmethod
+    def of(cls, kind: Any) -> "AnswerType":
+        from pydantic import PydanticUserError, TypeAdapter
+        from typing_extensions import TypedDict
+
+        from tukang.tools.signature import schema_of
+
+        try:
+            name, adapter = "answer", TypeAdapter(kind)
+            if "properties" not in schema_of(adapter):
+                name, adapter = _WRAPPED, TypeAdapter(TypedDict("Answer", {_WRAPPED: kind}))  # type: ignore[operator]
+            return cls(Definition(name, "The final answer.", schema_of(adapter)), adapter)
+        except PydanticUserError as error:
+            raise UsageError(f"output={kind!r} cannot be read from JSON: {error.message}") from None
+
+    def read(self, text: str) -> Any:
+        """Raises a ToolError that lists all that is wrong."""
+        if self.definition.name != _WRAPPED:
+            return self._validator.validate(text).values
+        try:
+            return self._validator.validate(text).values[_WRAPPED]
+        except ToolError as error:
+            try:  # The value without its wrapper means the same.
+                return self._validator.validate(f'{{"{_WRAPPED}":{unfenced(text)}}}').values[_WRAPPED]
+            except ToolError:
+                raise error from None
+
+    def objection(self, text: str) -> str:
+        try:
+            self.read(text)
+        except ToolError as error:
+            problems = error.message.replace(
+                "Invalid arguments for the answer.", "It does not fit its schema."
+            )
+            problems = problems.replace("The arguments are", "It is").replace("The arguments", "It")
+            return f"The answer cannot be used. {problems}\nSend it again, as JSON alone."
+        return ""
