@@ -51,7 +51,7 @@ def camel_case(key: str) -> str:
 
 
 def _with_camel_keys(value: Any) -> Any:
-    """The SDK's objects dump as snake_case unless told otherwise. The arguments' own keys stay as they are."""
+    """The SDK's objects dump as snake_case unless told otherwise. Keys in arguments stay as they are."""
     if isinstance(value, list):
         return [_with_camel_keys(item) for item in value]
     if isinstance(value, dict):

@@ -74,7 +74,7 @@ _OTHER_PART = msgspec.json.Decoder(dict[str, Any])
 
 
 class GeminiReader(Reader):
-    """`native` is the turn's parts in order. A call's part holds only its signature and the id it was given."""
+    """`native` is the turn's parts in order. A call's part holds only its signature and given id."""
 
     def __init__(self, names: dict[str, str], origin: str, on_text: OnText | None) -> None:
         super().__init__(on_text)
