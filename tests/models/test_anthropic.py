@@ -1,6 +1,7 @@
 import json
 from typing import Annotated
 
+import anthropic
 import pytest
 from anthropic.types import Message
 from anthropic.types.beta import message_create_params as beta
@@ -11,7 +12,7 @@ from pydantic import Field
 from replaying import check_type, exchanges, is_stream, payloads, replay
 from support import outcomes, recordings
 
-from tukang import Agent, Toolbox, tool
+from tukang import Agent, Tool, Toolbox, tool
 from tukang.errors import ModelError, UsageError
 from tukang.messages import Assistant, Call, Definition, Image, Request, Result, Results, Usage, User
 from tukang.models import Anthropic, resolve
@@ -181,6 +182,9 @@ def test_a_root_union_is_flattened():
     loose, enforced = sent(Request(HI, tools=(union, defined())))["tools"]
     assert "anyOf" not in loose["input_schema"] and "strict" not in loose and enforced["strict"]
     assert strict_obstacle(union) and not strict_obstacle(defined())
+    find = Tool.from_schema("find", "Finds.", union.parameters, lambda arguments: "found", risk="low")
+    with ScriptedServer(call("find"), call("find", slug="a"), "done") as server:
+        assert outcomes(Agent(server.model("anthropic"), [find]).run_sync("go")) == ["invalid", "ok"]
 
 
 def test_a_bound_that_strict_mode_drops_is_checked_locally():
@@ -339,3 +343,14 @@ def test_toolbox_reads_the_sdks_objects():
     result = {"type": "tool_result", "tool_use_id": "toolu_1", "content": [{"type": "text", "text": "4"}]}
     for message in (whole, whole["content"], {"role": "assistant", "content": whole["content"]}):
         assert Toolbox([double]).execute_sync(message, "anthropic") == [{"role": "user", "content": [result]}]
+
+
+def test_the_official_sdk_reads_the_scripted_server():
+    asked = {"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}]}
+    with (
+        ScriptedServer(call("double", n=2), repeat=True) as server,
+        anthropic.Anthropic(api_key="k", base_url=server.url.removesuffix("/v1")) as client,
+        client.messages.stream(**asked) as stream,
+    ):
+        for message in (stream.get_final_message(), client.messages.create(**asked)):
+            assert message.content[0].input == {"n": 2}

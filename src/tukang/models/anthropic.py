@@ -120,7 +120,11 @@ class Anthropic(HttpModel):
         options = self._options(request, stream=on_text is not None)
         allowance = Allowance(self.rules.strict_tools, self.rules.strict_optionals, self.rules.strict_unions)
         if request.output:
-            answer_format, allowance = output_format(request.output, allowance)
+            known = request.memo.get((output_format, allowance))
+            if known is None or known[0] is not request.output:
+                known = request.output, *output_format(request.output, allowance)
+                request.memo[output_format, allowance] = known
+            _, answer_format, allowance = known
             if answer_format:
                 options["output_config"] = {"format": answer_format, **options.get("output_config", {})}
         tools, names = _catalogues(allowance).get(request.tools)

@@ -39,9 +39,15 @@ class Response:
     @classmethod
     def events(cls, *events: dict[str, Any] | str, **options: Any) -> Self:
         """A stream with one server-sent event for each argument, and no others."""
-        texts = (event if isinstance(event, str) else json.dumps(event) for event in events)
         headers = {"Content-Type": "text/event-stream", **options.pop("headers", {})}
-        return cls([f"data: {text}\n\n".encode() for text in texts], headers=headers, **options)
+        return cls([_event(event).encode() for event in events], headers=headers, **options)
+
+
+def _event(event: dict[str, Any] | str) -> str:
+    if isinstance(event, str):
+        return f"data: {event}\n\n"
+    name = f"event: {event['type']}\n" if "type" in event else ""  # Anthropic's SDK skips a nameless event.
+    return f"{name}data: {json.dumps(event)}\n\n"
 
 
 class ScriptedServer:
