@@ -27,6 +27,8 @@ def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "example", module)
     with ScriptedServer("ok", repeat=True) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        for variable in ("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"):
+            monkeypatch.setenv(variable, server.url.removesuffix("/v1"))
         for source in examples(page):
             code = compile(source, str(page), "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
             if inspect.iscoroutine(started := eval(code, vars(module))):
