@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from tukang.cli import auditing, deciding, running
+from tukang.cli import auditing, deciding, describing, running
 from tukang.display import inert
 from tukang.errors import TukangError, UsageError
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 for _command in (
     *(running.run, running.chat, running.resume),
+    *(describing.tools, describing.lint),
     *(deciding.pending, deciding.approve, deciding.deny, deciding.confirm),
     *(auditing.runs, auditing.show, auditing.audit, auditing.verify, auditing.replay, auditing.prune),
 ):

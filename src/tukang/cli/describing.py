@@ -1,0 +1,93 @@
+"""Commands that show and check what a model is told about its tools."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tukang.cli.options import AgentOptions, JsonOption, text_option, with_agent_options
+from tukang.display import visible, visible_json
+
+if TYPE_CHECKING:
+    from tukang.messages import Definition
+    from tukang.run.setup import Setup
+
+Format = Annotated[
+    str | None, text_option("F", "Only openai-chat, openai-responses, anthropic or gemini. Default: all.")
+]
+_FORMATS = ("openai-chat", "openai-responses", "anthropic", "gemini")
+
+
+@with_agent_options
+def tools(options: AgentOptions, format: Format = None, json: JsonOption = False) -> None:
+    """Print the tools as each provider gets them, with risk and token cost."""
+    from tukang.cli import terminal
+
+    setup = _setup(options)
+    listings = {name: _listing(setup, name) for name in ([format] if format else _FORMATS)}
+    if json:
+        terminal.show_json(listings)
+        return
+    for name, rows in listings.items():
+        count = f"{len(rows)} tool{'s' * (len(rows) != 1)}"
+        typer.echo(f"{name}: {count}, about {sum(row['tokens'] for row in rows):,} tokens\n")
+        for row in rows:
+            typer.echo(f"{row['name']}: {row['risk']} risk, about {row['tokens']:,} tokens")
+            typer.echo(visible_json(row["definition"], 2 if format else None) + "\n")
+
+
+@with_agent_options
+def lint(options: AgentOptions, format: Format = None, json: JsonOption = False) -> None:
+    """Report tools that are vague, easily confused, of undeclared risk, or not strict."""
+    from tukang.cli import terminal
+    from tukang.tools.lint import lint as check
+
+    setup = _setup(options)
+    formats = [format] if format else _FORMATS
+    findings = check(list(setup.tools.values()), {name: _obstacle(setup, name) for name in formats})
+    if json:
+        terminal.show_json(findings)
+    else:
+        for finding in findings:
+            typer.echo(visible(f"{finding.tool} [{finding.check}] {finding.message}"))
+        terminal.say(f"Tools checked: {len(setup.tools)}. Findings: {len(findings)}.")
+    raise typer.Exit(1 if findings else 0)
+
+
+def _setup(options: AgentOptions) -> "Setup":
+    """The model is never asked, so one that needs no extra stands in."""
+    from tukang.cli.building import build
+
+    return build(dataclasses.replace(options, model="openai-chat:unused"), ":memory:").setup
+
+
+def _obstacle(setup: "Setup", format: str) -> "Callable[[Definition], str]":
+    from tukang.models import wire_format
+
+    own = wire_format(format).strict_obstacle
+    if format != "anthropic" or len(setup.tools) > setup.limits.tools:  # Search decides what is sent.
+        return own
+    loose = {row["name"] for row in _listing(setup, format) if not row["definition"].get("strict")}
+    crowded = "the tools before it use up the strict tools, optional parameters or unions of one request"
+    return lambda definition: own(definition) or (crowded if definition.name in loose else "")
+
+
+def _listing(setup: "Setup", format: str) -> list[dict[str, Any]]:
+    import msgspec
+
+    from tukang.limits import CHARS_PER_TOKEN
+    from tukang.models import wire_format
+
+    found = setup.tools.values()
+    entries = wire_format(format).definitions(tuple(tool.definition for tool in found))
+    sent = [each for entry in entries for each in entry.get("functionDeclarations", [entry])]
+    return [
+        {
+            "name": tool.name,
+            "risk": tool.risk,
+            "tokens": len(msgspec.json.encode(definition)) // CHARS_PER_TOKEN,
+            "definition": definition,
+        }
+        for tool, definition in zip(found, sent, strict=True)
+    ]
