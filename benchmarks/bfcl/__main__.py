@@ -9,6 +9,7 @@ import sys
 import time
 import zlib
 
+import jsonschema_rs
 from cases import PYTHON_CATEGORIES, as_tool, load
 
 from tukang import Agent, Toolbox
@@ -64,12 +65,20 @@ def search():
             )
 
 
+def is_sound(entry):
+    """The name is one that every provider takes, and the parameters are still a JSON Schema of an object."""
+    (sent,) = entry.get("functionDeclarations") or [entry.get("function", entry)]
+    schema = sent.get("parameters") or sent.get("input_schema") or sent["parametersJsonSchema"]
+    named = re.fullmatch(r"[A-Za-z_][\w-]{0,63}", sent["name"], re.ASCII)
+    return bool(named) and schema["type"] == "object" and jsonschema_rs.meta.is_valid(schema)
+
+
 def adapt():
     functions = {json.dumps(each): each for case in load(*PYTHON_CATEGORIES) for each in case.functions}
     boxes = [Toolbox([as_tool(function)]) for function in functions.values()]
     print(f"{len(boxes)} distinct definitions registered.")
     for format in FORMATS:
-        adapted = sum(bool(json.dumps(box.definitions(format), allow_nan=False)) for box in boxes)
+        adapted = sum(is_sound(*box.definitions(format)) for box in boxes)
         obstacle = wire_format(format).strict_obstacle
         strict = sum(not obstacle(tool.definition) for box in boxes for tool in box.setup.tools.values())
         print(f"  {format:16}  {adapted} adapted, {strict} with no obstacle to strict mode")
