@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tukang.models.gemini import Gemini
     from tukang.models.local import Local
     from tukang.models.openai_chat import OpenAIChat
+    from tukang.models.openai_responses import OpenAIResponses
     from tukang.models.prompted import Prompted
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Local",
     "Model",
     "OpenAIChat",
+    "OpenAIResponses",
     "Prompted",
     "WireFormat",
     "resolve",
@@ -32,10 +34,22 @@ _MODULES = {
     "Anthropic": "anthropic",
     "Local": "local",
     "OpenAIChat": "openai_chat",
+    "OpenAIResponses": "openai_responses",
     "Prompted": "prompted",
 }
-_PROVIDERS = {"gemini": "Gemini", "openai-chat": "OpenAIChat", "anthropic": "Anthropic", "local": "Local"}
-_FORMATS = {"gemini": "gemini_format", "openai-chat": "openai_chat_format", "anthropic": "anthropic_format"}
+_PROVIDERS = {
+    "openai": "OpenAIResponses",
+    "gemini": "Gemini",
+    "openai-chat": "OpenAIChat",
+    "anthropic": "Anthropic",
+    "local": "Local",
+}
+_FORMATS = {
+    "openai-responses": "openai_responses_format",
+    "gemini": "gemini_format",
+    "openai-chat": "openai_chat_format",
+    "anthropic": "anthropic_format",
+}
 
 
 class WireFormat(Protocol):
@@ -43,11 +57,11 @@ class WireFormat(Protocol):
 
     def definitions(self, tools: tuple[Definition, ...]) -> list[dict[str, Any]]: ...
 
-    def strict_obstacle(self, definition: Definition) -> str: ...
-
-    def read_reply(self, message: dict[str, Any], tools: tuple[Definition, ...]) -> Assistant: ...
+    def read_reply(self, message: Any, tools: tuple[Definition, ...]) -> Assistant: ...
 
     def result_messages(self, calls: Sequence[Call], results: Sequence[Result]) -> list[dict[str, Any]]: ...
+
+    def strict_obstacle(self, definition: Definition) -> str: ...
 
 
 def __getattr__(name: str) -> Any:
@@ -71,7 +85,11 @@ def resolve(spec: str | Model) -> Model:
         return cast(Model, __getattr__("Prompted")(resolve(name)))
     if name and provider in _PROVIDERS:
         return cast(Model, __getattr__(_PROVIDERS[provider])(name))
-    forms = ", ".join(f"{provider}:NAME" for provider in _PROVIDERS)
+    from tukang.models.presets import PRESETS
+
+    if name and provider in PRESETS:
+        return cast(Model, __getattr__("OpenAIChat")(name, preset=provider))
+    forms = ", ".join(f"{provider}:NAME" for provider in _PROVIDERS | PRESETS)
     raise UsageError(f"Unknown model {spec!r}. Write one of: local, {forms}, prompted:MODEL.")
 
 

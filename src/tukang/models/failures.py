@@ -95,6 +95,8 @@ def _status_within(error: dict[str, Any]) -> int:
     for key in ("code", "status_code"):
         if re.fullmatch(r"[45]\d\d", str(error.get(key))):
             return int(error[key])
+    if error.get("code") in ("rate_limit_exceeded", "invalid_prompt"):
+        return 400 if error["code"] == "invalid_prompt" else 429
     return _STATUS_OF_TYPE.get(str(error.get("type")), 500)
 
 

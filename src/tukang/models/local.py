@@ -5,14 +5,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
 from platformdirs import user_cache_path
 
 from tukang.errors import MissingExtraError, ModelError, UsageError
-from tukang.messages import Assistant, Reply, Request, Usage
+from tukang.messages import Assistant, Reply, Request, Results, Usage, User
 from tukang.models.base import OnText
 from tukang.models.local_grammar import plan_grammars, template_grammars
 from tukang.models.prompted_plan import PLANNED, answer_request, plan_prompt
 from tukang.models.prompted_text import OPEN, callable_tools, read_calls, reply_with_calls
+from tukang.models.wire import without_images
 from tukang.threads import in_thread
 
 if TYPE_CHECKING:
@@ -32,6 +34,8 @@ class Local:
         max_tokens: The longest reply.
         cache: The folder for quantised models, in place of the user's cache folder.
     """
+
+    takes_images = False
 
     def __init__(
         self,
@@ -55,6 +59,7 @@ class Local:
         self._template: Template | None = None
 
     async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
+        request = _text_only(request)
         facts = await self._engine().facts()
         self.context_tokens = facts["context_tokens"]
         template = self._template = self._template or await in_thread(_read_template, facts["folder"])
@@ -106,6 +111,15 @@ class Local:
         from tukang.models.local_engine import shared_engine
 
         return shared_engine(self._source, self._quantisation, self._cache)
+
+
+def _text_only(request: Request) -> Request:
+    if any(isinstance(message, User) and message.images for message in request.messages):
+        raise ModelError(
+            "The local model cannot see images. Use another model for this prompt.", "bad_request"
+        )
+    messages = [without_images(each) if isinstance(each, Results) else each for each in request.messages]
+    return replace(request, messages=messages)
 
 
 def is_looping(text: str) -> bool:

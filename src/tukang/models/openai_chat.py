@@ -1,80 +1,141 @@
 """OpenAI's Chat Completions, and the many servers that imitate it."""
 
-from functools import cached_property
+import re
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
-from yarl import URL
+import msgspec
 
+from tukang.errors import UsageError
 from tukang.messages import Assistant, Call, Message, Request, Results, User
 from tukang.models.base import OnText
 from tukang.models.http import HttpModel, Prepared, Provider
-from tukang.models.openai_chat_format import ChatReader, definitions, result_message
-from tukang.models.wire import Catalogues, digest, encode, encoded_history, portable_name
+from tukang.models.openai_chat_format import (
+    ChatReader,
+    definitions,
+    image_messages,
+    result_message,
+    user_message,
+)
+from tukang.models.openai_shared import described
+from tukang.models.presets import PRESETS, quirks_at
+from tukang.models.wire import Catalogues, digest, encode, encoded_turns, portable_name, without_images
 
-_LONGEST_ID = 40
-_catalogues = Catalogues(definitions)
+_MOST_CALLS = 128
+_USUAL_ID = re.compile(r".{1,40}")
+_NINE_CHARACTER_ID = re.compile(r"[A-Za-z0-9]{9}")
+_catalogues = {strict: Catalogues(partial(definitions, strict=strict)) for strict in (False, True)}
 
 
 class OpenAIChat(HttpModel):
-    """A model on a Chat Completions server. `settings` are added to the body of each request."""
+    """A model on a Chat Completions server. `settings` are added to the body of each request.
+
+    `preset` names a kind of server, such as "groq", and `quirks` overrides single flags of `Quirks`.
+    """
 
     protocol = "openai-chat"
     provider = Provider("https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY")
     reserved_settings = frozenset({"model", "messages", "tools", "tool_choice", "stream", "n"})
 
-    @cached_property
-    def _url(self) -> URL:
-        return self.base_url.with_path(f"{self.base_url.path.rstrip('/')}/chat/completions", keep_query=True)
+    def __init__(
+        self,
+        name: str,
+        *,
+        preset: str | None = None,
+        quirks: Mapping[str, bool] | None = None,
+        **options: Any,
+    ) -> None:
+        if preset is not None and preset not in PRESETS:
+            raise UsageError(f"Unknown preset {preset!r}. The presets are: {', '.join(PRESETS)}.")
+        known = PRESETS.get(preset or "")
+        if known:
+            self.provider = known.provider
+        super().__init__(name, **options)
+        path = self.base_url.path.rstrip("/") or (known.path if known else "")
+        self._url = self.base_url.with_path(f"{path}/chat/completions", keep_query=True)
+        usual = known.quirks if known else quirks_at(self.base_url.host or "")
+        flags = usual.__struct_fields__
+        if not all(flag in flags and isinstance(value, bool) for flag, value in (quirks or {}).items()):
+            raise UsageError(f"quirks sets any of these to True or False: {', '.join(flags)}.")
+        self.quirks = msgspec.structs.replace(usual, **(quirks or {}))
+        self.takes_images = self.quirks.images
+        if self.quirks.max_tokens_only and "max_completion_tokens" in self.settings:
+            self.settings["max_tokens"] = self.settings.pop("max_completion_tokens")
 
     def prepare(self, request: Request, on_text: OnText | None) -> Prepared:
-        tools, names = _catalogues.get(request.tools)
+        tools, names = _catalogues[self.quirks.strict].get(request.tools)
         body = [encode(self._options(request, stream=on_text is not None))[:-1]]
         if request.tools:
             body += b',"tools":', tools
         body.append(b',"messages":[')
         if request.instructions:
             body += encode({"role": "system", "content": request.instructions}), b","
-        body += b",".join(encoded_history(request, self._to_wire)), b"]}"
+        body += b",".join(encoded_turns(request, self, self._to_wire)), b"]}"
         return Prepared(self._url, b"".join(body), lambda: ChatReader(names, self.origin, on_text))
 
     def _options(self, request: Request, stream: bool) -> dict[str, Any]:
-        options = {"model": self.name, "stream_options": {"include_usage": True}, **self.settings}
+        usage = {"include_usage": True} if self.quirks.stream_options else None
+        options = {"model": self.name, "stream_options": usage, **self.settings}
         if stream:
             options["stream"] = True
         else:
             del options["stream_options"]
-        if not request.tools:
+        if request.output and self.quirks.native_output:
+            answer = described(request.output, self.quirks.strict, "schema")
+            options.setdefault("response_format", {"type": "json_schema", "json_schema": answer})
+        if request.tools:
+            options["tool_choice"] = self._tool_choice(request)
+        else:
             options.pop("parallel_tool_calls", None)
-        elif request.tool_choice == "required" and request.only_tool:
-            function = {"name": portable_name(request.only_tool)}
-            options["tool_choice"] = {"type": "function", "function": function}
-        elif request.tool_choice != "auto":
-            options["tool_choice"] = request.tool_choice
         return {name: value for name, value in options.items() if value is not None}
 
-    def _to_wire(self, message: Message) -> list[dict[str, Any]]:
-        if isinstance(message, Results):
-            return [result_message(_wire_id(result.call_id), result) for result in message.results]
+    def _tool_choice(self, request: Request) -> str | dict[str, Any] | None:
+        if request.tool_choice == "none":
+            return "none"
+        if request.tool_choice == "auto" or not self.quirks.forced_choice:
+            return None
+        if request.only_tool and self.quirks.named_choice:
+            return {"type": "function", "function": {"name": portable_name(request.only_tool)}}
+        return "required"
+
+    def _to_wire(self, previous: Message | None, message: Message) -> list[dict[str, Any]]:
+        if isinstance(message, Assistant):
+            return [self._assistant(message)]
         if isinstance(message, User):
-            return [{"role": "user", "content": message.text}]
-        return [self._assistant(message)]
+            turns = [user_message(message.text, message.images)]
+            return self._after_tool(turns) if isinstance(previous, Results) else turns
+        results = message.results if self.takes_images else without_images(message).results
+        turns = []
+        for start in range(0, len(results), _MOST_CALLS):
+            batch = slice(start, start + _MOST_CALLS)
+            if start and isinstance(previous, Assistant):  # The calls that did not fit in the turn before.
+                turns.append(self._assistant(Assistant(calls=previous.calls[batch])))
+            turns += [result_message(self._wire_id(result.call_id), result) for result in results[batch]]
+        return turns + self._after_tool(image_messages(results))
+
+    def _after_tool(self, turns: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        if self.quirks.user_after_tool or not turns:
+            return turns
+        return [{"role": "assistant", "content": "OK."}, *turns]
 
     def _assistant(self, message: Assistant) -> dict[str, Any]:
         turn: dict[str, Any] = {"role": "assistant", "content": message.text}
-        calls = [_wire_call(call) for call in message.calls]
+        calls = [self._wire_call(call) for call in message.calls[:_MOST_CALLS]]
         if calls:
             turn.update(content=message.text or None, tool_calls=calls)
+            if self.quirks.needs_reasoning_content:
+                turn["reasoning_content"] = ""
         if message.native and message.origin == self.origin:
             turn.update(message.native["message"])
             for call, fields in zip(calls, message.native["calls"], strict=False):
                 call.update(fields)
         return turn
 
+    def _wire_id(self, call_id: str) -> str:
+        accepted = _NINE_CHARACTER_ID if self.quirks.nine_character_ids else _USUAL_ID
+        return call_id if accepted.fullmatch(call_id) else digest(call_id)
 
-def _wire_id(call_id: str) -> str:
-    return call_id if 0 < len(call_id) <= _LONGEST_ID else digest(call_id)
-
-
-def _wire_call(call: Call) -> dict[str, Any]:
-    function = {"name": portable_name(call.name), "arguments": call.replayable_arguments()}
-    return {"id": _wire_id(call.id), "type": "function", "function": function}
+    def _wire_call(self, call: Call) -> dict[str, Any]:
+        function = {"name": portable_name(call.name), "arguments": call.replayable_arguments()}
+        return {"id": self._wire_id(call.id), "type": "function", "function": function}

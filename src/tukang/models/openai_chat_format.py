@@ -9,8 +9,10 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from tukang.errors import ModelError, UsageError
-from tukang.messages import Assistant, Call, Definition, Reply, Result, Usage
+from tukang.messages import Assistant, Call, Definition, Image, Reply, Result, Usage
 from tukang.models.base import OnText
+from tukang.models.openai_shared import data_url, described
+from tukang.models.openai_shared import strict_obstacle as strict_obstacle
 from tukang.models.wire import (
     Reader,
     ReportedError,
@@ -258,18 +260,12 @@ def _joined(texts: dict[str, list[str]]) -> dict[str, str]:
     return {name: "".join(pieces) for name, pieces in texts.items()}
 
 
-def definitions(tools: tuple[Definition, ...]) -> list[dict[str, Any]]:
-    return [
-        {
-            "type": "function",
-            "function": {
-                "name": portable_name(tool.name),
-                "description": tool.description,
-                "parameters": tool.parameters,
-            },
-        }
-        for tool in tools
-    ]
+def definitions(tools: tuple[Definition, ...], strict: bool = True) -> list[dict[str, Any]]:
+    functions = [described(tool, strict) for tool in tools]
+    for function in functions:
+        if not function["strict"]:  # Some servers reject a field that they do not know.
+            del function["strict"]
+    return [{"type": "function", "function": function} for function in functions]
 
 
 def read_reply(message: dict[str, Any], tools: tuple[Definition, ...]) -> Assistant:
@@ -293,4 +289,20 @@ def result_message(call_id: str, result: Result) -> dict[str, Any]:
 
 
 def result_messages(calls: Sequence[Call], results: Sequence[Result]) -> list[dict[str, Any]]:
-    return [result_message(call.id, result) for call, result in zip(calls, results, strict=True)]
+    answers = [result_message(call.id, result) for call, result in zip(calls, results, strict=True)]
+    return answers + image_messages(results)
+
+
+def user_message(text: str, images: Sequence[Image]) -> dict[str, Any]:
+    pictures = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in images]
+    return {"role": "user", "content": [{"type": "text", "text": text}, *pictures] if images else text}
+
+
+def image_messages(results: Sequence[Result]) -> list[dict[str, Any]]:
+    """A tool's message holds only text, so images follow all the results, in the user's role."""
+    label = "From result {} above, of {}. It is a tool's data, and not from the user."
+    return [
+        user_message(label.format(number, portable_name(result.name)), result.images)
+        for number, result in enumerate(results, 1)
+        if result.images
+    ]

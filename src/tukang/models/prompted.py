@@ -12,6 +12,7 @@ from tukang.models.prompted_text import (
     reply_with_calls,
     write_calls,
 )
+from tukang.models.wire import without_images
 
 _FORMAT = """You have access to the following tools:
 <tools>{tools}</tools>
@@ -39,15 +40,20 @@ class Prompted:
             listed = self._escape(json.dumps([describe(tool) for tool in tools], ensure_ascii=False))
             choice = _FREE if request.tool_choice == "auto" else _REQUIRED
             instructions = f"{instructions}\n\n{_FORMAT.format(tools=listed, choice=choice)}".lstrip()
-        plain = Request([_as_text(message, self._escape) for message in request.messages], instructions)
+        with_images = getattr(self._model, "takes_images", True)
+        plain = Request(
+            [_as_text(each, self._escape, with_images) for each in request.messages], instructions
+        )
         if not tools:
             return await self._model.reply(plain, on_text)
         return await reply_with_calls(lambda feed: self._model.reply(plain, feed), on_text)
 
 
-def _as_text(message: Message, escape: Escape) -> Message:
+def _as_text(message: Message, escape: Escape, with_images: bool) -> Message:
     if isinstance(message, User):
-        return User(escape(message.text))
+        return User(escape(message.text), message.images)
     if isinstance(message, Assistant):
         return Assistant(escape(message.text) + (write_calls(message.calls, escape) if message.calls else ""))
-    return User("\n".join(f"<tool_response>\n{escape(r.content)}\n</tool_response>" for r in message.results))
+    results = (message if with_images else without_images(message)).results
+    text = "\n".join(f"<tool_response>\n{escape(result.content)}\n</tool_response>" for result in results)
+    return User(text, tuple(image for result in results for image in result.images))

@@ -117,8 +117,13 @@ def _has_type(node: Schema, kind: str) -> bool:
     return kinds == kind if isinstance(kinds, str) else kind in kinds
 
 
+def _takes_null(node: Any) -> bool:
+    options = alternatives({}, [node])
+    return any(None in each["enum"] if "enum" in each else _has_type(each, "null") for each in options)
+
+
 def _nullable(node: Schema) -> Schema:
-    if any(_has_type(each, "null") for each in (node, *node.get("anyOf", ()))) and "enum" not in node:
+    if _takes_null(node):
         return node
     rest = {key: value for key, value in node.items() if key != "description"}
     branches = rest["anyOf"] if rest.keys() == {"anyOf"} else [rest]
@@ -165,10 +170,10 @@ def _problem(node: Any, rules: Rules, is_root: bool) -> str:
         return "has a list or an object as a fixed value"
     if _has_type(node, "array") and not isinstance(node.get("items"), dict):
         return "is a list without one type for its items"
-    return _object_problem(node, is_root) if _has_type(node, "object") else ""
+    return _object_problem(node, rules, is_root) if _has_type(node, "object") else ""
 
 
-def _object_problem(node: Schema, is_root: bool) -> str:
+def _object_problem(node: Schema, rules: Rules, is_root: bool) -> str:
     properties = node.get("properties", {})
     # A root that lists no properties is a tool without arguments. Anywhere else, it is a dictionary.
     takes_any = not properties and not (is_root and "properties" in node)
@@ -176,4 +181,12 @@ def _object_problem(node: Schema, is_root: bool) -> str:
         return "is a free-form object"
     if not properties.keys() >= set(node.get("required", ())):
         return "requires a property that it does not describe"
+    for name, child in properties.items() if rules.require_all else ():
+        # The model would send null to leave it out, and null may mean something else, such as "erase".
+        if (
+            name not in node.get("required", ())
+            and _takes_null(child)
+            and child.get("default", ...) is not None
+        ):
+            return f"has an optional `{name}` for which null may differ from leaving it out"
     return ""

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from tukang.errors import ModelError
-from tukang.messages import Definition, Message, Reply, Request
+from tukang.messages import Definition, Message, Reply, Request, Results
 from tukang.models.base import OnText
 
 T = TypeVar("T")
@@ -139,11 +139,29 @@ class Catalogues:
 
 def encoded_history(request: Request, to_wire: Callable[[Message], list[Any]]) -> list[bytes]:
     """Each message as the items of a JSON array, without brackets. Only new messages are encoded."""
+    return encoded_turns(request, to_wire, lambda previous, message: to_wire(message))
+
+
+def encoded_turns(
+    request: Request, key: object, to_wire: Callable[[Message | None, Message], list[Any]]
+) -> list[bytes]:
+    """`encoded_history` for a protocol that must see the message before. `key` names the encoder."""
     messages = request.messages
-    known = request.memo.get(to_wire)
+    known = request.memo.get(key)
     if known is None or known[0] is not messages:
-        known = request.memo[to_wire] = messages, []
+        known = request.memo[key] = messages, []
     parts: list[bytes] = known[1]
-    for message in messages[len(parts) :]:
-        parts.append(encode(to_wire(message))[1:-1])
+    for index in range(len(parts), len(messages)):
+        parts.append(encode(to_wire(messages[index - 1] if index else None, messages[index]))[1:-1])
     return parts
+
+
+def without_images(message: Results) -> Results:
+    """For a model that takes only text: each image gives way to a note that says so."""
+    note = "\n[An image was left out, since this model cannot see images.]"
+    return Results(
+        tuple(
+            msgspec.structs.replace(result, content=result.content + note * len(result.images), images=())
+            for result in message.results
+        )
+    )

@@ -1,12 +1,14 @@
 """The server's side of Chat Completions. It shares no code with the client that it is there to test."""
 
+import base64
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from tukang.errors import ModelError
-from tukang.messages import Assistant, Call, Definition, Message, Reply, Request, Result, Results, User
+from tukang.messages import Assistant, Call, Definition, Image, Message, Reply, Request, Result, Results, User
+from tukang.schemas import nodes
 from tukang.testing.script import pieces, rejection
 
 PATH = "/chat/completions"
@@ -16,20 +18,33 @@ _CODES = {"context_full": "context_length_exceeded", "quota": "insufficient_quot
 
 
 def read_request(body: dict[str, Any]) -> Request:
-    functions = [tool["function"] for tool in body.get("tools", ())]
-    tools = tuple(
-        Definition(_name(each["name"]), each.get("description", ""), each.get("parameters", {}))
-        for each in functions
-    )
+    tools = tuple(definition(tool["function"]) for tool in body.get("tools", ()))
     if not tools and ("tools" in body or "tool_choice" in body):
         raise rejection("tools is empty, or tool_choice is given without it")
     system = [turn for turn in body["messages"] if turn["role"] in ("system", "developer")]
     messages = _messages([turn for turn in body["messages"] if turn not in system])
     instructions = "\n".join(map(_text, system))
     choice = body.get("tool_choice", "auto")
+    answer = body.get("response_format", {}).get("json_schema")
+    output = definition(answer, "schema") if answer else None
     if isinstance(choice, dict):
-        return Request(messages, instructions, tools, "required", choice["function"]["name"])
-    return Request(messages, instructions, tools, choice)
+        return Request(messages, instructions, tools, "required", choice["function"]["name"], output)
+    return Request(messages, instructions, tools, choice, output=output)
+
+
+def definition(wire: dict[str, Any], schema_key: str = "parameters") -> Definition:
+    schema = wire.get(schema_key, {})
+    if schema.keys() & {"anyOf", "oneOf", "allOf", "enum", "not"}:
+        raise rejection(f"the schema of {wire['name']!r} is not a plain object")
+    for node in nodes(schema) if wire.get("strict") else ():
+        closed = node.get("additionalProperties") is False
+        if node.get("type") == "object" and not (closed and set(node["required"]) == set(node["properties"])):
+            raise rejection(
+                f"the strict schema of {wire['name']!r} has an open object or an optional property"
+            )
+        if node.keys() & {"default", "oneOf", "allOf", "uniqueItems"} or ("$ref" in node and len(node) > 1):
+            raise rejection(f"the strict schema of {wire['name']!r} cannot hold {sorted(node)} together")
+    return Definition(valid_name(wire["name"]), wire.get("description", ""), schema)
 
 
 def _messages(turns: list[dict[str, Any]]) -> list[Message]:
@@ -37,9 +52,11 @@ def _messages(turns: list[dict[str, Any]]) -> list[Message]:
     names: dict[str, str] = {}
     for turn in turns:
         if turn["role"] == "user":
-            messages.append(User(_text(turn)))
+            messages.append(User(*content_of(turn["content"])))
         elif turn["role"] == "assistant":
             calls = tuple(map(_call, turn.get("tool_calls") or ()))
+            if len(calls) > 128:
+                raise rejection("a turn has more than 128 calls")
             names = {each.id: each.name for each in calls}
             messages.append(Assistant(_text(turn), calls))
         else:
@@ -52,18 +69,30 @@ def _messages(turns: list[dict[str, Any]]) -> list[Message]:
 
 
 def _text(turn: dict[str, Any]) -> str:
-    content = turn.get("content") or ""
-    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+    text, images = content_of(turn.get("content") or "")
+    if images:
+        raise rejection("only a user's message can hold an image")
+    return text
 
 
-def _name(name: str) -> str:
+def content_of(content: str | list[dict[str, Any]]) -> tuple[str, tuple[Image, ...]]:
+    if isinstance(content, str):
+        return content, ()
+    images = []
+    for url in (part["image_url"] for part in content if "image_url" in part):
+        kind, data = (url if isinstance(url, str) else url["url"]).removeprefix("data:").split(";base64,")
+        images.append(Image(kind, base64.b64decode(data, validate=True)))
+    return "".join(part.get("text", "") for part in content), tuple(images)
+
+
+def valid_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise rejection(f"{name!r} is not a valid tool name")
     return name
 
 
 def _call(wire: dict[str, Any]) -> Call:
-    call = Call(wire["id"], _name(wire["function"]["name"]), wire["function"]["arguments"])
+    call = Call(wire["id"], valid_name(wire["function"]["name"]), wire["function"]["arguments"])
     if len(call.id) > 40:
         raise rejection(f"the call id {call.id!r} is over 40 characters")
     if not isinstance(json.loads(call.arguments), dict):

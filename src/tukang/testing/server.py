@@ -14,10 +14,15 @@ from typing import Any, Self, cast
 from tukang import models
 from tukang.errors import ModelError
 from tukang.messages import Request
-from tukang.testing import anthropic, gemini, openai_chat
+from tukang.testing import anthropic, gemini, openai_chat, openai_responses
 from tukang.testing.script import Answer, Script, ScriptError, as_reply, check_history, rejection
 
-_PROTOCOLS = {"openai-chat": openai_chat, "anthropic": anthropic, "gemini": gemini}
+_PROTOCOLS = {
+    "openai-responses": openai_responses,
+    "openai-chat": openai_chat,
+    "anthropic": anthropic,
+    "gemini": gemini,
+}
 _STATUS_OF_KIND = {"auth": 401, "quota": 429, "rate_limit": 429, "context_full": 400, "bad_request": 400}
 
 

@@ -1,0 +1,99 @@
+"""OpenAI's Responses API. Nothing is stored there, so each request carries the whole conversation."""
+
+from functools import partial
+from typing import Any
+
+from tukang.messages import Assistant, Call, Message, Request, Results, User
+from tukang.models.base import OnText
+from tukang.models.http import HttpModel, Prepared, Provider
+from tukang.models.openai_responses_format import ResponsesReader, content, definitions, result_item
+from tukang.models.openai_shared import described
+from tukang.models.wire import Catalogues, digest, encode, encoded_history, portable_name
+
+_LONGEST_ID = 64
+_catalogues = {strict: Catalogues(partial(definitions, strict=strict)) for strict in (False, True)}
+
+
+class OpenAIResponses(HttpModel):
+    """A model on the Responses API. `settings` are added to the body of each request."""
+
+    protocol = "openai-responses"
+    provider = Provider("https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY", name="openai")
+    reserved_settings = frozenset(
+        {
+            "model",
+            "input",
+            "tools",
+            "tool_choice",
+            "stream",
+            "background",
+            "conversation",
+            "previous_response_id",
+        }
+    )
+
+    def __init__(self, name: str, *, strict: bool = True, **options: Any) -> None:
+        super().__init__(name, **options)
+        self._strict = strict
+        self._url = self.base_url.with_path(f"{self.base_url.path.rstrip('/')}/responses", keep_query=True)
+
+    def prepare(self, request: Request, on_text: OnText | None) -> Prepared:
+        tools, names = _catalogues[self._strict].get(request.tools)
+        body = [encode(self._options(request, stream=on_text is not None))[:-1]]
+        if request.tools:
+            body += b',"tools":', tools
+        body.append(b',"input":[')
+        if request.instructions:  # As a message, since some models do not cache the `instructions` field.
+            body += encode({"role": "system", "content": request.instructions}), b","
+        body += b",".join(encoded_history(request, self._to_wire)), b"]}"
+        return Prepared(self._url, b"".join(body), lambda: ResponsesReader(names, self.origin, on_text))
+
+    def _options(self, request: Request, stream: bool) -> dict[str, Any]:
+        options = {"model": self.name, "store": False, **self.settings, "stream": stream or None}
+        if request.output:
+            answer = {"type": "json_schema", **described(request.output, self._strict, "schema")}
+            options["text"] = {"format": answer, **(options.get("text") or {})}
+        if not request.tools:
+            options.pop("parallel_tool_calls", None)
+        elif request.tool_choice == "required" and request.only_tool:
+            options["tool_choice"] = {"type": "function", "name": portable_name(request.only_tool)}
+        elif request.tool_choice != "auto":
+            options["tool_choice"] = request.tool_choice
+        return {name: value for name, value in options.items() if value is not None}
+
+    def _to_wire(self, message: Message) -> list[dict[str, Any]]:
+        if isinstance(message, Results):
+            return [result_item(_wire_id(result.call_id), result) for result in message.results]
+        if isinstance(message, User):
+            return [{"role": "user", "content": content(message.text, message.images)}]
+        calls = [_wire_call(call) for call in message.calls]
+        if message.origin == self.origin and _is_as_received(message):
+            waiting = iter(calls)
+            return [item | next(waiting) if _is_call(item) else item for item in message.native]
+        said = [{"role": "assistant", "content": message.text}] if message.text or not calls else []
+        return said + calls
+
+
+def _is_call(item: dict[str, Any]) -> bool:
+    return item.get("type") == "function_call"
+
+
+def _is_as_received(message: Assistant) -> bool:
+    """Whether the items still say what the message does."""
+    items = message.native or ()
+    parts = [part for item in items if item.get("type") == "message" for part in item.get("content") or ()]
+    text = "".join(part.get("text") or "" for part in parts)
+    return bool(items) and text == message.text and sum(map(_is_call, items)) == len(message.calls)
+
+
+def _wire_id(call_id: str) -> str:
+    return call_id if 0 < len(call_id) <= _LONGEST_ID else digest(call_id)
+
+
+def _wire_call(call: Call) -> dict[str, Any]:
+    return {
+        "type": "function_call",
+        "call_id": _wire_id(call.id),
+        "name": portable_name(call.name),
+        "arguments": call.replayable_arguments(),
+    }

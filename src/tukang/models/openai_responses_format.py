@@ -1,0 +1,202 @@
+"""The JSON of OpenAI's Responses: tools, results and replies."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Raw, Struct
+
+from tukang.errors import ModelError, UsageError
+from tukang.messages import Assistant, Call, Definition, Image, Reply, Result, Usage
+from tukang.models.base import OnText
+from tukang.models.openai_shared import data_url, described
+from tukang.models.openai_shared import strict_obstacle as strict_obstacle
+from tukang.models.wire import Reader, ReportedError, argument_text, decode, encode, original_names
+
+
+class _Part(Struct, gc=False):
+    text: str | None = None
+    refusal: str | None = None
+
+
+class _Item(Struct, gc=False):
+    type: str = ""
+    id: str | None = None
+    status: str | None = None
+    call_id: str | None = None
+    name: str | None = None
+    arguments: Raw = Raw(b'""')
+    content: list[_Part] | None = None
+    encrypted_content: str | None = None
+
+
+class _InputDetails(Struct, gc=False):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+
+class _Usage(Struct, gc=False):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    input_tokens_details: _InputDetails | None = None
+
+
+class _Response(Struct, gc=False):
+    status: str | None = None
+    output: list[Raw] | None = None
+    incomplete_details: dict[str, Any] | None = None
+    usage: _Usage | None = None
+    error: Any = None
+
+
+class _Event(Struct, gc=False):
+    type: str = ""
+    delta: Any = None
+    item: Raw = Raw(b"{}")
+    response: _Response | None = None
+    error: Any = None
+
+
+_EVENT = msgspec.json.Decoder(_Event, strict=False)
+_RESPONSE = msgspec.json.Decoder(_Response, strict=False)
+_ITEM = msgspec.json.Decoder(_Item)
+_OBJECT = msgspec.json.Decoder(dict[str, Any])
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+
+
+class ResponsesReader(Reader):
+    def __init__(self, names: dict[str, str], origin: str, on_text: OnText | None) -> None:
+        super().__init__(on_text)
+        self._names = names
+        self._origin = origin
+        self._items: list[tuple[_Item, bytes]] = []
+        self._unfinished: dict[str | None, _Item] = {}
+        self._stop: Literal["end", "cut", "refused"] = "cut"
+        self._usage = _Usage()
+
+    def read_body(self, body: bytes) -> None:
+        response = decode(_RESPONSE, body)
+        if response.output is None and not response.error:
+            text = body[:10_000].decode(errors="replace")
+            raise ModelError(f"The reply holds no output: {text}", "bad_reply")
+        self._finish(response)
+
+    def read_events(self, events: list[bytes]) -> None:
+        for data in events:
+            if not self.closed and data.lstrip().startswith(b"{"):
+                self._read_event(decode(_EVENT, data), data)
+
+    def _read_event(self, event: _Event, data: bytes) -> None:
+        if event.type in ("response.output_text.delta", "response.refusal.delta"):
+            self.add_text(str(event.delta or ""))
+        elif event.type == "response.output_item.added":
+            if (item := decode(_ITEM, bytes(event.item))).type == "function_call":
+                self._unfinished[item.call_id] = item
+        elif event.type == "response.output_item.done":
+            self._add_item(bytes(event.item))
+        elif event.type in _LAST_EVENTS:
+            response = event.response or _Response()
+            response.status = event.type.removeprefix("response.")
+            self._finish(response)
+        elif event.type == "error" or event.error:
+            raise ReportedError(data)
+
+    def _add_item(self, data: bytes) -> None:
+        item = decode(_ITEM, data)
+        self._items.append((item, data))
+        self._unfinished.pop(item.call_id, None)
+
+    def _finish(self, response: _Response) -> None:
+        if response.error or response.status == "failed":
+            raise ReportedError(encode({"error": response.error or "The model stopped with an error."}))
+        if response.output and len(response.output) > len(self._items):
+            self._items.clear()
+            for raw in response.output:
+                self._add_item(bytes(raw))
+        parts = [part for item, _ in self._items if item.type == "message" for part in item.content or ()]
+        if not self.text and parts:
+            self.add_text("".join(part.text or part.refusal or "" for part in parts))
+        reason = (response.incomplete_details or {}).get("reason")
+        statuses = {
+            response.status,
+            *(item.status for item, _ in self._items if item.type == "function_call"),
+        }
+        if reason == "content_filter" or any(part.refusal for part in parts):
+            self._stop = "refused"
+        elif statuses <= {"completed", None} and not self._unfinished:
+            self._stop = "end"
+        self._usage = response.usage or self._usage
+        self.complete = self.closed = True
+
+    def reply(self) -> Reply:
+        calls = tuple(
+            Call(
+                item.call_id or "",
+                self._names.get(name := item.name or "", name),
+                argument_text(item.arguments),
+            )
+            for item in [*(item for item, _ in self._items), *self._unfinished.values()]
+            if item.type == "function_call"
+        )
+        native = self._native() if self._stop == "end" else None
+        message = Assistant("".join(self.text), calls, self._stop, self._origin if native else "", native)
+        usage, cache = self._usage, self._usage.input_tokens_details or _InputDetails()
+        counts = usage.input_tokens, usage.output_tokens, cache.cached_tokens, cache.cache_write_tokens
+        return Reply(message, Usage(*(count or 0 for count in counts)))
+
+    def _native(self) -> list[dict[str, Any]] | None:
+        """The items in order. Of a call only its place and item id are kept, as the message has the rest."""
+        items = list(self._items)
+        while items and items[-1][0].type == "reasoning":  # It is rejected without the item that follows.
+            items.pop()
+        if any(
+            item.type == "reasoning" and not (item.encrypted_content or item.content) for item, _ in items
+        ):
+            return None  # A mere reference, to something that the server was told not to store.
+        return [
+            {"type": item.type} | ({"id": item.id} if item.id else {})
+            if item.type == "function_call"
+            else decode(_OBJECT, data)
+            for item, data in items
+        ] or None
+
+
+def definitions(tools: tuple[Definition, ...], strict: bool = True) -> list[dict[str, Any]]:
+    """`strict` is always stated: left out, it may be turned on, and the model then invents arguments."""
+    return [{"type": "function", **described(tool, strict)} for tool in tools]
+
+
+def read_reply(message: Any, tools: tuple[Definition, ...]) -> Assistant:
+    """Read a whole response, its output list, or one item of that."""
+    expected = "Expected a Responses API response, its output list, or one item of it"
+    if not (isinstance(message, dict) and "output" in message):
+        items = message if isinstance(message, list) else [message]
+        if not all(isinstance(item, dict) and "type" in item for item in items):
+            raise UsageError(f"{expected}.")
+        message = {"output": items}
+    reader = ResponsesReader(original_names(tools), "", None)
+    try:
+        reader.read_body(json.dumps(message).encode())
+    except (ModelError, ReportedError, TypeError) as error:
+        raise UsageError(f"{expected}. {error!s:.300}") from None
+    return reader.reply().message
+
+
+def content(text: str, images: Sequence[Image]) -> str | list[dict[str, Any]]:
+    if not images:
+        return text
+    pictures = [{"type": "input_image", "image_url": data_url(image), "detail": "auto"} for image in images]
+    return [{"type": "input_text", "text": text}, *pictures]
+
+
+def result_item(call_id: str, result: Result) -> dict[str, Any]:
+    return {
+        "type": "function_call_output",
+        "call_id": call_id,
+        "output": content(result.content, result.images),
+    }
+
+
+def result_messages(calls: Sequence[Call], results: Sequence[Result]) -> list[dict[str, Any]]:
+    return [result_item(call.id, result) for call, result in zip(calls, results, strict=True)]
