@@ -1,4 +1,5 @@
 import json
+from dataclasses import dataclass
 
 import pytest
 from models.replaying import answered
@@ -35,6 +36,23 @@ def test_the_spec_names_it_and_nothing_is_stored(monkeypatch):
     first, second = server.requests
     assert first["store"] is False and first["tools"][0]["strict"] is True
     assert second["input"][:2] == first["input"] and second["input"][-1]["output"] == "x 5"
+
+
+@dataclass
+class Order:
+    item: str
+    count: int = 1
+
+
+@pytest.mark.parametrize(("protocol", "options"), [(PROTOCOL, {}), ("openai-chat", {"preset": "azure"})])
+def test_a_typed_answer_is_asked_for_natively(protocol, options):
+    def answer(request):
+        assert request.output.parameters["required"] == ["item", "count"]
+        return '{"item":"nail","count":null}'
+
+    with ScriptedServer(answer) as server:
+        run = Agent(server.model(protocol, **options), [find]).run_sync("Hi", output=Order)
+    assert run.output == Order("nail", 1)
 
 
 def test_strict_is_always_stated():

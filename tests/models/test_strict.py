@@ -40,6 +40,7 @@ def test_a_default_moves_into_the_description_and_the_argument_takes_null():
         (True, "has no type"),
         ({"$ref": "#/properties/other"}, "top-level definition"),
         (holding(["missing"], a=TEXT), "does not describe"),
+        ({"anyOf": [holding(["a"], a=TEXT), holding(a=TEXT)]}, "only some members"),
         ({"type": ["string", "null"]}, "null may differ"),
         ({"anyOf": [TEXT, NULL], "default": "x"}, "null may differ"),
     ],

@@ -3,7 +3,7 @@
 import json
 
 from tukang.messages import Assistant, Message, Reply, Request, User
-from tukang.models.base import Model, OnText
+from tukang.models.base import Model, OnText, spec_of
 from tukang.models.prompted_text import (
     Escape,
     callable_tools,
@@ -30,8 +30,13 @@ class Prompted:
 
     def __init__(self, model: Model) -> None:
         self.name = f"prompted:{model.name}"
+        self.spec = spec_of(model)
         self._model = model
         self._escape = escaper()
+
+    @property
+    def context_tokens(self) -> int | None:
+        return getattr(self._model, "context_tokens", None)
 
     async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
         tools = callable_tools(request)

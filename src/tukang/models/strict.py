@@ -117,13 +117,13 @@ def _has_type(node: Schema, kind: str) -> bool:
     return kinds == kind if isinstance(kinds, str) else kind in kinds
 
 
-def _takes_null(node: Any) -> bool:
-    options = alternatives({}, [node])
+def _takes_null(root: Schema, node: Any) -> bool:
+    options = alternatives(root, [node])
     return any(None in each["enum"] if "enum" in each else _has_type(each, "null") for each in options)
 
 
 def _nullable(node: Schema) -> Schema:
-    if _takes_null(node):
+    if _takes_null({}, node):
         return node
     rest = {key: value for key, value in node.items() if key != "description"}
     branches = rest["anyOf"] if rest.keys() == {"anyOf"} else [rest]
@@ -135,7 +135,7 @@ def obstacle(schema: Schema, rules: Rules) -> str:
     if schema.keys() & {*_NOT_AT_ROOT, "$ref"}:
         return "the root is not a plain object"
     for path, depth, node in _places({"type": "object", **schema}, "", 1):
-        if problem := _problem(node, rules, is_root=not path):
+        if problem := _problem(node, is_root=not path) or (rules.require_all and _null_problem(schema, node)):
             return f"{f'`{path}`' if path else 'the root'} {problem}"
         if rules.max_depth and depth > rules.max_depth and _has_type(node, "object"):
             return f"`{path}` is nested more than {rules.max_depth} deep"
@@ -157,7 +157,7 @@ def _places(node: Any, path: str, depth: int) -> Iterator[tuple[str, int, Any]]:
         yield from _places(branch, path, depth)
 
 
-def _problem(node: Any, rules: Rules, is_root: bool) -> str:
+def _problem(node: Any, is_root: bool) -> str:
     if not (isinstance(node, dict) and node.keys() & _TYPED):
         return "has no type"
     if keyword := next((each for each in _NEVER_STRICT if each in node), None):
@@ -170,10 +170,10 @@ def _problem(node: Any, rules: Rules, is_root: bool) -> str:
         return "has a list or an object as a fixed value"
     if _has_type(node, "array") and not isinstance(node.get("items"), dict):
         return "is a list without one type for its items"
-    return _object_problem(node, rules, is_root) if _has_type(node, "object") else ""
+    return _object_problem(node, is_root) if _has_type(node, "object") else ""
 
 
-def _object_problem(node: Schema, rules: Rules, is_root: bool) -> str:
+def _object_problem(node: Schema, is_root: bool) -> str:
     properties = node.get("properties", {})
     # A root that lists no properties is a tool without arguments. Anywhere else, it is a dictionary.
     takes_any = not properties and not (is_root and "properties" in node)
@@ -181,12 +181,20 @@ def _object_problem(node: Schema, rules: Rules, is_root: bool) -> str:
         return "is a free-form object"
     if not properties.keys() >= set(node.get("required", ())):
         return "requires a property that it does not describe"
-    for name, child in properties.items() if rules.require_all else ():
-        # The model would send null to leave it out, and null may mean something else, such as "erase".
-        if (
-            name not in node.get("required", ())
-            and _takes_null(child)
-            and child.get("default", ...) is not None
-        ):
-            return f"has an optional `{name}` for which null may differ from leaving it out"
     return ""
+
+
+def _null_problem(root: Schema, node: Schema) -> str:
+    """A model leaves a property out by sending null, so null must not mean something else, like "erase"."""
+    options = alternatives(root, [node])
+    for name, child in node.get("properties", {}).items():
+        is_optional = name not in node.get("required", ())
+        if is_optional and _takes_null(root, child) and child.get("default", ...) is not None:
+            return f"has an optional `{name}` for which null may differ from leaving it out"
+    needed: set[str] = set()
+    left_out: set[str] = set()
+    for option in options:
+        for name, child in option.get("properties", {}).items():
+            (needed if name in option.get("required", ()) or _takes_null(root, child) else left_out).add(name)
+    both = needed & left_out
+    return f"is a union in which `{min(both)}` may be left out of only some members" if both else ""

@@ -75,7 +75,7 @@ def _call(item: dict[str, Any]) -> Call:
 
 def whole(reply: Reply) -> dict[str, Any]:
     message, usage = reply.message, reply.usage
-    text = {"type": "output_text", "text": message.text, "annotations": []}
+    text: dict[str, Any] = {"type": "output_text", "text": message.text, "annotations": []}
     said = {"type": "message", "id": "msg_scripted", "role": "assistant", "content": [text]}
     calls = [
         {"type": "function_call", "id": f"fc_{n}", "call_id": c.id, "name": c.name, "arguments": c.arguments}
