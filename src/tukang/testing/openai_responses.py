@@ -75,7 +75,7 @@ def _call(item: dict[str, Any]) -> Call:
 
 def whole(reply: Reply) -> dict[str, Any]:
     message, usage = reply.message, reply.usage
-    text: dict[str, Any] = {"type": "output_text", "text": message.text, "annotations": []}
+    text = {"type": "output_text", "text": message.text, "annotations": []}
     said = {"type": "message", "id": "msg_scripted", "role": "assistant", "content": [text]}
     calls = [
         {"type": "function_call", "id": f"fc_{n}", "call_id": c.id, "name": c.name, "arguments": c.arguments}
@@ -109,7 +109,8 @@ def events(reply: Reply) -> Iterator[dict[str, Any]]:
     yield {"type": "response.created", "response": response | {"status": "in_progress", "output": []}}
     for index, item in enumerate(response["output"]):
         is_call = item["type"] == "function_call"
-        begun = item | {"status": "in_progress"} | ({"arguments": ""} if is_call else {"content": []})
+        empty: dict[str, Any] = {"arguments": ""} if is_call else {"content": []}
+        begun = item | empty | {"status": "in_progress"}
         yield {"type": "response.output_item.added", "output_index": index, "item": begun}
         kind = "function_call_arguments" if is_call else "output_text"
         for piece in pieces(item.get("arguments", reply.message.text)):
