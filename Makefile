@@ -10,7 +10,7 @@ BIN := .venv/bin
 	touch .venv
 
 test: .venv
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 demo: .venv
 	$(BIN)/tukang run --model local --files examples/demo "Read invoice.txt and multiply the quantity by the price."
