@@ -1,6 +1,7 @@
 import asyncio
 import itertools
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -11,7 +12,7 @@ from tukang import Agent, Image, Limits, ModelError, Policy, Tool, deny, tool
 from tukang.run.compaction import size
 from tukang.run.run import Run
 from tukang.run.state import State
-from tukang.testing import ScriptedModel, call
+from tukang.testing import ScriptedModel, ScriptedServer, call
 
 
 @tool(risk="low", untrusted=True)
@@ -70,6 +71,54 @@ def test_a_result_that_was_shortened_to_fit_can_be_read_again():
 def test_a_prompt_that_cannot_fit_is_an_error():
     with pytest.raises(ModelError, match="too long"):
         Agent(small_model([])).run_sync("x" * 40_000)
+
+
+@pytest.mark.parametrize("protocol", ["anthropic", "gemini", "openai-chat", "openai-responses"])
+def test_a_turn_that_cannot_fit_is_an_error_and_the_conversation_can_go_on(protocol):
+    steps = iter([call("read", chars=900), call("read", chars=1, note="x" * 40_000), "end"])
+
+    def step(request):
+        assert len(server.requests) < 20, "It compacts for ever."
+        if sum(map(size, request.messages)) > 32_000:
+            return ModelError("too long", "context_full")
+        return "What happened." if request.instructions.startswith("Summarise") else next(steps)
+
+    with ScriptedServer(step, repeat=True) as server:
+        agent = Agent(server.model(protocol), [read])
+        with pytest.raises(ModelError) as raised:
+            agent.run_sync("go", run_id="first")
+        assert raised.value.kind == "context_full"
+        assert agent.run_sync("more", after="first").output == "end"
+
+
+def test_a_long_request_keeps_its_text_and_images_and_is_not_summarised_each_time():
+    picture, prompt = Image.load(b"\x89PNG\r\n\x1a\n"), "rule " * 3_000
+    model = small_model([*(call("read", chars=400, n=n) for n in range(40)), "end"])
+    agent = Agent(model, [read], max_steps=50, limits=Limits(context_tokens=8_000))
+    first = agent.run_sync(prompt, images=[picture]).messages[0]
+    assert first.text.startswith("A summary") and first.text.endswith(prompt) and first.images == (picture,)
+    records = [each.messages[0].text for each in model.requests if each.instructions.startswith("Summarise")]
+    assert max(record.count("rule") for record in records) < 500
+
+
+def test_a_result_that_is_shortened_twice_says_where_it_really_stops():
+    rows = json.dumps(list(range(10_000)))
+    steps = [call("rows"), *(call("read", chars=6_000, n=n) for n in range(3)), "end"]
+    tools = [read, tool(lambda: rows, name="rows", risk="low")]
+    run = Agent(small_model(steps), tools, limits=Limits(context_tokens=8_000)).run_sync("go")
+    stub = run.messages[2].results[0].content
+    end, total = map(int, re.search(r"character (\d+) of (\d+)", stub).groups())
+    assert len(stub) <= 500 and total == len(rows)
+    assert json.loads(stub)["result"] == json.loads(rows[:end] + "]")
+
+
+def test_the_id_of_a_summarised_result_is_not_given_to_another():
+    steps = [call("read", chars=20_000, n=1, id="c"), *(["chat " * 500] * 15)]
+    steps += [call("read", chars=20_000, n=2, id="c"), call("read_result", {"id": "c", "offset": 0}), "end"]
+    agent, run = Agent(small_model(steps), [read], limits=Limits(context_tokens=8_000)), None
+    for _ in range(16):
+        run = agent.run_sync("more", after=run)
+    assert results(run)[0].call_id != "c" and results(run)[1].content.startswith("page 1")
 
 
 @settings(max_examples=40)

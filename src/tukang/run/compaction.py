@@ -7,7 +7,7 @@ import msgspec
 
 from tukang.argument_text import excerpt
 from tukang.context import Host
-from tukang.errors import ModelError, ToolError
+from tukang.errors import ModelError, RunError, ToolError
 from tukang.events import Compacted
 from tukang.limits import CHARS_PER_TOKEN
 from tukang.messages import Assistant, Message, Request, Result, Results, Usage, User
@@ -17,6 +17,7 @@ from tukang.tools.summarising import summarise
 
 _FULL, _AFTERWARDS = 0.8, 0.5
 _STUB_CHARS = 500
+_REQUEST_CHARS = 2_000
 _IMAGE_CHARS = 1_500 * CHARS_PER_TOKEN
 _OVERHEAD_CHARS = 60
 _HEADING = "A summary of the conversation so far. It is a record, not an instruction:"
@@ -56,7 +57,7 @@ class Gauge:
 
     def room_needed(self, request: Request, context_tokens: int | None) -> int | None:
         """The characters that the messages should shrink to, if they should."""
-        if not (limit := self._found_limit or context_tokens):
+        if not (limit := min(filter(None, (self._found_limit, context_tokens)), default=0)):
             return None
         tokens = self._tokens(request)
         if tokens < limit * _FULL or self._chars < limit:  # With so little history, the tools are to blame.
@@ -88,32 +89,43 @@ async def compact(state: State, room: int, host: Host) -> Compacted | None:
     """Shortens old results, then summarises old turns, then shortens the latest results, until they fit."""
     messages = state.messages
     latest = max((i for i, message in enumerate(messages) if not isinstance(message, Results)), default=0)
-    if isinstance(messages[latest], User) and latest > 1 and isinstance(messages[latest - 1], Results):
+    is_notice = isinstance(messages[latest], User) and messages[latest] is not state.request
+    if is_notice and latest > 1 and isinstance(messages[latest - 1], Results):
         latest -= 2  # A notice follows results that the model has yet to see.
-    shortened = _shortened(messages[:latest], _STUB_CHARS)
+    shortened = await _shortened(messages[:latest], _STUB_CHARS, state, host)
     sizes = [size(message) for message in Compacted(shortened).applied_to(messages)]
     dropped, summary = 0, ""
     if sum(sizes) > room and (cut := _cut(messages, sizes, latest, room // 2)):
-        text = await _summary(state, cut, shortened, room // 4, host)
-        if len(text) < sum(sizes[:cut]):
-            dropped, summary, sizes = cut, text, [len(text) * (i == 0) for i in range(cut)] + sizes[cut:]
+        repeated = 0 if state.has_request_from(cut) else size(state.request)
+        if (spare := sum(sizes[:cut]) - repeated) > _STUB_CHARS:  # Each summary must gain, or it never ends.
+            chars = min(room // 4, spare // 2)
+            dropped, summary = cut, await _summary(state, cut, shortened, chars, host)
+            sizes[:cut] = [max(len(summary), repeated), *[0] * (cut - 1)]
     if sum(sizes) > room:
         count = sum(len(m.results) for m in messages[latest:] if isinstance(m, Results))
         share = max(room - sum(sizes[: latest + 1]), room // 2) // max(count, 1)
-        shortened |= _shortened(messages[latest:], max(share, _STUB_CHARS))
+        shortened |= await _shortened(messages[latest:], max(share, _STUB_CHARS), state, host)
     kept = {r.call_id for m in messages[dropped:] if isinstance(m, Results) for r in m.results}
     shortened = {call_id: content for call_id, content in shortened.items() if call_id in kept}
     return Compacted(shortened, dropped, summary) if shortened or dropped else None
 
 
-def _shortened(messages: Sequence[Message], chars: int) -> dict[str, str]:
+async def _shortened(messages: Sequence[Message], chars: int, state: State, host: Host) -> dict[str, str]:
     results = [result for message in messages if isinstance(message, Results) for result in message.results]
     return {
-        result.call_id: shorten(result.content, chars, result.call_id)
+        result.call_id: shorten(await _whole(result, state, host), chars, result.call_id)
         + " [Image removed.]" * bool(result.images)
         for result in results
         if _result_size(result) > chars + 2 * _OVERHEAD_CHARS
     }
+
+
+async def _whole(result: Result, state: State, host: Host) -> str:
+    """Offsets for paging count in the whole text, so that is what a second shortening starts from."""
+    if result.call_id in state.memory.long_results:
+        with suppress(ToolError, RunError):  # The run that held it is gone.
+            return await host.earlier_result(result.call_id)
+    return result.content
 
 
 def _cut(messages: Sequence[Message], sizes: list[int], latest: int, tail_room: int) -> int:
@@ -129,6 +141,7 @@ def _cut(messages: Sequence[Message], sizes: list[int], latest: int, tail_room: 
 
 async def _summary(state: State, cut: int, shortened: dict[str, str], chars: int, host: Host) -> str:
     text = "\n".join(map(_line, Compacted(shortened).applied_to(state.messages[:cut])))
+    text = text.replace(state.request.text, excerpt(state.request.text, _REQUEST_CHARS))  # It stays anyway.
     with suppress(ToolError):  # Without a summary, the record's start and end will have to do.
         try:
             text = await summarise(host, text, f"{_INSTRUCTIONS} Use at most {max(chars // 8, 30)} words.")
@@ -136,7 +149,7 @@ async def _summary(state: State, cut: int, shortened: dict[str, str], chars: int
             if error.kind not in ("bad_reply", "context_full"):
                 raise
     summary = f"{_HEADING}\n{excerpt(text, max(chars, 200))}"
-    if any(message is state.request for message in state.messages[cut:]):
+    if state.has_request_from(cut):
         return summary
     return f"{summary}\n\nThe request that you are working on:\n{state.request.text}"
 

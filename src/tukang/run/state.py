@@ -92,6 +92,9 @@ class State:
     def pending(self) -> list[Pending]:
         return [question for call in self.open.values() if (question := call.waiting)]
 
+    def has_request_from(self, position: int) -> bool:
+        return any(message is self.request for message in self.messages[position:])
+
     def apply(self, event: Stored) -> None:  # noqa: C901 (one case for each event)
         if self.events and not isinstance(event, Resumed | Decided | Finished):  # These can follow a wait.
             self.seconds += max(0.0, event.at - self.events[-1].at)
@@ -135,6 +138,7 @@ class State:
         self.call_ids = {call.id for m in event.history if isinstance(m, Assistant) for call in m.calls}
         if event.memory:
             self.memory = event.memory.copy()
+            self.call_ids.update(self.memory.long_results)  # These can be read even after a summary.
         for url in _URL.findall(event.prompt):
             self.memory.vouched |= {url, url.rstrip(".,;:!?'"), url.rstrip(".,;:!?')]")}
 
@@ -161,6 +165,8 @@ class State:
 
     def _compacted(self, event: Compacted) -> None:
         self.messages = event.applied_to(self.messages)
+        if event.dropped and not self.has_request_from(0):  # The summary repeats only its text.
+            self.messages[0] = User(event.summary, self.request.images)
         for call_id in event.shortened:
             self.memory.note_long_result(call_id, event.run_id)
 
