@@ -1,0 +1,1 @@
+"""An agent from a TOML file."""
