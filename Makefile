@@ -9,7 +9,12 @@ BIN := .venv/bin
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable ".[dev]"
 	touch .venv
 
-test: .venv
+tests/node/node_modules: tests/node/package.json
+	if command -v npm >/dev/null; then \
+		cd tests/node && npm install --silent --no-package-lock --no-audit --no-fund --ignore-scripts && touch node_modules; \
+	fi
+
+test: .venv tests/node/node_modules
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 demo: .venv

@@ -2,6 +2,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from node import node_folder  # noqa: F401
 from servers import mariadb, postgres  # noqa: F401
 
 settings.register_profile(
