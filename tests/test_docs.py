@@ -10,10 +10,17 @@ from pathlib import Path
 
 import pytest
 
-from tukang.testing import ScriptedServer
+from tukang.testing import ScriptedServer, call
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def use_the_calculator(request):
+    if len(request.messages) == 1:
+        return call("calculate", expression="2340 * 17 / 100")
+    assert request.messages[-1].results[0].content == "397.8"
+    return "397.8"
 
 
 def examples(page):
@@ -25,7 +32,7 @@ def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     module = types.ModuleType("example")
     monkeypatch.setitem(sys.modules, "example", module)
-    with ScriptedServer("ok", repeat=True) as server:
+    with ScriptedServer(use_the_calculator if page.name == "toolbox.md" else "ok", repeat=True) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         for variable in ("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"):
             monkeypatch.setenv(variable, server.url.removesuffix("/v1"))

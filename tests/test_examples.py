@@ -59,7 +59,10 @@ def test_a_job_is_under_40_lines(name):
     assert len((EXAMPLES / name).read_text().splitlines()) < 40
 
 
-def test_the_report_waits_for_approval_and_is_sent_once_across_restarts():
+@pytest.mark.parametrize(
+    "agent", [SALES[2:], ("--config", EXAMPLES / "sales_report.toml")], ids=["code", "config"]
+)
+def test_the_report_waits_for_approval_and_is_sent_once_across_restarts(agent):
     steps = [
         call("database_query", sql="SELECT amount FROM sales"),
         [call("database_query", sql=TOTALS), call("calculate", expression="3640 + 13025 + 6065")],
@@ -67,7 +70,7 @@ def test_the_report_waits_for_approval_and_is_sent_once_across_restarts():
         "Sent.",
     ]
     with ScriptedServer(*steps) as server:
-        run = job(server, *SALES)
+        run = job(server, *SALES[:2], *agent)
         assert (run["status"], delivered()) == ("paused", [])
         assert approve_and_resume(server, run)["output"] == "Sent."
         assert job(server, "resume", run["id"])["output"] == "Sent."

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tukang.agent import Agent
+    from tukang.config import Config
     from tukang.context import Context
     from tukang.decision import Decision
     from tukang.errors import (
@@ -26,7 +27,8 @@ if TYPE_CHECKING:
     from tukang.tools import Tool, ToolResult, Toolset, tool
 
 __all__ = [
-    "Agent", "Context", "Decision", "Event", "Image",
+    "Agent", "Config", "Context", "Decision",
+    "Event", "Image",
     "JournalError", "Limits", "ModelError", "Pending", "Policy",
     "Run", "RunBusyError", "RunError", "Tool", "ToolError", "ToolResult", "Toolbox", "Toolset",
     "TukangError", "UnknownOutcomeError", "UsageError", "allow", "ask", "between", "deny", "limit", "tool",
@@ -44,6 +46,7 @@ _MODULES = (
     "tools",
     "agent",
     "toolbox",
+    "config",
 )
 
 if not TYPE_CHECKING:

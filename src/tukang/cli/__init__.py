@@ -5,7 +5,8 @@ import sys
 
 import typer
 
-from tukang.cli import auditing, deciding, describing, running
+from tukang.cli import auditing, configuring, deciding, describing, running
+from tukang.cli.options import with_config
 from tukang.display import inert
 from tukang.errors import TukangError, UsageError
 
@@ -18,11 +19,14 @@ app = typer.Typer(
 )
 for _command in (
     *(running.run, running.chat, running.resume),
-    *(describing.tools, describing.lint),
+    *(configuring.init, describing.tools, describing.lint),
+):
+    app.command()(_command)
+for _command in (
     *(deciding.pending, deciding.approve, deciding.deny, deciding.confirm),
     *(auditing.runs, auditing.show, auditing.audit, auditing.verify, auditing.replay, auditing.prune),
 ):
-    app.command()(_command)
+    app.command()(with_config(_command))
 
 
 @app.callback()

@@ -95,7 +95,7 @@ def verify(journal: JournalOption = None) -> None:
 
 def replay(
     policy: Annotated[
-        str, text_option("MODULE:NAME", "A Policy, or an Agent for its policy and its tools' types.")
+        str, text_option("MODULE:NAME", "A Policy, an Agent (for its tools' types too) or a .toml file.")
     ],
     run: Run = None,
     since: Since = None,
@@ -105,11 +105,12 @@ def replay(
     """Show which recorded calls another policy would decide differently."""
     from tukang.agent import Agent
     from tukang.cli import building, terminal
+    from tukang.config import Config
     from tukang.journal.audit import histories
     from tukang.policy import Policy
     from tukang.run.replay import replay
 
-    found = building.load(policy, Policy, Agent)
+    found = Config(policy).policy if policy.endswith(".toml") else building.load(policy, Policy, Agent)
     rules, tools = (found.setup.policy, found.setup.tools) if isinstance(found, Agent) else (found, {})
     assert isinstance(rules, Policy)
     calls = changed = 0

@@ -15,6 +15,7 @@ from tukang.cli.journals import default_journal
 from tukang.cli.options import AgentOptions
 from tukang.cli.toolsets import toolsets
 from tukang.confidential import scrub_error
+from tukang.config import Config
 from tukang.errors import TukangError, UsageError
 from tukang.events import Started
 from tukang.journal import Journal, MemoryJournal
@@ -47,9 +48,17 @@ def load(reference: str, *kinds: type[T]) -> T:
 
 
 def build(options: AgentOptions, journal: str | Journal | None, approver: Approver | None = None) -> Agent:
-    if not options.agent:
+    added = list(toolsets(options))
+    if options.agent and options.config:
+        raise UsageError("Give --agent or --config, not both.")
+    if options.config:  # Made with the other tools, since its rules may name them.
+        config = Config(options.config)
+        agent, added = config.agent(added, model=options.model, journal=journal or config.journal), []
+    elif options.agent:
+        agent = load(options.agent, Agent)
+    else:
         options.model = options.model or os.environ.get("TUKANG_MODEL") or "local"
-    agent = load(options.agent, Agent) if options.agent else Agent(options.model or "", [toolkit.calculate])
+        agent = Agent(options.model, [toolkit.calculate])
     changes = {
         name: value
         for name in ("model", "instructions", "max_steps")
@@ -61,7 +70,7 @@ def build(options: AgentOptions, journal: str | Journal | None, approver: Approv
         changes["policy"] = copy.copy(agent.setup.policy)
         changes["policy"].dry_run = True
     return agent.replace(
-        tools=[*agent.setup.tools.values(), *toolsets(options)],
+        tools=[*agent.setup.tools.values(), *added],
         approver=agent.setup.approver or approver,
         labels=agent.labels | _labels(options),
         **changes,
@@ -80,12 +89,13 @@ def restore(options: AgentOptions, started: Started) -> None:
     """Fills in the options that a run was started with, and returns to the folder where that was."""
     if options.instructions or (options.dry_run and not started.dry_run):
         raise UsageError("A run keeps the instructions that it began with, and cannot become a dry run.")
-    options.files = options.files and os.path.abspath(options.files)
+    for name in ("files", "config", "mcp"):
+        setattr(options, name, (path := getattr(options, name)) and os.path.abspath(path))
     if options.agent and ".py:" in options.agent:
         options.agent = os.path.abspath(options.agent)
     if _OPTIONS not in started.labels:
-        if not options.agent:
-            raise UsageError("This run was started by a program. Name its Agent with --agent MODULE:NAME.")
+        if not (options.agent or options.config):
+            raise UsageError("This run was started by a program. Name its agent with --agent or --config.")
         return
     for name, value in json.loads(started.labels[_OPTIONS]).items():
         if not getattr(options, name, True):

@@ -13,6 +13,11 @@ def text_option(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=help, show_default=False)
 
 
+ConfigOption = Annotated[
+    str | None, text_option("FILE", "A TOML file that declares the agent and its journal.")
+]
+
+
 @dataclasses.dataclass
 class AgentOptions:
     model: Annotated[
@@ -22,6 +27,7 @@ class AgentOptions:
     agent: Annotated[
         str | None, text_option("MODULE:NAME", "An Agent of your own, from a module or a .py file.")
     ] = None
+    config: ConfigOption = None
     instructions: Annotated[str | None, text_option("TEXT", "The system prompt.")] = None
     max_steps: Annotated[int | None, text_option("N", "Steps before the model must answer. Default: 20.")] = (
         None
@@ -54,6 +60,7 @@ class AgentOptions:
     command: Annotated[
         list[str] | None, text_option("PROGRAM", "A program that it may run in a sandbox.")
     ] = None
+    mcp: Annotated[str | None, text_option("FILE", "The MCP servers in this mcpServers JSON file.")] = None
     summarize: Annotated[bool, Option("--summarize", help="Let it summarise long results.")] = False
     dry_run: Annotated[bool, Option("--dry-run", help="Run only low-risk calls, and report the rest.")] = (
         False
@@ -76,11 +83,34 @@ def with_agent_options(command: Callable[..., None]) -> Callable[..., None]:
         command(options=AgentOptions(**{name: given.pop(name) for name in shared}), **given)
 
     own = inspect.signature(command).parameters
-    parameters = [
-        each.replace(kind=each.KEYWORD_ONLY)
-        for name, parameter in own.items()
-        for each in (shared.values() if name == "options" else [parameter])
-    ]
-    spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return spread
+    return _taking(
+        spread, [each for name in own for each in (shared.values() if name == "options" else [own[name]])]
+    )
+
+
+def with_config(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command that needs only a journal the option to find it in a config file."""
+
+    @functools.wraps(command)
+    def find_journal(config: str | None, **given: Any) -> None:
+        command(**given | {"journal": given["journal"] or configured_journal(config)})
+
+    option = inspect.Parameter(
+        "config", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=ConfigOption
+    )
+    return _taking(find_journal, [*inspect.signature(command).parameters.values(), option])
+
+
+def configured_journal(config: str | None) -> str | None:
+    if not config:
+        return None
+    from tukang.config import Config
+
+    return Config(config).journal
+
+
+def _taking(command: Callable[..., None], parameters: list[inspect.Parameter]) -> Callable[..., None]:
+    by_name = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
+    command.__signature__ = inspect.Signature(by_name)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command

@@ -11,6 +11,7 @@ from tukang.cli.options import (
     JournalOption,
     JsonOption,
     RunArgument,
+    configured_journal,
     text_option,
     with_agent_options,
 )
@@ -83,7 +84,7 @@ def resume(
     from tukang.events import Started
 
     own = building.load(options.agent, Agent).setup.journal if options.agent else None
-    kept_in = existing_journal(journal, own)
+    kept_in = existing_journal(journal or configured_journal(options.config), own)
     started = events_of(kept_in, run_id)[0]
     assert isinstance(started, Started)
     building.restore(options, started)

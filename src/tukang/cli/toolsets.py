@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from tukang import toolkit
+from tukang import interop, toolkit
 from tukang.cli.options import AgentOptions
 from tukang.errors import UsageError
 from tukang.tools.registry import ToolSource
@@ -39,6 +39,8 @@ def toolsets(options: AgentOptions) -> Iterator[ToolSource]:
         yield toolkit.Code(folder=folder, write=write)
     if options.command:
         yield toolkit.Command(options.command, folder=folder, write=write)
+    if options.mcp:
+        yield from interop.MCP.from_json(options.mcp)
     if options.summarize:
         yield toolkit.summarize
 

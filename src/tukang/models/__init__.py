@@ -1,6 +1,6 @@
 """Models by name. A model's module, and the libraries it needs, are imported on first use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
@@ -78,17 +78,23 @@ def resolve(spec: str | Model) -> Model:
         raise UsageError(
             f"A model is a text or an object with `name` and `reply`, not {type(spec).__name__}."
         )
+    if spec.startswith("prompted:"):
+        return cast(Model, __getattr__("Prompted")(resolve(spec.removeprefix("prompted:"))))
+    kind, arguments = recipe(spec)
+    return kind(**arguments)
+
+
+def recipe(spec: str) -> tuple[Callable[..., Model], dict[str, str]]:
+    """The class that a text names, and the arguments that it stands for."""
     provider, _, name = spec.partition(":")
-    if spec == "local":
-        return cast(Model, __getattr__("Local")())
-    if name and provider == "prompted":
-        return cast(Model, __getattr__("Prompted")(resolve(name)))
+    if spec == "local" or (name and provider == "local"):
+        return __getattr__("Local"), {"source": name} if name else {}
     if name and provider in _PROVIDERS:
-        return cast(Model, __getattr__(_PROVIDERS[provider])(name))
+        return __getattr__(_PROVIDERS[provider]), {"name": name}
     from tukang.models.presets import PRESETS
 
     if name and provider in PRESETS:
-        return cast(Model, __getattr__("OpenAIChat")(name, preset=provider))
+        return __getattr__("OpenAIChat"), {"name": name, "preset": provider}
     forms = ", ".join(f"{provider}:NAME" for provider in _PROVIDERS | PRESETS)
     raise UsageError(f"Unknown model {spec!r}. Write one of: local, {forms}, prompted:MODEL.")
 

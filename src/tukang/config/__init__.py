@@ -1,0 +1,101 @@
+"""An agent, its tools and its policy from one TOML file."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tukang import interop, toolkit
+from tukang.confidential import protect
+from tukang.config.tables import Table
+from tukang.limits import Limits
+
+if TYPE_CHECKING:
+    from tukang.agent import Agent
+    from tukang.models import Model
+    from tukang.policy import Policy
+    from tukang.toolbox import Toolbox
+    from tukang.tools.registry import ToolSource
+
+_KEYS = (
+    *("model", "instructions", "max_steps", "journal", "mcp_file"),
+    *("limits", "tools", "mcp", "policy", "tracing"),
+)
+_READY_TOOLS = ("calculate", "summarize")
+_TOOLSETS = {
+    name.lower(): name for name in ("Files", "Database", "Email", "Web", "Weather", "Code", "Command")
+}
+
+
+class Config:
+    """Reading the file starts nothing. `agent` and `toolbox` start the MCP servers that it names."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser().absolute()
+        protect(self.path)
+        self._top = Table.read(self.path).only(_KEYS)
+
+    @property
+    def journal(self) -> str | None:
+        path: str | None = self._top.get("journal", str)
+        return path
+
+    @cached_property
+    def policy(self) -> "Policy":
+        from tukang.config.rules import read_policy
+
+        return read_policy(self._top.table("policy"))
+
+    def agent(self, tools: "Iterable[ToolSource]" = (), **changes: Any) -> "Agent":
+        """`tools` are added to the file's, and other arguments of `Agent` replace the file's."""
+        from tukang.agent import Agent
+
+        options = {key: self._top.get(key, kind) for key, kind in [("instructions", str), ("max_steps", int)]}
+        options["model"] = changes.pop("model", None) or self._model() or os.environ.get("TUKANG_MODEL")
+        agent: Agent = self._made(Agent, tools, {k: v for k, v in options.items() if v is not None} | changes)
+        return agent
+
+    def toolbox(self, tools: "Iterable[ToolSource]" = (), **changes: Any) -> "Toolbox":
+        from tukang.toolbox import Toolbox
+
+        box: Toolbox = self._made(Toolbox, tools, changes)
+        return box
+
+    def _made(self, face: Any, tools: "Iterable[ToolSource]", changes: dict[str, Any]) -> Any:
+        from tukang.config.rules import check_coverage
+
+        options: dict[str, Any] = {"policy": self.policy, "limits": self._top.table("limits").make(Limits)}
+        for table in self._top.tables("tracing"):
+            options["on_event"] = table.make(interop.Tracing, tracer_provider=None)
+        if "journal" not in changes:
+            options["journal"] = self.journal
+        made = face(tools=[*self._tools(), *tools], **options | changes)
+        check_coverage(self._top.table("policy"), made.setup.tools)
+        return made
+
+    def _model(self) -> "str | list[str] | Model | None":
+        from tukang.models import recipe
+
+        if not self._top.is_table("model"):
+            names: str | list[str] | None = self._top.get("model", str | list[str])
+            return names
+        table = self._top.table("model")
+        if not (spec := table.get("name", str)):
+            raise table.error("name", "is required")
+        kind, arguments = recipe(spec)
+        return table.make(kind, ["name"], **arguments)
+
+    def _tools(self) -> "Iterator[ToolSource]":
+        tools = self._top.table("tools").only([*_READY_TOOLS, *_TOOLSETS, "openapi"])
+        for key in tools:
+            if key not in _READY_TOOLS:
+                maker = interop.OpenAPI if key == "openapi" else getattr(toolkit, _TOOLSETS[key])
+                yield from (table.make(maker) for table in tools.tables(key))
+            elif tools.get(key, bool):
+                yield getattr(toolkit, key)
+        servers = self._top.table("mcp")
+        for name in servers:
+            yield servers.table(name).make(interop.MCP, name=name)
+        if path := self._top.get("mcp_file", str):
+            yield from interop.MCP.from_json(path)

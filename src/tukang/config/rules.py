@@ -1,0 +1,74 @@
+"""The [policy] table."""
+
+import difflib
+import fnmatch
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from tukang.config.tables import Table
+from tukang.errors import UsageError
+from tukang.policy import Policy, allow, ask, between, deny, limit
+from tukang.policy.rules import Limit, Rule
+from tukang.tools.tool import AnyTool
+
+_EFFECTS = {"allow": allow, "ask": ask, "deny": deny}
+_Names = str | list[str]
+
+
+def read_policy(table: Table) -> Policy:
+    return table.make(partial(Policy, *(rule for rule, _ in _rules(table))), ("rules", "limits"))
+
+
+def check_coverage(table: Table, tools: Mapping[str, AnyTool]) -> None:
+    """A rule that matches no tool is a mistake, and one that leaves a tool unguarded."""
+    for rule, place in _rules(table):
+        for pattern in rule.tools if isinstance(rule, Rule) else [rule.tool]:
+            matched = [tools[name] for name in fnmatch.filter(tools, pattern)]
+            if not any(isinstance(rule, Limit) or rule.covers(tool.name, tool.risk) for tool in matched):
+                near = difflib.get_close_matches(pattern, tools, 1)
+                advice = f"Did you mean {near[0]!r}?" if near else f"The tools: {', '.join([*tools][:30])}"
+                raise place.error(
+                    "", f"{pattern!r} matches no tool{' of that risk' if matched else f'. {advice}'}"
+                )
+
+
+def _rules(table: Table) -> list[tuple[Rule | Limit, Table]]:
+    rules: list[tuple[Rule | Limit, Table]] = [(_rule(each), each) for each in table.tables("rules")]
+    return rules + [(each.make(limit), each) for each in table.tables("limits")]
+
+
+def _rule(table: Table) -> Rule:
+    def make(
+        risk: _Names | None = None,
+        principal: _Names | None = None,
+        roles: _Names | None = None,
+        tainted: bool | None = None,
+        label: str | None = None,
+    ) -> Rule:
+        if len(effects) != 1:
+            raise UsageError("needs exactly one of allow, ask and deny")
+        options: dict[str, Any] = {"risk": risk, "principal": principal, "roles": roles, "tainted": tainted}
+        return _EFFECTS[effects[0]](tools, label=label, arguments=conditions, **options)
+
+    effects = [key for key in table if key in _EFFECTS]
+    tools = effects and table.get(effects[0], _Names)
+    conditions = _conditions(table.table("arguments"))
+    return table.make(make, (*_EFFECTS, "arguments"))
+
+
+def _conditions(table: Table, prefix: str = "") -> dict[str, Any]:
+    """A table of min and max is a range. Any other holds conditions on the fields of an argument."""
+
+    def within(min: float | None = None, max: float | None = None) -> object:
+        return between(min, max)
+
+    found: dict[str, Any] = {}
+    for key in table:
+        if not table.is_table(key):
+            found[prefix + key] = table.get(key, literal=True)
+        elif {*table.table(key)} & {"min", "max"} or not [*table.table(key)]:
+            found[prefix + key] = table.table(key).make(within)
+        else:
+            found |= _conditions(table.table(key), f"{prefix}{key}.")
+    return found

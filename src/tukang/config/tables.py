@@ -1,0 +1,144 @@
+"""Reads a TOML file into tables that know their place in it, so that each error can name its key."""
+
+import difflib
+import inspect
+import json
+import os
+import re
+import tomllib
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tukang.errors import UsageError
+
+T = TypeVar("T")
+
+_MAX_BYTES = 1_000_000
+_VARIABLE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
+_PATHS = {"root", "folder", "attachments", "ca_file", "document", "cwd", "journal", "mcp_file"}
+
+
+class Table:
+    def __init__(self, values: Any, file: Path, place: str = "") -> None:
+        self._file, self._place = file, place
+        if not isinstance(values, dict):
+            raise self.error("", "must be a table")
+        self._values: dict[str, Any] = values
+
+    @classmethod
+    def read(cls, file: Path) -> "Table":
+        try:
+            with file.open("rb") as opened:
+                data = opened.read(_MAX_BYTES + 1)
+            if len(data) > _MAX_BYTES:
+                raise UsageError(f"{file} is over the limit of {_MAX_BYTES:,} bytes.")
+            return cls(tomllib.loads(data.decode(json.detect_encoding(data))), file)
+        except OSError as error:
+            raise UsageError(f"{file} cannot be read: {error.strerror}.") from None
+        except UnicodeDecodeError:
+            raise UsageError(f"{file} is neither UTF-8 nor UTF-16. Save it as UTF-8.") from None
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            hint = " Put text that holds a backslash in 'single quotes'." * (b"\\" in data)
+            raise UsageError(f"{file} is not valid TOML: {error}.{hint}") from None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def error(self, key: str, problem: str) -> UsageError:
+        stop = "" if problem.endswith((".", "?")) else "."
+        return UsageError(f"{self._file}: {self._within(key) or 'the file'}: {problem}{stop}")
+
+    def only(self, known: Collection[str]) -> "Table":
+        for key in self._values:
+            if key not in known:
+                near = difflib.get_close_matches(key, known, 1, cutoff=0.5)
+                advice = f"Did you mean {near[0]!r}?" if near else f"The keys here: {', '.join(known)}"
+                raise self.error(key, f"unknown key. {advice}")
+        return self
+
+    def is_table(self, key: str) -> bool:
+        return isinstance(self._values.get(key), dict)
+
+    def table(self, key: str) -> "Table":
+        return Table(self._values.get(key, {}), self._file, self._within(key))
+
+    def tables(self, key: str) -> list["Table"]:
+        """One table, or a list of them. `true` stands for one with no options."""
+        found = self._values.get(key, False)
+        if isinstance(found, list):
+            return [Table(each, self._file, f"{self._within(key)}[{n}]") for n, each in enumerate(found, 1)]
+        return (
+            [] if found is False else [Table({} if found is True else found, self._file, self._within(key))]
+        )
+
+    def get(self, key: str, kind: Any = Any, literal: bool = False) -> Any:
+        """With variables filled in and the type checked. Unless `literal`, a path starts from the file."""
+        if key not in self._values:
+            return None
+        value = self._expanded(key, self._values[key])
+        if kind is not Any and not (kind in (str, bool, int) and type(value) is kind):
+            self._check_type(key, value, kind)
+        if literal or not isinstance(value, str):
+            return value
+        if value.startswith("sqlite:///"):
+            return f"sqlite:///{self._path(value.removeprefix('sqlite:///'))}"
+        return self._path(value) if key in _PATHS and value and "://" not in value else value
+
+    def make(self, maker: Callable[..., T], apart: Collection[str] = (), /, **given: Any) -> T:
+        """Calls `maker` with this table's keys, less those `apart`, as its arguments."""
+        parameters = _parameters(maker)
+        self.only([*(name for name in parameters if name not in given), *apart])
+        for name, parameter in parameters.items():
+            if parameter.default is parameter.empty and name not in given and name not in self._values:
+                raise self.error(name, "is required")
+        arguments = {
+            key: self.get(key, parameters[key].annotation) for key in self._values if key not in apart
+        }
+        try:
+            return maker(**arguments, **given)
+        except UsageError as error:
+            raise self.error("", str(error)) from None
+
+    def _within(self, key: str) -> str:
+        return ".".join(filter(None, (self._place, key)))
+
+    def _path(self, text: str) -> str:
+        return str(self._file.parent / os.path.expanduser(text))
+
+    def _expanded(self, key: str, value: Any) -> Any:
+        def filled(found: re.Match[str]) -> str:
+            if found[1]:
+                return found[0][1:]
+            if (text := os.environ.get(found[2]) or found[3]) is None:
+                raise self.error(key, f"needs the environment variable {found[2]}, which is not set")
+            return text
+
+        if isinstance(value, dict):
+            return {name: self._expanded(key, item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._expanded(key, item) for item in value]
+        return _VARIABLE.sub(filled, value) if isinstance(value, str) else value
+
+    def _check_type(self, key: str, value: Any, kind: Any) -> None:
+        from pydantic import TypeAdapter, ValidationError
+
+        if isinstance(kind, str) or kind is inspect.Parameter.empty:
+            return
+        try:
+            TypeAdapter(tuple[kind], config={"arbitrary_types_allowed": True}).validate_python(
+                (value,), strict=True
+            )
+        except ValidationError as error:
+            raise self.error(key, error.errors()[0]["msg"].replace("Input should", "must")) from None
+
+
+def _parameters(maker: Any) -> dict[str, inspect.Parameter]:
+    """A class that takes **options passes them on to its base."""
+    found: dict[str, inspect.Parameter] = {}
+    for each in getattr(maker, "__mro__", [maker]):
+        own = inspect.signature(each).parameters.values()
+        found = {p.name: p for p in own if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)} | found
+        if not any(p.kind is p.VAR_KEYWORD for p in own):
+            break
+    return found

@@ -1,0 +1,158 @@
+"""OpenTelemetry spans in the GenAI conventions, derived from a run's events."""
+
+from typing import Any
+
+from tukang.errors import MissingExtraError
+from tukang.events import (
+    CallEnded,
+    CallStarted,
+    Consulted,
+    Decided,
+    Event,
+    Finished,
+    Pending,
+    Replied,
+    Resumed,
+    Started,
+    Text,
+)
+from tukang.messages import Assistant
+from tukang.tools.encoding import encode
+
+try:
+    from opentelemetry import context, trace
+except ImportError:
+    raise MissingExtraError("Tracing", "otel") from None
+
+_PROVIDERS = {
+    "openai-chat": "openai",
+    "gemini": "gcp.gemini",
+    "azure": "azure.ai.openai",
+    "mistral": "mistral_ai",
+}
+_FINISH_REASONS = {"end": "stop", "cut": "length", "refused": "content_filter"}
+
+
+class Tracing:
+    """Give it as `on_event`. With `content`, spans hold prompts, answers, arguments and results too."""
+
+    def __init__(self, tracer_provider: trace.TracerProvider | None = None, *, content: bool = False) -> None:
+        self._tracer = trace.get_tracer("tukang", tracer_provider=tracer_provider)
+        self._content = content
+        self._runs: dict[str, trace.Span] = {}
+        self._calls: dict[tuple[str, str], tuple[trace.Span, context.Context]] = {}
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Text):
+            return
+        if isinstance(event, Started | Resumed):
+            self._begin(event)
+        elif (run := self._runs.get(event.run_id)) is None:
+            return
+        elif isinstance(event, Replied | Consulted) and event.model:
+            self._request(run, event)
+        elif isinstance(event, CallStarted):
+            # Made current, so that the tool's own spans nest under it.
+            span, outside = self._call(run, event), context.get_current()
+            self._calls[event.run_id, event.call_id] = span, outside
+            context.attach(trace.set_span_in_context(span))
+        elif isinstance(event, CallEnded):
+            self._end_call(run, event)
+        elif isinstance(event, Pending | Decided):
+            what = event.reason if isinstance(event, Pending) else event.verdict
+            run.add_event(f"tukang.{event.type}", {"gen_ai.tool.name": event.tool, "tukang.kind": what})
+        elif isinstance(event, Finished):
+            self._finish(event)
+
+    def _begin(self, event: Started | Resumed) -> None:
+        attributes = {"gen_ai.operation.name": "invoke_agent", "tukang.run.id": event.run_id}
+        if isinstance(event, Started) and event.model:
+            attributes |= _model(event.model)
+            if self._content:
+                attributes["gen_ai.input.messages"] = encode([{"role": "user", "parts": _text(event.prompt)}])
+                attributes["gen_ai.system_instructions"] = encode(_text(event.instructions))
+        self._runs[event.run_id] = self._tracer.start_span(
+            "invoke_agent", attributes=attributes, start_time=_ns(event.at)
+        )
+
+    def _request(self, run: trace.Span, event: Replied | Consulted) -> None:
+        attributes: dict[str, Any] = {
+            "gen_ai.operation.name": "chat",
+            **_model(event.model),
+            "gen_ai.usage.input_tokens": event.usage.input_tokens,
+            "gen_ai.usage.output_tokens": event.usage.output_tokens,
+            "gen_ai.usage.cache_read.input_tokens": event.usage.cached_tokens,
+            "gen_ai.usage.cache_creation.input_tokens": event.usage.cache_write_tokens,
+        }
+        if isinstance(event, Replied):
+            message = event.message
+            reason = "tool_call" if message.calls and message.stop == "end" else _FINISH_REASONS[message.stop]
+            attributes["gen_ai.response.finish_reasons"] = [reason]
+            if self._content:
+                attributes["gen_ai.output.messages"] = _output(message, reason)
+        name, parent = f"chat {attributes['gen_ai.request.model']}", trace.set_span_in_context(run)
+        began = _ns(event.at - event.seconds)
+        self._tracer.start_span(name, parent, trace.SpanKind.CLIENT, attributes, start_time=began).end(
+            _ns(event.at)
+        )
+
+    def _call(self, run: trace.Span, event: CallStarted | CallEnded) -> trace.Span:
+        name = event.tool[:128]
+        attributes = {
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.name": name,
+            "gen_ai.tool.call.id": event.call_id,
+            "gen_ai.tool.type": "function",
+            "tukang.risk": event.risk,
+        }
+        if self._content:
+            attributes |= {"gen_ai.tool.call.arguments": encode(event.arguments), "tukang.rule": event.rule}
+        parent = trace.set_span_in_context(run)
+        return self._tracer.start_span(
+            f"execute_tool {name}", parent, attributes=attributes, start_time=_ns(event.at)
+        )
+
+    def _end_call(self, run: trace.Span, event: CallEnded) -> None:
+        span, outside = self._calls.pop((event.run_id, event.call_id), None) or (self._call(run, event), None)
+        if outside is not None:
+            context.attach(outside)
+        span.set_attribute("tukang.outcome", event.outcome)
+        if self._content:
+            span.set_attribute("gen_ai.tool.call.result", event.content)
+        _end(span, event.at, event.outcome if event.for_model().is_error else "")
+
+    def _finish(self, event: Finished) -> None:
+        for key in (
+            [key for key in list(self._calls) if key[0] == event.run_id] if event.status == "failed" else ()
+        ):
+            _end(self._calls.pop(key)[0], event.at, "unknown")
+        span = self._runs.pop(event.run_id)
+        span.set_attribute("tukang.status", event.status)
+        _end(span, event.at, "failed" if event.status == "failed" else "")
+
+
+def _end(span: trace.Span, at: float, error: str) -> None:
+    if error:
+        span.set_attribute("error.type", error)
+        span.set_status(trace.StatusCode.ERROR)
+    span.end(_ns(at))
+
+
+def _model(spec: str) -> dict[str, str]:
+    provider, _, name = spec.partition(":")
+    return {"gen_ai.provider.name": _PROVIDERS.get(provider, provider), "gen_ai.request.model": name or spec}
+
+
+def _output(message: Assistant, reason: str) -> str:
+    calls = [
+        {"type": "tool_call", "id": c.id, "name": c.name, "arguments": c.arguments} for c in message.calls
+    ]
+    return encode([{"role": "assistant", "parts": [*_text(message.text), *calls], "finish_reason": reason}])
+
+
+def _text(text: str) -> list[dict[str, str]]:
+    return [{"type": "text", "content": text}] if text else []
+
+
+def _ns(seconds: float) -> int:
+    return int(seconds * 1e9)
