@@ -1,1 +1,0 @@
-"""An agent from a TOML file."""
