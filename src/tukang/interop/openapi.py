@@ -1,0 +1,269 @@
+"""The operations of an OpenAPI document as tools."""
+
+import asyncio
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from yarl import URL
+
+from tukang.confidential import add_secret
+from tukang.context import Context
+from tukang.errors import ToolError, UsageError
+from tukang.interop.openapi_call import ExactValidator, send
+from tukang.interop.openapi_document import MAX_BYTES, check_version, follow, parse
+from tukang.interop.openapi_operation import CONTROL, HEADER_NAME, Operation
+from tukang.interop.openapi_schemas import Schemas, brief
+from tukang.limits import RISKS
+from tukang.messages import Definition
+from tukang.toolkit.http import Service, deadline, read_body, request
+from tukang.tools.tool import AnyTool, Risk, Tool, Traits
+
+_RISKS: dict[str, Risk] = {
+    **{"GET": "low", "HEAD": "low", "OPTIONS": "low"},
+    **{"POST": "high", "PUT": "high", "PATCH": "high", "DELETE": "critical"},
+}
+# Removing a version such as 2024-06-20 from results would garble their dates.
+_NOT_SECRET = re.compile(r"(?i)accept.*|content-type|user-agent|.*(version|format|language|locale)")
+
+
+class _Entry(NamedTuple):
+    name: str
+    method: str
+    path: str
+    spec: dict[str, Any]
+
+
+class OpenAPI:
+    """An HTTP API as a toolset. docs/openapi.md describes each option."""
+
+    def __init__(
+        self,
+        document: str | os.PathLike[str] | dict[str, Any],
+        *,
+        base_url: str | None = None,
+        operations: Sequence[str] = ("GET *",),
+        headers: Mapping[str, str] | None = None,
+        query: Mapping[str, str] | None = None,
+        prefix: str = "",
+        risk: Mapping[str, Risk] | None = None,
+        idempotent: Sequence[str] = (),
+        timeout: float = 30,
+    ) -> None:
+        if not isinstance(timeout, int | float) or not timeout > 0:
+            raise UsageError("timeout must be a positive number of seconds.")
+        self._timeout, self._prefix = timeout, prefix
+        self._base = None if base_url is None else Service("base_url", base_url, timeout).url
+        self._operations = _patterns("operations", operations)
+        self._idempotent = _patterns("idempotent", idempotent)
+        self._headers, self._query = _credentials("headers", headers), _credentials("query", query)
+        self._risk = _texts("risk", risk)
+        if unknown := set(self._risk.values()) - set(RISKS):
+            raise UsageError(f"A risk must be one of {', '.join(RISKS)}, not {min(unknown)!r}.")
+        self._address: URL | None = None
+        self._tools: list[AnyTool] = []
+        if isinstance(document, dict):
+            self._load(document, "The document")
+        elif isinstance(document, str) and "://" in document:
+            self._address = Service("the document", document, timeout).url
+        else:
+            self._load(parse(_read(document), str(document)), str(document))
+
+    def tools(self) -> list[AnyTool]:
+        if not self._tools and self._address:
+            source = f"The document at {self._address.host}"
+            with ThreadPoolExecutor(1) as pool:  # This thread may be running an event loop.
+                data = pool.submit(asyncio.run, self._fetch(self._address, source)).result()
+            self._load(parse(data, source), source)
+        return list(self._tools)
+
+    async def _fetch(self, url: URL, source: str) -> bytes:
+        is_the_api = self._base is None or _origin(self._base) == _origin(url)
+        options = {"headers": self._headers, "params": self._query} if is_the_api else {}
+        try:
+            async with (
+                deadline(self._timeout, source),
+                request("GET", url, public_only=False, **options) as response,
+            ):
+                if response.status != 200:
+                    advice = "Give its final address." if 300 <= response.status < 400 else ""
+                    raise ToolError(f"HTTP {response.status}. {advice}".strip())
+                return await read_body(response, MAX_BYTES)
+        except ToolError as error:
+            raise UsageError(f"{source} cannot be fetched: {error}") from None
+
+    def _load(self, document: Any, source: str) -> None:
+        check_version(document, source)
+        with _blaming(source):
+            entries = _entries(document)
+            hidden = {("header", name.lower()) for name in self._headers} | set(_key_places(document))
+        hidden |= {("query", name.lower()) for name in [*self._query, *(self._base or URL()).query]}
+        chosen = _matching("operations", self._operations, entries)
+        entries = {key: entry for key, entry in entries.items() if key in chosen}
+        repeatable = _matching("idempotent", self._idempotent, entries)
+        risks: dict[str, Any] = {
+            key: level
+            for level in RISKS  # The highest comes last, and wins.
+            for key in _matching("risk", [p for p, each in self._risk.items() if each == level], entries)
+        }
+        schemas, tools, problems = Schemas(document), [], []
+        for key, entry in entries.items():
+            with _blaming(source):
+                base = self._base or self._server(document, entry.spec)
+            try:
+                with _blaming(key):
+                    operation = Operation(document, schemas, entry.path, entry.spec, hidden)
+            except UsageError as error:
+                if chosen[key]:
+                    raise
+                problems.append(str(error))
+                continue
+            risk = risks.get(key, _RISKS[entry.method])
+            tools.append(self._tool(entry, operation, base, {"risk": risk, "idempotent": key in repeatable}))
+        if not tools:
+            raise UsageError(problems[0] if problems else "operations must name at least one operation.")
+        for problem in problems:
+            logging.getLogger("tukang").warning("%s It is left out.", problem)
+        self._tools = tools
+
+    def _server(self, document: dict[str, Any], spec: dict[str, Any]) -> URL:
+        """A fetched document cannot lead away from its own origin, nor an operation from its document's."""
+        home = self._address or URL()
+        main = home.join(_first_server(document))
+        url = home.join(_first_server(spec)) if spec.get("servers") else main
+        if url.scheme not in ("http", "https") or not url.host:
+            raise UsageError("it names no full address for its server. Give base_url")
+        if _origin(url) != _origin(self._address or main):
+            raise UsageError(
+                f"it points to another server, {url.origin()}. To accept that, give it as base_url"
+            )
+        return url
+
+    def _tool(self, entry: _Entry, operation: Operation, base: URL, traits: Traits) -> AnyTool:
+        changes = traits["risk"] != "low"
+
+        def check(arguments: dict[str, Any]) -> dict[str, Any]:
+            operation.request(arguments)
+            return arguments
+
+        async def call(arguments: dict[str, Any], context: Context) -> str:
+            path, query, headers, body = operation.request(arguments)
+            query += filter(None, [base.extend_query(self._query).raw_query_string])
+            address = f"{str(base.with_query(None).with_fragment(None)).rstrip('/')}{path}?{'&'.join(query)}"
+            if context.idempotency_key and (changes or _RISKS[entry.method] != "low"):
+                headers |= dict.fromkeys(operation.key_headers, context.idempotency_key)
+            url = URL(address.removesuffix("?"), encoded=True)
+            return await send(entry.method, url, headers | self._headers, body, self._timeout, changes)
+
+        name = f"{self._prefix.removesuffix('_')}_{entry.name}" if self._prefix else entry.name
+        texts = [brief(entry.spec.get(field), 600) for field in ("summary", "description")]
+        description = "\n".join(dict.fromkeys(filter(None, [*texts, f"{entry.method} {entry.path}"])))
+        traits |= {"untrusted": True, "outward": True, "resolve": check}
+        traits |= {"timeout": self._timeout + 5, "resource": _origin(base)}
+        definition = Definition(name, description, operation.schema)
+        validator = ExactValidator(name, operation.schema)
+        return Tool(definition, call, validator, lambda _, values, context: call(values, context), traits)
+
+
+@contextmanager
+def _blaming(what: str) -> Iterator[None]:
+    """Any part of a document can be missing, or of the wrong type."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{what} cannot be used: {error}.") from None
+    except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
+        cause = f"the field {error} is missing" if isinstance(error, KeyError) else error
+        raise UsageError(f"{what} is not valid OpenAPI: {cause}.") from None
+
+
+def _read(path: str | os.PathLike[str]) -> bytes:
+    try:
+        with open(os.fspath(path), "rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except (OSError, TypeError, ValueError) as error:
+        raise UsageError(f"The OpenAPI document cannot be read: {error}") from None
+
+
+def _patterns(option: str, patterns: Sequence[str]) -> list[str]:
+    if not isinstance(patterns, list | tuple) or not all(isinstance(each, str) for each in patterns):
+        raise UsageError(f'{option} must be a list, such as ["getPayment", "POST /payments", "GET *"].')
+    return list(patterns)
+
+
+def _texts(option: str, given: Mapping[str, str] | None) -> dict[str, str]:
+    given = given or {}
+    if not isinstance(given, Mapping) or not all(isinstance(x, str) for x in (*given, *given.values())):
+        raise UsageError(f"{option} must map text to text.")
+    return dict(given)
+
+
+def _credentials(option: str, given: Mapping[str, str] | None) -> dict[str, str]:
+    given = _texts(option, given)
+    for name, value in given.items():
+        if CONTROL.search(value) or (option == "headers" and not HEADER_NAME.fullmatch(name)):
+            raise UsageError(f"{name!r} in {option} has a bad name, or a line break in its value.")
+        if not _NOT_SECRET.fullmatch(name):
+            # Also the token after "Bearer", and the value of each cookie.
+            for secret in (value, value.rpartition(" ")[2], *re.findall(r"=([^;]+)", value)):
+                add_secret(secret)
+    return given
+
+
+def _key_places(document: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for each in ((document.get("components") or {}).get("securitySchemes") or {}).values():
+        if (scheme := follow(document, each)).get("type") == "apiKey":
+            yield scheme["in"], scheme["name"].lower()
+
+
+def _origin(url: URL) -> tuple[str, str | None, int | None]:
+    return url.scheme, url.host, url.port
+
+
+def _first_server(holder: dict[str, Any]) -> URL:
+    server = (holder.get("servers") or [{"url": "/"}])[0]
+    return URL(re.sub(r"\{(.+?)\}", lambda slot: str(server["variables"][slot[1]]["default"]), server["url"]))
+
+
+def _entries(document: dict[str, Any]) -> dict[str, _Entry]:
+    """Every operation, by "METHOD /path". Names do not depend on which ones are selected."""
+    entries = {}
+    taken: Counter[str] = Counter()
+    for path, listed in (document.get("paths") or {}).items():
+        item = {} if path.startswith("x-") else follow(document, listed) or {}
+        for method in filter(lambda key: key.upper() in _RISKS, item):
+            spec = {"servers": item.get("servers"), **item[method]}
+            spec["parameters"] = [*(item.get("parameters") or ()), *(spec.get("parameters") or ())]
+            name = re.sub(r"[^A-Za-z0-9_-]+", "_", str(spec.get("operationId") or "")).strip("_-")
+            name = stem = (name or "_".join([method, *re.findall(r"[A-Za-z0-9]+", path)]))[:96]
+            while name in taken:
+                taken[stem] += 1
+                name = f"{stem}_{taken[stem]}"
+            taken[name] = 1
+            entries[f"{method.upper()} {path}"] = _Entry(name, method.upper(), path, spec)
+    return entries
+
+
+def _matching(option: str, patterns: Iterable[str], entries: dict[str, _Entry]) -> dict[str, bool]:
+    """The keys of the entries that match, and whether each was named in full."""
+    labels: dict[str, list[str]] = {}
+    for key, entry in entries.items() if patterns else ():
+        for label in {key, entry.name, str(entry.spec.get("operationId") or key)}:
+            labels.setdefault(label, []).append(key)
+    found: dict[str, bool] = {}
+    for pattern in patterns:
+        matches = [pattern] if pattern in labels else [each for each in labels if fnmatchcase(each, pattern)]
+        if not matches:
+            among = "operation" if option == "operations" else "selected operation"
+            near = "".join(f" Did you mean {each!r}?" for each in get_close_matches(pattern, labels, 1))
+            raise UsageError(f"{pattern!r} in {option} matches no {among}.{near}")
+        for key in (key for label in matches for key in labels[label]):
+            found[key] = found.get(key) or pattern in labels
+    return found

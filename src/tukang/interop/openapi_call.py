@@ -1,0 +1,116 @@
+"""Checks a call's arguments, sends its request once, and says truly what is known of the outcome."""
+
+import functools
+from decimal import Decimal
+from typing import Any
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from tukang.argument_text import parse_arguments, parse_json
+from tukang.errors import ToolError, UnknownOutcomeError, UsageError
+from tukang.schemas import Schema
+from tukang.toolkit.http import deadline, read_body, request, status_error
+from tukang.tools.validation import Arguments, Validator
+
+_MAX_REPLY_BYTES = 10_000_000
+_decode_keeping_digits = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
+
+
+class ExactValidator(Validator):
+    """Keeps the digits that a float would lose. It compiles on first use: most of a large API is never called."""
+
+    def __init__(self, name: str, schema: Schema) -> None:
+        self._name, self._schema = name, schema
+        self.defaults = {
+            key: each["default"] for key, each in schema["properties"].items() if "default" in each
+        }
+
+    @functools.cached_property
+    def _plain(self) -> Validator:
+        try:
+            return Validator(self._name, self._schema)
+        except UsageError as error:
+            raise ToolError(str(error), "The API's document has a mistake. Tell the user.") from None
+
+    def validate(self, text: str, max_depth: int = 64) -> Arguments:
+        checked = self._plain.validate(text, max_depth)
+        written = parse_arguments(text, max_depth, exact=True)
+        return Arguments(_exact(checked.shown, written, shown=True), _exact(checked.values, written))
+
+
+def _exact(value: Any, written: Any, shown: bool = False) -> Any:
+    """`value` with each float as it was written. The record holds text where a float would differ."""
+    if isinstance(written, str) and isinstance(value, dict | list | float):
+        written = parse_json(written, exact=True)
+    if isinstance(value, dict):
+        return {key: _exact(item, written[key], shown) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_exact(item, original, shown) for item, original in zip(value, written, strict=True)]
+    if not isinstance(value, float):
+        return value
+    if shown:
+        return value if Decimal(repr(value)) == written else str(written)
+    return written
+
+
+class _Once:
+    """A middleware. Left alone, aiohttp sends a PUT or DELETE again when its connection is lost."""
+
+    may_have_arrived = False
+
+    async def __call__(
+        self, sent: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        self.may_have_arrived = True
+        try:
+            return await handler(sent)
+        except aiohttp.ClientConnectorError:
+            self.may_have_arrived = False
+            raise
+        except (OSError, aiohttp.ServerDisconnectedError):
+            raise aiohttp.ClientConnectionError("the connection was lost.") from None
+
+
+async def send(
+    method: str, url: URL, headers: dict[str, str], body: bytes | None, seconds: float, changes: bool
+) -> str:
+    who, once, response = str(url.host), _Once(), None
+    options = {"headers": headers, "data": body, "middlewares": (once,)}
+    try:
+        async with deadline(seconds, who), request(method, url, public_only=False, **options) as response:
+            text = _readable(response, await read_body(response, _MAX_REPLY_BYTES))
+    except ToolError as error:
+        if changes and response is not None:  # The status says what happened.
+            text = f"HTTP {response.status}, but the rest of the reply was lost. {error.message}"
+        elif changes and once.may_have_arrived:
+            raise UnknownOutcomeError(error.message) from None
+        else:
+            raise
+    return _outcome(who, response, text, changes)
+
+
+def _outcome(who: str, response: aiohttp.ClientResponse, text: str, changes: bool) -> str:
+    status = response.status
+    if 200 <= status < 300:
+        return text or f"Done (HTTP {status})."
+    error = status_error(who, response, "Redirects are not followed." if 300 <= status < 400 else text)
+    # A service can fail, or redirect to a receipt, after it has acted.
+    if changes and (status >= 500 or status in (302, 303)):
+        raise UnknownOutcomeError(error.message)
+    if status in (400, 404, 422):
+        raise ToolError(error.message, "Correct the arguments, or tell the user.")
+    raise error
+
+
+def _readable(response: aiohttp.ClientResponse, body: bytes) -> str:
+    try:
+        return msgspec.json.encode(_decode_keeping_digits(body)).decode()
+    except (ValueError, RecursionError):
+        try:
+            return body.decode(response.get_encoding() if response.charset else "utf-8")
+        except (ValueError, RuntimeError):
+            return (
+                f"HTTP {response.status}: {len(body):,} bytes of {response.content_type}, which are not text."
+            )
