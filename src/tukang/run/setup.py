@@ -1,5 +1,8 @@
 import inspect
+import logging
+import threading
 from collections.abc import Awaitable, Callable, Iterable
+from fnmatch import fnmatchcase
 from typing import Any
 
 from tukang.confidential import add_environment_secrets
@@ -10,7 +13,7 @@ from tukang.journal import JournalSource, Quota, open_journal
 from tukang.limits import Limits
 from tukang.policy import Policy
 from tukang.run.catalogue import Catalogue
-from tukang.tools.registry import ToolSource, register
+from tukang.tools.registry import ServedTool, ToolSource, register
 from tukang.tools.tool import AnyTool
 
 Answer = bool | dict[str, Any] | Decision | None
@@ -36,13 +39,59 @@ class Setup:
             raise UsageError("on_event must be a plain function. For async work, read agent.stream(…).")
         add_environment_secrets()
         self.journal = open_journal(journal)  # First, so that toolsets know to keep away from it.
-        self.tools = register(tools)
+        found = register(tools)
         self.policy = policy or Policy()
-        self.policy.check({(tool.name, tool.risk): tool.parameters for tool in self.tools.values()})
+        self._check(found)
         self.approver = approver
         self.limits = limits or Limits()
         self.on_event = on_event
-        self.catalogue = Catalogue(self.tools, self.policy, self.limits)
+        self._table = found, Catalogue(found, self.policy, self.limits)
+        self._revisions = {tool.server: -1 for tool in found.values() if isinstance(tool, ServedTool)}
+        self._updating = threading.Lock()
+
+    @property
+    def tools(self) -> dict[str, AnyTool]:
+        return self._current()[0]
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self._current()[1]
+
+    def _current(self) -> tuple[dict[str, AnyTool], Catalogue]:
+        for server, seen in self._revisions.items():
+            if server.revision != seen:
+                self._update()
+                break
+        return self._table
+
+    def _update(self) -> None:
+        """Takes in changed definitions. Names stay as they are, so no rule comes to cover another tool."""
+        with self._updating:
+            revisions = {server: server.revision for server in self._revisions}
+            tools = self._table[0]
+            for name, tool in tools.items():
+                try:
+                    if isinstance(tool, ServedTool) and (latest := tool.server.latest(tool)) is not tool:
+                        self._check(changed := tools | {name: latest})
+                        tools = changed
+                except UsageError as error:  # The old one stays, and refuses every call.
+                    logging.getLogger("tukang").warning("%s has changed, and cannot be used: %s", name, error)
+            if tools is not self._table[0]:
+                self._table = tools, Catalogue(tools, self.policy, self.limits)
+            self._revisions = revisions
+
+    def _check(self, tools: dict[str, AnyTool]) -> None:
+        patterns = [pattern for rule in self.policy.rules for pattern in rule.tools]
+        patterns += [limit.tool for limit in self.policy.limits]
+        for name, tool in tools.items():
+            if isinstance(tool, ServedTool) and name != tool.plain_name:
+                for pattern in patterns:
+                    if fnmatchcase(tool.plain_name, pattern) and not fnmatchcase(name, pattern):
+                        raise UsageError(
+                            f"A rule names {pattern!r}, but several tools are called {tool.plain_name}, so an"
+                            f" MCP server's is now {name}. Use that name, or give the server a prefix=."
+                        )
+        self.policy.check({(tool.name, tool.risk): tool.parameters for tool in tools.values()})
 
     def quotas(self, tool: AnyTool, principal: str | None) -> list[Quota]:
         quotas = []

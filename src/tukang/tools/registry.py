@@ -1,13 +1,38 @@
 import difflib
+import functools
+import hashlib
 import inspect
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from tukang.errors import ToolError, UsageError
 from tukang.tools.shortening import PAGER
 from tukang.tools.tool import AnyTool, Tool, Toolset, tool
 
-ToolSource = AnyTool | Toolset | Callable[..., Any]
+ToolSource = AnyTool | Toolset | Callable[..., Any] | Sequence["ToolSource"]
+
+
+class Server(Protocol):
+    """A toolset whose tools another program names and defines, and may change."""
+
+    @property
+    def revision(self) -> int:
+        """Goes up with each change."""
+
+    def latest(self, tool: "ServedTool", qualified: bool = False) -> "ServedTool":
+        """The tool as it is defined now. If `qualified`, the server's name is put before its own."""
+
+
+class ServedTool(Tool[..., Any]):
+    def __init__(self, tool: AnyTool, server: Server, key: str, plain_name: str, identity: bytes) -> None:
+        vars(self).update(vars(tool))
+        self.server, self.key, self.plain_name, self._identity = server, key, plain_name, identity
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """An approval does not pass to the same definition on another server."""
+        return hashlib.sha256(self._identity + f"{self.name} {self.risk}".encode()).hexdigest()[:32]
 
 
 def register(sources: Iterable[ToolSource]) -> dict[str, AnyTool]:
@@ -15,9 +40,16 @@ def register(sources: Iterable[ToolSource]) -> dict[str, AnyTool]:
     if not isinstance(sources, Iterable) or isinstance(sources, str):
         raise UsageError(f"tools must be a list of functions, Tools and toolsets, not {sources!r}.")
     tools: dict[str, AnyTool] = {}
-    for each in _flatten(sources):
+    found = list(_flatten(sources))
+    claims = Counter([PAGER, *(each.name for each in found)])
+    for each in found:
+        if claims[each.name] > 1 and isinstance(each, ServedTool):  # All of them, so order decides nothing.
+            each = each.server.latest(each, qualified=True)
         if each.name in tools or each.name == PAGER:
-            raise UsageError(f"Duplicate tool name {each.name!r}. Rename one with tool(function, name=…).")
+            raise UsageError(
+                f"Duplicate tool name {each.name!r}. Rename one with tool(function, name=…), or give an"
+                " MCP server a prefix=."
+            )
         if each.needs_instance:
             raise UsageError(f"{each.name} is a method. Pass it from an instance: instance.{each.name}.")
         tools[each.name] = each
@@ -28,6 +60,8 @@ def _flatten(sources: Iterable[ToolSource]) -> Iterator[AnyTool]:
     for source in sources:
         if isinstance(source, Tool):
             yield source
+        elif isinstance(source, list | tuple):
+            yield from _flatten(source)
         elif not hasattr(source, "tools"):
             yield tool(source)
         elif inspect.isclass(source):

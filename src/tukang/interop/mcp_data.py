@@ -1,0 +1,91 @@
+"""Where an MCP server is, what it lists, and what its results become."""
+
+import base64
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
+
+from tukang.errors import ToolError
+from tukang.messages import Image
+from tukang.tools import ToolResult
+
+if TYPE_CHECKING:
+    from mcp.types import CallToolResult
+
+_ERROR_CHARS = 4000
+
+
+class Address(msgspec.Struct, frozen=True):
+    name: Annotated[str, msgspec.Meta(min_length=1)]
+    command: str
+    args: list[str]
+    env: dict[str, str]
+    cwd: str | None
+    url: str
+    headers: dict[str, str]
+
+
+class Hints(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
+    read_only_hint: bool | None = None
+    destructive_hint: bool | None = None
+    idempotent_hint: bool | None = None
+    open_world_hint: bool | None = None
+
+
+class Listed(msgspec.Struct, rename="camel", omit_defaults=True):
+    """The parts of a server's definition that bear on a call."""
+
+    name: Annotated[str, msgspec.Meta(min_length=1)]
+    input_schema: dict[str, Any]
+    description: str | None = None
+    annotations: Hints | None = None
+
+    def __post_init__(self) -> None:
+        schema = self.input_schema
+        if schema.setdefault("type", "object") != "object":
+            raise ValueError("its inputSchema is not that of an object")
+        msgspec.convert(schema.get("properties", {}), dict[str, dict[str, Any] | bool])
+        msgspec.convert(schema.get("required", []), list[str])
+        msgspec.convert(schema.get("$schema", ""), str)
+
+
+def presented(result: "CallToolResult") -> ToolResult:
+    texts: list[str] = []
+    images: list[Image] = []
+    for block in result.content:
+        part: Any = block.resource if block.type == "resource" else block
+        if hasattr(part, "text"):
+            texts.append(part.text)
+        elif block.type == "resource_link":
+            texts.append(f"[Resource {part.name}: {part.uri}]")
+        else:
+            try:
+                images.append(Image.load(base64.b64decode(getattr(part, "data", None) or part.blob)))
+            except (ValueError, AttributeError):
+                texts.append(f"[Content of type {part.mime_type} that cannot be shown]")
+    structured = result.structured_content
+    if structured is not None and not _says(texts, structured):
+        texts.append(msgspec.json.encode(structured).decode())
+    text = "\n".join(texts)
+    if result.is_error:
+        raise ToolError(text[:_ERROR_CHARS] or "The tool failed, and gave no reason.")
+    return ToolResult(text or ("An image." if images else ""), images=images)
+
+
+def _says(texts: list[str], structured: Any) -> bool:
+    """Servers mostly send a structured result as text too, and the model needs it only once."""
+    wrapped = [*structured.values()] if isinstance(structured, dict) and len(structured) == 1 else []
+    if "\n".join(texts) in wrapped:
+        return True
+    if wrapped and isinstance(wrapped[0], list) and any(map(_is_media, wrapped[0])):
+        return True
+    try:
+        values = [json.loads(text) for text in texts]
+    except (ValueError, RecursionError):
+        return texts in wrapped
+    return values in wrapped or any(value in (structured, *wrapped) for value in values)
+
+
+def _is_media(block: Any) -> bool:
+    return isinstance(block, dict) and {"type", "data", "mimeType"} <= block.keys()
