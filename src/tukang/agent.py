@@ -219,6 +219,11 @@ class Agent:
 
     def _check_fit(self, state: State) -> None:
         """Resuming with the wrong agent must not turn a waiting call into one that never runs."""
+        if not state.started.prompt:
+            raise RunError(
+                "This run holds calls from a Toolbox or an MCP client, so no agent can resume it."
+                " A call that waits there goes on when its caller sends it again."
+            )
         if self.setup.policy.dry_run and not state.started.dry_run:
             raise RunError("The run is not a dry run, so an agent that only rehearses cannot resume it.")
         for call in state.open.values():

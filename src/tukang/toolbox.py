@@ -97,8 +97,11 @@ class Toolbox:
                 "",
             ):
                 raise RunError(f"Run {session.run_id!r} has another principal or roles, or is an Agent's.")
+            # With no run_id, all of a principal's calls count as one conversation.
             if not named or isinstance(setup.journal, MemoryJournal):  # That one forgets old runs.
-                state.memory = self._share_memory((principal, named), state.memory)
+                state.memory = absorb(
+                    self._memories.setdefault((principal, named), state.memory), state.memory
+                )
             recorded = _recorded(state, reply, unique)
             if recorded is None:
                 if state.open:
@@ -125,13 +128,13 @@ class Toolbox:
             raise
         session.record(Finished("done"))
 
-    def _share_memory(self, conversation: tuple[str | None, str | None], found: Memory) -> Memory:
-        """With no run_id to tell conversations apart, all of a principal's calls count as one."""
-        memory = self._memories.setdefault(conversation, found)
-        memory.tainted_by = memory.tainted_by or found.tainted_by
-        memory.uncertain |= found.uncertain
-        memory.long_results |= found.long_results
-        return memory
+
+def absorb(memory: Memory, found: Memory) -> Memory:
+    """Adds what one run knows to the memory of a conversation that spans many."""
+    memory.tainted_by = memory.tainted_by or found.tainted_by
+    memory.uncertain |= found.uncertain
+    memory.long_results |= found.long_results
+    return memory
 
 
 def _plain(message: Any) -> Any:

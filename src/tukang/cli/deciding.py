@@ -41,7 +41,7 @@ def approve(
     by: By = None,
     journal: JournalOption = None,
 ) -> None:
-    """Let a pending call run when its run is resumed."""
+    """Let a pending call run when its run goes on."""
     if edit and len(ids) > 1:
         raise UsageError("--edit goes with one id.")
     _decide(ids, "approve", journal, by, edit=edit)
@@ -81,5 +81,9 @@ def _decide(
         decision = Decision(verdict, reason, question.arguments | changes if changes else None)
         state = wait_for(decide(journal, question.run_id, {question.id: decision}, by or current_user()))
         terminal.say(f"{question.id}  {question.tool}: {verdict} is recorded.")
-        if state.open and not state.pending:
+        if not state.started.prompt:
+            terminal.say(
+                "It takes effect now if the caller still waits, or else when the call is sent again."
+            )
+        elif state.open and not state.pending:
             terminal.say(f"To go on: {command_line('resume', question.run_id, journal)}")

@@ -1,0 +1,1 @@
+"""Faces that serve other programs."""

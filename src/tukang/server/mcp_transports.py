@@ -1,0 +1,88 @@
+"""Serves MCP on the standard streams, or over HTTP behind a token."""
+
+import hmac
+import os
+import socket
+import sys
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+import uvicorn
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from tukang.errors import UsageError
+from tukang.threads import in_thread
+
+_REQUEST_BYTES = 4 * 1024 * 1024
+
+
+class Stdio:
+    """Takes the standard streams for the protocol alone. From then on, what is printed goes to stderr.
+
+    The SDK would take them only after the user's modules are imported, and would write on a thread.
+    """
+
+    def __init__(self) -> None:
+        self._input = os.fdopen(os.dup(0), encoding="utf-8", errors="replace")
+        self._output = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n")
+        with open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), 0)
+        os.dup2(2, 1)
+        sys.stdout = sys.stderr
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        while line := await in_thread(self._input.readline):
+            yield line
+
+    async def write(self, text: str) -> None:
+        self._output.write(text)
+
+    async def flush(self) -> None:
+        self._output.flush()
+
+    async def serve(self, server: Server[Any]) -> None:
+        async with stdio_server(self, self) as (reading, writing):  # type: ignore[arg-type]
+            await server.run(reading, writing, server.create_initialization_options())
+
+
+class Http:
+    """`names` are the hosts by which clients may address the server, besides `host` and loopback."""
+
+    def __init__(self, host: str, port: int, names: Sequence[str], token: str) -> None:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            self._socket = socket.create_server((host, port), family=family)
+        except OSError as error:
+            raise UsageError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        host = f"[{host}]" if ":" in host else host
+        self.url = f"http://{host}:{self._socket.getsockname()[1]}/mcp"
+        self._names = {"127.0.0.1", "localhost", "[::1]", host, *names}
+        self._token = token
+
+    async def serve(self, server: Server[Any]) -> None:
+        hosts = [name + port for name in self._names for port in ("", ":*")]
+        origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts]
+        app = server.streamable_http_app(
+            transport_security=TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins),
+            max_request_body_size=_REQUEST_BYTES,
+        )
+        config = uvicorn.Config(_behind(self._token, app), log_level="warning", ws="none", lifespan="off")
+        async with server.session_manager.run():
+            await uvicorn.Server(config).serve([self._socket])
+
+
+def _behind(token: str, app: ASGIApp) -> ASGIApp:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        scheme, _, given = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+        if scheme.lower() == b"bearer" and hmac.compare_digest(given, token.encode()):
+            await app(scope, receive, send)
+        else:
+            refusal = PlainTextResponse("A bearer token is needed.", 401, {"WWW-Authenticate": "Bearer"})
+            await refusal(scope, receive, send)
+
+    return guarded
