@@ -98,7 +98,7 @@ class MCP:
                 made.append(self._tool(listing[key], name, name))
             except UsageError as error:
                 logging.getLogger("tukang").warning(
-                    "MCP server %r: %r is left out: %r", self.name, key, error
+                    "MCP server %r: %r is left out: %r", self.name, key, str(error)
                 )
         return made
 

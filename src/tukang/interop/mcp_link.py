@@ -135,9 +135,14 @@ class Link:
 
     @asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:
+        async def note_status(response: httpx2.Response) -> None:  # The SDK's errors leave it out.
+            self.last_words = "" if response.is_success else f"HTTP {response.status_code}"
+
         timeout = httpx2.Timeout(10, read=None)  # Each call has a deadline of its own.
         async with (
-            httpx2.AsyncClient(headers=self._address.headers, timeout=timeout) as http,
+            httpx2.AsyncClient(
+                headers=self._address.headers, timeout=timeout, event_hooks={"response": [note_status]}
+            ) as http,
             streamable_http_client(
                 self._address.url, http_client=http, max_sse_event_size=_MAX_EVENT_BYTES
             ) as streams,
@@ -148,8 +153,8 @@ class Link:
     async def _stdio(self) -> AsyncIterator[Any]:
         address = self._address
         guard = [sys.executable, *_GUARD, str(os.getpid())] if os.name == "posix" else []
-        command, *args = [*guard, address.command, *address.args]
-        server = mcp.StdioServerParameters(command=command, args=args, env=address.env, cwd=address.cwd)
+        argv = [*guard, address.command, *address.args]
+        server = mcp.StdioServerParameters(command=argv[0], args=argv[1:], env=address.env, cwd=address.cwd)
         reading, writing = os.pipe()
         loop = asyncio.get_running_loop()
         spawn(lambda: self._read_errors(reading, loop))

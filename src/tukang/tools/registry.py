@@ -4,7 +4,7 @@ import hashlib
 import inspect
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from tukang.errors import ToolError, UsageError
 from tukang.tools.shortening import PAGER
@@ -60,10 +60,10 @@ def _flatten(sources: Iterable[ToolSource]) -> Iterator[AnyTool]:
     for source in sources:
         if isinstance(source, Tool):
             yield source
-        elif isinstance(source, list | tuple):
+        elif isinstance(source, Sequence) and not isinstance(source, str):
             yield from _flatten(source)
         elif not hasattr(source, "tools"):
-            yield tool(source)
+            yield tool(cast(Callable[..., Any], source))
         elif inspect.isclass(source):
             raise UsageError(f"{source.__name__} is a class. Pass an instance: {source.__name__}(…).")
         else:
