@@ -27,8 +27,13 @@ from tukang.toolkit.http import Service, deadline, read_body, request
 from tukang.tools.tool import AnyTool, Risk, Tool, Traits
 
 _RISKS: dict[str, Risk] = {
-    **{"GET": "low", "HEAD": "low", "OPTIONS": "low"},
-    **{"POST": "high", "PUT": "high", "PATCH": "high", "DELETE": "critical"},
+    "GET": "low",
+    "HEAD": "low",
+    "OPTIONS": "low",
+    "POST": "high",
+    "PUT": "high",
+    "PATCH": "high",
+    "DELETE": "critical",
 }
 # Removing a version such as 2024-06-20 from results would garble their dates.
 _NOT_SECRET = re.compile(r"(?i)accept.*|content-type|user-agent|.*(version|format|language|locale)")
@@ -162,7 +167,7 @@ class OpenAPI:
             url = URL(address.removesuffix("?"), encoded=True)
             return await send(entry.method, url, headers | self._headers, body, self._timeout, changes)
 
-        name = f"{self._prefix.removesuffix('_')}_{entry.name}" if self._prefix else entry.name
+        name = f"{self._prefix}{entry.name}"
         texts = [brief(entry.spec.get(field), 600) for field in ("summary", "description")]
         description = "\n".join(dict.fromkeys(filter(None, [*texts, f"{entry.method} {entry.path}"])))
         traits |= {"untrusted": True, "outward": True, "resolve": check}

@@ -19,7 +19,7 @@ _decode_keeping_digits = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 
 
 class ExactValidator(Validator):
-    """Keeps the digits that a float would lose. It compiles on first use: most of a large API is never called."""
+    """Keeps digits that a float would lose. It compiles on first use, as most of an API is never called."""
 
     def __init__(self, name: str, schema: Schema) -> None:
         self._name, self._schema = name, schema
@@ -37,7 +37,12 @@ class ExactValidator(Validator):
     def validate(self, text: str, max_depth: int = 64) -> Arguments:
         checked = self._plain.validate(text, max_depth)
         written = parse_arguments(text, max_depth, exact=True)
-        return Arguments(_exact(checked.shown, written, shown=True), _exact(checked.values, written))
+        shown = _exact(checked.shown, written, shown=True)
+        if (
+            shown != checked.shown
+        ):  # Where the service takes text, send text: it may read a number as a float.
+            checked = self._plain.validate(msgspec.json.encode(shown).decode(), max_depth)
+        return Arguments(shown, _exact(checked.values, written))
 
 
 def _exact(value: Any, written: Any, shown: bool = False) -> Any:

@@ -123,15 +123,16 @@ class _Yaml:
         pairs = []
         merged: dict[str, Any] = {}
         while type(key := next(self._events)) is not self._yaml.MappingEndEvent:
+            line = key.start_mark.line + 1
             if type(key) is not self._yaml.ScalarEvent:
-                raise ValueError(f"the key on line {key.start_mark.line + 1} is not text")
+                raise ValueError(f"the key on line {line} is not text")
             value = self._value(next(self._events), depth)
             if key.value != "<<" or key.style:
                 pairs.append((key.value, value))
                 continue
             for other in value if isinstance(value, list) else [value]:
                 if not isinstance(other, dict):
-                    raise ValueError(f"<< on line {key.start_mark.line + 1} needs a mapping")
+                    raise ValueError(f"<< on line {line} needs a mapping")
                 merged = other | merged
         return merged | _mapping(pairs) if merged else _mapping(pairs)
 

@@ -108,6 +108,8 @@ def _constraints(schema: Schema) -> Schema:
             out[exclusive] = out.pop(bound)
     if "enum" in out and out.get("type") == "string":  # Numbers that their author forgot to quote.
         out["enum"] = [str(each) if type(each) in (int, float) else each for each in out["enum"]]
+    if out.get("default", ...) is None:  # It would let a model send null for "leave it", and erase a field.
+        del out["default"]
     if "description" in out:
         out["description"] = brief(out["description"], 300)
     return out

@@ -1,0 +1,201 @@
+"""What goes over a real socket, and what the model is told of it."""
+
+import json
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from support import error_of, results
+
+from tukang import Agent, UsageError
+from tukang.interop import OpenAPI
+from tukang.testing import ScriptedModel, call
+
+
+class Handler(BaseHTTPRequestHandler):
+    def answer(self):
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        self.server.seen.append(self)
+        status, body = self.server.reply
+        if status == "hang":
+            self.rfile.read(1)
+        elif status != "drop":
+            self.send_response(status)
+            self.send_header("Location", "/elsewhere")
+            self.send_header("Content-Length", len(body) + self.server.missing)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+    do_GET = do_POST = do_PUT = do_DELETE = answer
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as made:
+        made.seen, made.reply, made.missing = [], (200, "{}"), 0
+        made.url = f"http://127.0.0.1:{made.server_port}"
+        threading.Thread(target=made.serve_forever, args=(0.005,), daemon=True).start()
+        yield made
+        made.shutdown()
+
+
+def use(server, arguments=None, spec=(), method="post", path="/x", **options):
+    document = {"openapi": "3.0.3", "paths": {path: {method: {"operationId": "op", **dict(spec)}}}}
+    api = OpenAPI(document, operations=["op"], **{"base_url": f"{server.url}/v1/"} | options)
+    agent = Agent(ScriptedModel(call("op", arguments), "end"), [api])
+    run = agent.run_sync("go")
+    if run.pending:
+        run = agent.resume_sync(run.id, approve=[run.pending[0].id])
+    return results(run)[0]
+
+
+def parameter(place, name="c", **more):
+    return {"parameters": [{"in": place, "name": name, "schema": {}, **more}]}
+
+
+def body(properties, media="application/json", **more):
+    return {
+        "requestBody": {"required": True, "content": {media: {"schema": {"properties": properties}, **more}}}
+    }
+
+
+LIST, OBJECT = ["a,b", "c"], {"R": 1, "G": True}
+
+
+@pytest.mark.parametrize(
+    "place, style, explode, value, expected",
+    [
+        ("path", "simple", False, "a?b#c %2e", "/a%3Fb%23c%20%252e"),
+        ("path", "simple", False, LIST, "/a%2Cb,c"),
+        ("path", "simple", True, OBJECT, "/R=1,G=true"),
+        ("path", "label", True, LIST, "/.a%2Cb.c"),
+        ("path", "matrix", True, LIST, "/;c=a%2Cb;c=c"),
+        ("path", "matrix", False, OBJECT, "/;c=R,1,G,true"),
+        ("query", "form", True, "a&b=\r\n/..+é", "/x?c=a%26b%3D%0D%0A%2F..%2B%C3%A9"),
+        ("query", "form", True, LIST, "/x?c=a%2Cb&c=c"),
+        ("query", "form", False, LIST, "/x?c=a%2Cb,c"),
+        ("query", "form", True, OBJECT, "/x?R=1&G=true"),
+        ("query", "form", True, 0.00000001, "/x?c=0.00000001"),
+        ("query", "form", True, None, "/x"),
+        ("query", "spaceDelimited", False, LIST, "/x?c=a%2Cb%20c"),
+        ("query", "pipeDelimited", False, LIST, "/x?c=a%2Cb%7Cc"),
+        ("query", "deepObject", True, OBJECT, "/x?c%5BR%5D=1&c%5BG%5D=true"),
+    ],
+)
+def test_styles(server, place, style, explode, value, expected):
+    path = "/{c}" if place == "path" else "/x"
+    use(server, {"c": value}, parameter(place, style=style, explode=explode), "get", path)
+    assert server.seen[0].path == f"/v1{expected}"
+
+
+@pytest.mark.parametrize(
+    "place, value",
+    [
+        *(("path", value) for value in ("..", ".", "", None, [], "a/b", "..\\a", "a\r\nb")),
+        ("header", "a\r\nX-Admin: 1"),
+        ("query", {"Key": "mine"}),
+    ],
+)
+def test_a_value_that_could_not_stay_one_is_refused(server, place, value):
+    path = "/x/{c}" if place == "path" else "/x"
+    assert "cannot" in error_of(use(server, {"c": value}, parameter(place), path=path, query={"key": "k"}))
+    assert not server.seen
+
+
+def test_clashing_names_each_reach_their_place(server):
+    places = [{"in": place, "name": "id"} for place in ("query", "path", "header", "cookie")]
+    arguments = {"id": "p", "query_id": "q", "header_id": "h", "cookie_id": "c; a=1", "body_id": "b"}
+    use(server, arguments, {"parameters": places} | body({"id": {}}), path="/{id}")
+    [sent] = server.seen
+    assert (sent.path, sent.headers["id"], sent.body) == ("/v1/p?id=q", "h", '{"id":"b"}')
+    assert sent.headers["Cookie"] == "id=c%3B%20a%3D1" and sent.headers["Idempotency-Key"]
+
+
+def test_a_form(server):
+    spec = body(
+        {"a": {}, "m": {}}, "application/x-www-form-urlencoded", encoding={"m": {"style": "deepObject"}}
+    )
+    use(server, {"a": "1&b=2", "m": {"k": [{"n": 5}]}}, spec)
+    assert server.seen[0].body == "a=1%26b%3D2&m%5Bk%5D%5B0%5D%5Bn%5D=5"
+    assert server.seen[0].headers["Content-Type"] == "application/x-www-form-urlencoded"
+
+
+@pytest.mark.parametrize("amount", ["19.99", "12345678901234567.89", "0.10000000000000000001", "9" * 30])
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_amounts_keep_their_digits_both_ways(server, amount, quote):
+    server.reply = 200, f'{{"paid": {amount}, "fee": 1.50, "to": "\\u00e9"}}'
+    result = use(server, f'{{"amount": {quote}{amount}{quote}}}', body({"amount": {"type": "number"}}))
+    assert server.seen[0].body == f'{{"amount":{amount}}}'
+    assert result.content == f'{{"paid":{amount},"fee":1.50,"to":"é"}}' and result.untrusted
+
+
+@pytest.mark.parametrize(
+    "method, status, outcome",
+    [
+        *((method, "drop", "unknown") for method in ("post", "put", "delete")),
+        *(("post", status, "unknown") for status in (500, 502, 504, 303)),
+        *(("post", status, "error") for status in (402, 429, 307)),
+        *(("get", status, "error") for status in ("drop", 502, 302)),
+        ("delete", 204, "ok"),
+    ],
+)
+def test_outcomes_and_nothing_is_sent_twice(server, method, status, outcome):
+    server.reply = status, ""
+    assert use(server, method=method).outcome == outcome
+    assert len(server.seen) == 1
+
+
+def test_a_timeout_on_a_write_is_unknown(server):
+    server.reply = "hang", ""
+    assert use(server, timeout=0.2).outcome == "unknown"
+
+
+def test_a_success_whose_body_is_cut_is_no_failure(server):
+    server.missing = 10
+    result = use(server)
+    assert result.outcome == "ok" and "HTTP 200" in result.content
+
+
+def test_a_refused_connection_is_a_plain_failure(server):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        assert use(server, base_url=f"http://127.0.0.1:{closed.getsockname()[1]}").outcome == "error"
+
+
+def test_credentials_are_sent_and_never_shown(server):
+    server.reply = 401, '"tok_81b2c3d4 or q/key+81b2c3 on 2024-06-20"'
+    headers = {"Authorization": "Bearer tok_81b2c3d4", "Api-Version": "2024-06-20"}
+    spec = parameter("query", "key", required=True)
+    told = error_of(use(server, spec=spec, headers=headers, query={"key": "q/key+81b2c3"}))
+    assert server.seen[0].path == "/v1/x?key=q/key%2B81b2c3"
+    assert server.seen[0].headers["Authorization"] == "Bearer tok_81b2c3d4"
+    assert "81b2c3" not in told and "2024-06-20" in told
+
+
+@pytest.mark.parametrize("level", ["document", "operation"])
+def test_a_fetched_document_cannot_send_credentials_elsewhere(server, level):
+    elsewhere = f"http://localhost:{server.server_port}"
+    document = {"openapi": "3.1.0", "paths": {"/x": {"get": {}}}}
+    (document if level == "document" else document["paths"]["/x"]["get"])["servers"] = [{"url": elsewhere}]
+    server.reply = 200, json.dumps(document)
+    api = OpenAPI(server.url, headers={"Key": "k"})
+    assert not server.seen
+    with pytest.raises(UsageError, match="another server"):
+        api.tools()
+    assert OpenAPI(server.url, headers={"Key": "k"}, base_url=elsewhere).tools()
+    assert [each.headers["Key"] for each in server.seen] == ["k", None]
+
+
+def test_a_write_that_the_model_repeats_after_an_unknown_outcome_keeps_its_key(server):
+    server.reply = 504, ""
+    document = {"openapi": "3.1.0", "paths": {"/x": {"post": {}}}}
+    api = OpenAPI(document, base_url=server.url, operations=["POST /x"])
+    agent = Agent(ScriptedModel(call("post_x"), call("post_x"), "end"), [api])
+    run = agent.run_sync("go")
+    for _ in range(2):
+        run = agent.resume_sync(run.id, approve=[run.pending[0].id])
+    assert len(server.seen) == 2 and len({each.headers["Idempotency-Key"] for each in server.seen}) == 1
