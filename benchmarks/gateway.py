@@ -1,6 +1,7 @@
 """What `tukang mcp` adds to a call, against calling the same server directly. Needs Node.js.
 
-The calls take turns, so that a busy machine slows both alike.
+The calls take turns, so that a busy machine slows all alike. The relay is the SDK's client and server,
+joined with nothing between them.
 """
 
 import argparse
@@ -23,6 +24,23 @@ from tukang.interop import MCP
 files = MCP("fs", command="node", args={args}, risk={{"read_text_file": "low", "write_file": "medium"}})
 agent = Agent("openai-chat:unused", [files], policy=Policy(allow("write_file", content="x" * 100)))
 """
+RELAY = """
+import asyncio
+from mcp import Client, StdioServerParameters
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+
+async def main():
+    async with Client(StdioServerParameters(command="node", args={args})) as client, stdio_server() as pipes:
+        server = Server(
+            "relay",
+            on_list_tools=lambda _, params: client.list_tools(),
+            on_call_tool=lambda _, params: client.call_tool(params.name, params.arguments),
+        )
+        await server.run(*pipes, server.create_initialization_options())
+
+asyncio.run(main())
+"""
 
 
 async def measure(folder: Path, calls: int) -> None:
@@ -32,6 +50,7 @@ async def measure(folder: Path, calls: int) -> None:
     args = [str(SERVER / "server-filesystem/dist/index.js"), str(root)]
     (folder / "app.py").write_text(APP.format(args=json.dumps(args)))
     direct = StdioServerParameters(command="node", args=args)
+    relay = StdioServerParameters(command=sys.executable, args=["-c", RELAY.format(args=json.dumps(args))])
     gateway = StdioServerParameters(
         command=sys.executable,
         args=["-m", "tukang", "mcp", "--agent", "app.py:agent"],
@@ -43,18 +62,20 @@ async def measure(folder: Path, calls: int) -> None:
         "Read 10 KB": ("read_text_file", {"path": str(root / "large.txt")}),
         "Write 100 bytes": ("write_file", {"path": str(root / "out.txt"), "content": "x" * 100}),
     }
-    print("| Call | Direct, ms | Through the gateway, ms | Added, ms | Ratio |\n|-|-|-|-|-|")
-    async with Client(direct) as first, Client(gateway) as second:
+    print("| Call | Direct, ms | A bare relay adds, ms | The gateway adds, ms | Gateway to direct |")
+    print("|-|-|-|-|-|")
+    async with Client(direct) as first, Client(relay) as second, Client(gateway) as third:
         for label, (name, arguments) in workloads.items():
-            times: tuple[list[float], list[float]] = [], []
+            times: list[list[float]] = [[], [], []]
             for _ in range(calls + 50):
-                for client, kept in zip((first, second), times, strict=True):
+                for client, kept in zip((first, second, third), times, strict=True):
                     began = time.perf_counter()
                     result = await client.call_tool(name, arguments)
                     kept.append((time.perf_counter() - began) * 1000)
                     assert not result.is_error, result
-            bare, through = (statistics.median(each[50:]) for each in times)
-            print(f"| {label} | {bare:.2f} | {through:.2f} | {through - bare:.2f} | {through / bare:.1f} |")
+            bare, relayed, through = (statistics.median(each[50:]) for each in times)
+            added = f"{relayed - bare:.2f} | {through - bare:.2f}"
+            print(f"| {label} | {bare:.2f} | {added} | {through / bare:.1f} |")
     print(f"\nLoad average: {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores.")
 
 

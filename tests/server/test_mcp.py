@@ -221,6 +221,20 @@ async def test_an_answer_serves_only_its_own_question(served):
     assert effects(served[0]) == ["shown"]
 
 
+async def test_a_call_given_up_while_it_runs_is_not_repeated(served):
+    async def yes(context, params):
+        assert "may or may not have taken effect" in params.message
+        return YES
+
+    (served[0] / "effects").write_text("")
+    async with over_http(served, elicitation_callback=yes) as client:
+        hanging = asyncio.create_task(client.call_tool("hang"))
+        await until(lambda: effects(served[0]))
+        hanging.cancel()
+        assert "Not run again" in text(await client.call_tool("hang"))
+    assert effects(served[0]) == ["hang"]
+
+
 async def test_questions_and_unknown_outcomes_outlive_a_kill(folder):
     async with stdio(folder, *OWN, "--wait", 0) as client:
         first = await client.call_tool("send", {"text": "once"})

@@ -106,7 +106,7 @@ class Gateway:
             raise
         finally:
             end = Finished("done" if call.result else "paused")
-            if call.result and call.result.outcome == "unknown":
+            if call.result and _is_in_doubt(session.state):
                 end = Finished("failed", error="The outcome of the call is unknown.")
             if len(session.state.events) > length or not session.state.finished:
                 session.record(end)
@@ -119,6 +119,12 @@ class Gateway:
 
 def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def _is_in_doubt(state: State) -> bool:
+    """A later try that is refused, or fails, says nothing about an earlier one."""
+    outcomes = [each.outcome for each in state.events if isinstance(each, CallEnded)]
+    return [each for each in outcomes if each in ("unknown", "ok", "confirmed")][-1:] == ["unknown"]
 
 
 def _result(state: State, call_id: str) -> CallEnded:

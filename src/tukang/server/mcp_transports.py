@@ -1,10 +1,13 @@
 """Serves MCP on the standard streams, or over HTTP behind a token."""
 
+import asyncio
 import hmac
 import os
 import socket
+import stat
 import sys
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any
 
 import uvicorn
@@ -23,11 +26,11 @@ _REQUEST_BYTES = 4 * 1024 * 1024
 class Stdio:
     """Takes the standard streams for the protocol alone. From then on, what is printed goes to stderr.
 
-    The SDK would take them only after the user's modules are imported, and would write on a thread.
+    The SDK would take them only after the user's modules are imported, and would use threads for all I/O.
     """
 
     def __init__(self) -> None:
-        self._input = os.fdopen(os.dup(0), encoding="utf-8", errors="replace")
+        self._input = os.fdopen(os.dup(0), "rb")
         self._output = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n")
         with open(os.devnull) as nothing:
             os.dup2(nothing.fileno(), 0)
@@ -35,8 +38,17 @@ class Stdio:
         sys.stdout = sys.stderr
 
     async def __aiter__(self) -> AsyncIterator[str]:
-        while line := await in_thread(self._input.readline):
-            yield line
+        read: Callable[[], Awaitable[bytes]] = partial(in_thread, self._input.readline)
+        mode = os.fstat(source := self._input.fileno()).st_mode
+        is_pipe = stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
+        # Watching a pipe spares a thread. It stops it blocking, which would break writes to the same one.
+        if is_pipe and not os.path.sameopenfile(source, self._output.fileno()):
+            reader = asyncio.StreamReader(limit=sys.maxsize)
+            protocol = partial(asyncio.StreamReaderProtocol, reader)
+            await asyncio.get_running_loop().connect_read_pipe(protocol, self._input)
+            read = reader.readline
+        while line := await read():
+            yield line.decode(errors="replace")
 
     async def write(self, text: str) -> None:
         self._output.write(text)
