@@ -391,7 +391,7 @@ def test_an_editors_file(tmp_path, monkeypatch, encoding, key):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"servers": {"a": {"command": "${input:key}"}}}', "input:key} has no value"),
+        ('{"servers": {"a": {"command": "${input:key}"}}}', "variable input:key, which is not set"),
         ('{"servers": {"a": {"type": "sse", "url": "http://127.0.0.1:1"}}}', "SSE"),
         ('/*\n*/ {"servers" {}}', "line 2"),
         ("[]", "mcpServers"),

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +32,8 @@ class Config:
     """Reading the file starts nothing. `agent` and `toolbox` start the MCP servers that it names."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser().absolute()
+        file = Path(path).expanduser()
+        self.path = file.parent.resolve() / file.name  # One spelling, since approvals are tied to paths.
         protect(self.path)
         self._top = Table.read(self.path).only(_KEYS)
 
@@ -96,6 +97,8 @@ class Config:
                 yield getattr(toolkit, key)
         servers = self._top.table("mcp")
         for name in servers:
-            yield servers.table(name).make(interop.MCP, name=name)
+            table = servers.table(name)
+            cwd = self.path.parent if "command" in table else None
+            yield table.make(partial(interop.MCP, cwd=cwd), name=name)
         if path := self._top.get("mcp_file", str):
-            yield from interop.MCP.from_json(path)
+            yield from interop.MCP.from_json(path, cwd=self.path.parent)

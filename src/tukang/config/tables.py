@@ -4,18 +4,17 @@ import difflib
 import inspect
 import json
 import os
-import re
 import tomllib
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 from tukang.errors import UsageError
+from tukang.interop.variables import expanded
 
 T = TypeVar("T")
 
 _MAX_BYTES = 1_000_000
-_VARIABLE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
 _PATHS = {"root", "folder", "attachments", "ca_file", "document", "cwd", "journal", "mcp_file"}
 
 
@@ -107,18 +106,10 @@ class Table:
         return str(self._file.parent / os.path.expanduser(text))
 
     def _expanded(self, key: str, value: Any) -> Any:
-        def filled(found: re.Match[str]) -> str:
-            if found[1]:
-                return found[0][1:]
-            if (text := os.environ.get(found[2]) or found[3]) is None:
-                raise self.error(key, f"needs the environment variable {found[2]}, which is not set")
-            return text
-
-        if isinstance(value, dict):
-            return {name: self._expanded(key, item) for name, item in value.items()}
-        if isinstance(value, list):
-            return [self._expanded(key, item) for item in value]
-        return _VARIABLE.sub(filled, value) if isinstance(value, str) else value
+        try:
+            return expanded(value, {name: text for name, text in os.environ.items() if text})
+        except UsageError as error:
+            raise self.error(key, str(error)) from None
 
     def _check_type(self, key: str, value: Any, kind: Any) -> None:
         from pydantic import TypeAdapter, ValidationError

@@ -17,7 +17,8 @@ import msgspec
 from tukang.context import Context
 from tukang.errors import MissingExtraError, ToolError, UsageError
 from tukang.interop.mcp_data import Address, Hints, Listed
-from tukang.interop.mcp_json import note_secrets, read_servers
+from tukang.interop.mcp_json import read_servers
+from tukang.interop.variables import note_secrets
 from tukang.limits import RISKS
 from tukang.tools.registry import ServedTool
 from tukang.tools.tool import Risk, Tool, ToolResult, Traits
@@ -72,9 +73,13 @@ class MCP:
         weakref.finalize(self, self._connection.abandon).atexit = False
 
     @classmethod
-    def from_json(cls, path: str | os.PathLike[str]) -> list[Self]:
-        """The servers in an editor's `mcpServers` or `servers` file."""
-        return [cls(name, **options) for name, options in read_servers(path).items()]
+    def from_json(cls, path: str | os.PathLike[str], cwd: str | os.PathLike[str] | None = None) -> list[Self]:
+        """The servers in an editor's `mcpServers` or `servers` file. Their paths start from `cwd`."""
+        servers = read_servers(path)
+        for options in servers.values():
+            if cwd and "command" in options and isinstance(own := options.get("cwd", ""), str):
+                options["cwd"] = os.path.join(cwd, own)
+        return [cls(name, **options) for name, options in servers.items()]
 
     def tools(self) -> list[ServedTool]:
         """Connects if need be, and blocks until the server has listed its tools."""

@@ -3,36 +3,24 @@
 import json
 import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tukang.confidential import add_secret, protect
+from tukang.confidential import protect
 from tukang.errors import UsageError
+from tukang.interop.variables import expanded
 
 _STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
 _COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _LAST_COMMA = re.compile(_STRING + r"|,(?=\s*+[\]}])")
-_VARIABLE = re.compile(r"\$\{(?:env:)?([^{}]+?)(?::-([^{}]*))?\}")
-_SECRET_NAME = re.compile(
-    r"(?i)key|token|secret|passw|pwd|authorization|credential|cookie|(\b|_)(pat|pass|auth)$"
-)
-_KEY_SHAPE = re.compile(r"(?=.*\d)(?=.*[A-Za-z0-9]{16})[\w+=.-][\w+=./-]*")
 _SPELLINGS = {"serverUrl": "url", "httpUrl": "url", "includeTools": "tools"}
 _OPTIONS = ("command", "args", "env", "cwd", "url", "headers", "tools")
 
 
-def note_secrets(values: Mapping[str, str]) -> None:
-    """Not every value: removing a folder or a region from results would garble them."""
-    for name, value in values.items():
-        if _SECRET_NAME.search(name) or _KEY_SHAPE.fullmatch(value):
-            add_secret(value)
-            add_secret(value.rpartition(" ")[2])  # Without "Bearer".
-
-
 def read_servers(path: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:
     """The options of each server that is not disabled."""
-    file = Path(path).expanduser().absolute()
+    file = Path(path).expanduser()
+    file = file.parent.resolve() / file.name  # One spelling, since an approval is tied to the arguments.
     protect(file)
     document = _parsed(file)
     match document:
@@ -48,7 +36,7 @@ def read_servers(path: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:
             if not isinstance(entry, dict):
                 raise UsageError("it must be an object")
             if not entry.get("disabled") and entry.get("enabled") is not False:
-                found[name] = _expanded(_options(entry), variables)
+                found[name] = expanded(_options(entry), variables)
         except UsageError as error:
             raise UsageError(f"{file}, server {name!r}: {error}.") from None
     return found
@@ -88,18 +76,3 @@ def _options(entry: dict[str, Any]) -> dict[str, Any]:
             raise UsageError("the tools to include or leave out must be lists")
         options["tools"] = wanted and [*wanted, *(f"!{name}" for name in off)]
     return options
-
-
-def _expanded(value: Any, variables: Mapping[str, str]) -> Any:
-    def look_up(found: re.Match[str]) -> str:
-        name, default = found.groups()
-        if name not in variables and default is None:
-            raise UsageError(f"{found[0]} has no value. Only environment variables that are set can be used")
-        note_secrets({name: variables.get(name, "")})
-        return variables.get(name) or default or ""
-
-    if isinstance(value, dict):
-        return {key: _expanded(each, variables) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_expanded(each, variables) for each in value]
-    return _VARIABLE.sub(look_up, value) if isinstance(value, str) else value

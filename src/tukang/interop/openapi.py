@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from yarl import URL
 
-from tukang.confidential import add_secret
+from tukang.confidential import add_secret, protect
 from tukang.context import Context
 from tukang.errors import ToolError, UsageError
 from tukang.interop.openapi_call import ExactValidator, send
@@ -80,6 +80,8 @@ class OpenAPI:
             self._address = Service("the document", document, timeout).url
         else:
             self._load(parse(_read(document), str(document)), str(document))
+            if (self._headers or self._query) and not self._base:
+                protect(document)  # It says where the credentials are sent.
 
     def tools(self) -> list[AnyTool]:
         if not self._tools and self._address:

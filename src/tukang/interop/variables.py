@@ -1,0 +1,39 @@
+"""Fills in ${NAME} in a user's files, and keeps the secrets among the values out of results."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from tukang.confidential import add_secret
+from tukang.errors import UsageError
+
+_VARIABLE = re.compile(r"\$(\$?)\{(?:env:)?([^{}]+?)(?::-([^{}]*))?\}")
+_SECRET_NAME = re.compile(
+    r"(?i)key|token|secret|passw|pwd|authorization|credential|cookie|(\b|_)(pat|pass|auth)$"
+)
+_KEY_SHAPE = re.compile(r"(?=.*\d)(?=.*[A-Za-z0-9]{16})[\w+=.-][\w+=./-]*")
+
+
+def note_secrets(values: Mapping[str, str]) -> None:
+    """Not every value: removing a folder or a region from results would garble them."""
+    for name, value in values.items():
+        if _SECRET_NAME.search(name) or _KEY_SHAPE.fullmatch(value):
+            add_secret(value)
+            add_secret(value.rpartition(" ")[2])  # Without "Bearer".
+
+
+def expanded(value: Any, variables: Mapping[str, str]) -> Any:
+    def look_up(found: re.Match[str]) -> str:
+        escaped, name, default = found.groups()
+        if escaped:
+            return found[0][1:]
+        if name not in variables and default is None:
+            raise UsageError(f"needs the environment variable {name}, which is not set")
+        note_secrets({name: variables.get(name, "")})
+        return variables.get(name) or default or ""
+
+    if isinstance(value, dict):
+        return {key: expanded(each, variables) for key, each in value.items()}
+    if isinstance(value, list):
+        return [expanded(each, variables) for each in value]
+    return _VARIABLE.sub(look_up, value) if isinstance(value, str) else value
