@@ -87,6 +87,8 @@ def _labels(options: AgentOptions) -> dict[str, str]:
 
 def restore(options: AgentOptions, started: Started) -> None:
     """Fills in the options that a run was started with, and returns to the folder where that was."""
+    if not started.prompt:
+        raise UsageError("This run belongs to a Toolbox or an MCP client, which goes on by calling again.")
     if options.instructions or (options.dry_run and not started.dry_run):
         raise UsageError("A run keeps the instructions that it began with, and cannot become a dry run.")
     for name in ("files", "config", "mcp"):
