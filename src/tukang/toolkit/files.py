@@ -7,9 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice
-from typing import Annotated, Any
-
-from pydantic import Field
+from typing import Any
 
 from tukang.context import Context
 from tukang.errors import ToolError
@@ -18,7 +16,6 @@ from tukang.toolkit.root import Root
 from tukang.toolkit.text import Document, check_writable, find_lines, read_lines
 from tukang.tools import Tool, tool
 
-_Line = Annotated[int, Field(ge=1)]
 _READING = ("read_file", "list_files", "search_files")
 _WRITING = ("write_file", "edit_file")
 _SECONDS = 10.0  # a thread cannot be stopped from outside, so each tool watches the clock
@@ -59,7 +56,7 @@ class Files:
         others = _READING[1:] + (_WRITING if self._write else ())
         return [self._tool("read_file", description=about), *(getattr(self, name) for name in others)]
 
-    def read_file(self, path: str, start_line: _Line = 1, end_line: _Line | None = None) -> str:
+    def read_file(self, path: str, start_line: int = 1, end_line: int | None = None) -> str:
         """Read a text file.
 
         Args:
