@@ -1,6 +1,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
 from msgspec.structs import replace
@@ -132,6 +133,31 @@ class Agent:
     ) -> RunStream[Output]:
         return RunStream(lambda deliver: self._resume(run_id, output, options, deliver))
 
+    async def submit(self, prompt: str, **options: Unpack[RunOptions]) -> Run[Any]:
+        """Only records the start of a run, for `advance` to take on, here or elsewhere."""
+        run_id, started = await self._beginning(prompt, None, options)
+        if events := await self.setup.journal.read(run_id):  # It may have an owner, so it is not opened.
+            state = State(events)
+            _check_same(state.started, started)
+            return Run(state)
+        async with Session(self.setup.journal, run_id) as session:
+            self._begin(started, session)
+            await session.log.commit(durable=True)
+        return Run(session.state)
+
+    async def advance(self, run_id: str, *, revive: bool = False) -> Run[Any]:
+        """`resume` for a service: cancelling the caller leaves the run as a crash would, for the next owner.
+
+        A run that failed or was cancelled stays so, unless `revive` is set.
+        """
+
+        def begin(session: Session) -> bool:
+            self._check_fit(session)
+            finished = session.state.finished
+            return revive or not finished or finished.status == "paused"
+
+        return await self._drive(checked_run_id(run_id), begin, None, None, lambda _: None, hands_over=True)
+
     async def load(self, run_id: str) -> Run[Any]:
         """A run from the journal, as it stands."""
         if not (events := await self.setup.journal.read(run_id)):
@@ -149,8 +175,7 @@ class Agent:
         async with Session(self.setup.journal, run_id, self.setup.on_event) as session:
             if not session.state.events:
                 raise no_such_run(run_id)
-            if Run(session.state).status not in ("done", "cancelled"):
-                cancel(session)
+            cancel(session)
         return Run(session.state)
 
     def cancel_sync(self, run_id: str) -> Run[Any]:
@@ -159,23 +184,16 @@ class Agent:
     async def _start(
         self, prompt: str, output: Any, options: RunOptions, deliver: Subscriber | None
     ) -> Run[Any]:
-        refuse_unknown(options, RunOptions)
-        started = await self._first_event(prompt, self._answer_type(output), options)
+        run_id, started = await self._beginning(prompt, output, options)
+        return await self._drive(run_id, partial(self._begin, started), output, options.get("deps"), deliver)
 
-        def begin(session: Session) -> None:
-            first = session.state.started
-            if not session.state.events:
-                session.record(started)
-            elif (first.prompt, first.principal) != (started.prompt, started.principal):
-                raise RunError(
-                    f"Run {session.run_id!r} exists, with another prompt or principal. Use a new id."
-                )
-            else:
-                self._check_fit(session.state)
-
-        return await self._drive(
-            checked_run_id(options.get("run_id")), begin, output, options.get("deps"), deliver
-        )
+    def _begin(self, started: Started, session: Session) -> bool:
+        if session.state.events:
+            _check_same(session.state.started, started)
+            self._check_fit(session)
+        else:
+            session.record(started)
+        return True
 
     async def _resume(
         self, run_id: str, output: Any, options: ResumeOptions, deliver: Subscriber | None
@@ -188,13 +206,12 @@ class Agent:
             options.get("edit"),
         )
 
-        def begin(session: Session) -> None:
-            if not session.state.events:
-                raise no_such_run(run_id)
-            self._check_fit(session.state)
+        def begin(session: Session) -> bool:
+            self._check_fit(session)
             if decisions:
                 for event in new_decisions(session.state, decisions, options.get("by") or current_user()):
                     session.record(event)
+            return True
 
         return await self._drive(checked_run_id(run_id), begin, output, options.get("deps"), deliver)
 
@@ -217,8 +234,10 @@ class Agent:
         known = (each for each in list(self._answer_types.values()) if each.definition == asked)
         return next(known, None) or AnswerType(asked)
 
-    def _check_fit(self, state: State) -> None:
+    def _check_fit(self, session: Session) -> None:
         """Resuming with the wrong agent must not turn a waiting call into one that never runs."""
+        if not (state := session.state).events:
+            raise no_such_run(session.run_id)
         if not state.started.prompt:
             raise RunError(
                 "This run holds calls from a Toolbox or an MCP client, so no agent can resume it."
@@ -234,38 +253,43 @@ class Agent:
     async def _drive(
         self,
         run_id: str,
-        begin: Callable[[Session], None],
+        begin: Callable[[Session], bool],
         output: Any,
         deps: Any,
         deliver: Subscriber | None,
+        hands_over: bool = False,
     ) -> Run[Any]:
         session = Session(self.setup.journal, run_id, self.setup.on_event, deliver, deps=deps)
         try:
             async with session:
-                begin(session)
+                goes_on = begin(session)
                 answer = self._answer_of(session.state, output)
-                driver = Driver(self.setup, session, self.model, self.max_steps, answer, deliver is not None)
-                await self._until_stopped(driver, session)
+                if goes_on:
+                    driver = Driver(self.setup, session, self.model, self.max_steps, answer, bool(deliver))
+                    await self._until_stopped(driver, session, hands_over)
         except TukangError as error:
             if session.state.events:
                 error.run = Run(session.state)
             raise
         return Run(session.state, answer)
 
-    async def _until_stopped(self, driver: Driver, session: Session) -> None:
+    async def _until_stopped(self, driver: Driver, session: Session, hands_over: bool) -> None:
         """In a task of its own, so that `cancel` stops the run and not the caller."""
         self._running[session.run_id] = task = asyncio.create_task(driver.drive())
         try:
             await task
         except asyncio.CancelledError:
-            if session.state.finished is None:  # Cancelled before its first step.
+            is_leaving = (caller := asyncio.current_task()) and caller.cancelling()
+            if not (is_leaving and hands_over):
                 cancel(session)
-            if (caller := asyncio.current_task()) and caller.cancelling():
+            if is_leaving:
                 raise
         finally:
             del self._running[session.run_id]
 
-    async def _first_event(self, prompt: str, answer: AnswerType | None, options: RunOptions) -> Started:
+    async def _beginning(self, prompt: str, output: Any, options: RunOptions) -> tuple[str, Started]:
+        refuse_unknown(options, RunOptions)
+        answer = self._answer_type(output)
         if not isinstance(prompt, str) or not prompt.strip():
             raise UsageError(f"The prompt must be text that is not empty, not {prompt!r:.80}.")
         principal, roles = (
@@ -288,12 +312,15 @@ class Agent:
             choice,
             self.setup.policy.dry_run,
             self.labels,
+            self_approval=self.setup.policy.self_approval,
             output=answer.definition if answer else None,
             images=tuple(
                 each if isinstance(each, Image) else Image.load(each) for each in options.get("images", ())
             ),
         )
-        return await self._continuing(after, started) if (after := options.get("after")) else started
+        if after := options.get("after"):
+            started = await self._continuing(after, started)
+        return checked_run_id(options.get("run_id")), started
 
     async def _continuing(self, after: Run[Any] | str, started: Started) -> Started:
         state = (await self.load(after) if isinstance(after, str) else after)._state
@@ -303,3 +330,8 @@ class Agent:
         if state.open:  # They could yet be approved there, and be asked for again here.
             raise RunError(f"Run {run_id!r} has calls that are still open. Resume or cancel it first.")
         return replace(started, after=run_id, history=tuple(state.messages), memory=state.memory.copy())
+
+
+def _check_same(first: Started, again: Started) -> None:
+    if (first.prompt, first.principal) != (again.prompt, again.principal):
+        raise RunError(f"Run {first.run_id!r} exists, with another prompt or principal. Use a new id.")

@@ -55,5 +55,9 @@ class RunBusyError(RunError):
     """Another task or process owns the run."""
 
 
+class ForbiddenError(RunError):
+    """This person may not make that decision."""
+
+
 class JournalError(TukangError):
     """The journal cannot be read or written, or does not hold what was written to it."""

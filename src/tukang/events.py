@@ -60,6 +60,7 @@ class Started(_Event, frozen=True, tag="started"):
     memory: Memory | None = None
     images: tuple[Image, ...] = ()
     output: Definition | None = None
+    self_approval: bool = True
 
 
 class Resumed(_Event, frozen=True, tag="resumed"):

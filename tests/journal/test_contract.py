@@ -4,17 +4,22 @@ import asyncio
 import time
 
 import pytest
-from support import outcomes
+from support import eventually, outcomes
 
-from tukang import Agent, Policy, RunBusyError, RunError, UsageError, deny, tool
+from tukang import Agent, Decision, Policy, RunBusyError, RunError, UsageError, deny, tool
+from tukang.errors import ForbiddenError
 from tukang.events import Notice, Started
-from tukang.journal import MemoryJournal, Quota, SQLiteJournal
+from tukang.journal import MemoryJournal, PostgresJournal, Quota, SQLiteJournal, audit
 from tukang.limits import Rate
+from tukang.run.decisions import decide
 from tukang.testing import ScriptedModel, call
 
 
-@pytest.fixture(params=["memory", "sqlite"])
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
 def journal(request, tmp_path):
+    if request.param == "postgres":
+        server = request.getfixturevalue("postgres")
+        return PostgresJournal(server.url(server.create_database()))
     return MemoryJournal() if request.param == "memory" else SQLiteJournal(tmp_path / "runs.db")
 
 
@@ -90,3 +95,59 @@ def test_a_dry_run_cannot_use_up_a_real_approval(journal):
         agent.replace(policy=Policy(dry_run=True)).resume_sync(paused.id, approve=[paused.pending[0].id])
     with pytest.raises(UsageError, match="Did you mean 'send'"):
         agent.replace(policy=Policy(deny("sends")))
+
+
+async def test_a_submitted_run_is_handed_over_when_its_caller_leaves_and_stays_cancelled(journal):
+    started = asyncio.Event()
+
+    async def send():
+        started.set()
+        await asyncio.sleep(30)
+
+    agent = Agent(ScriptedModel(call("send"), "end"), [send], journal=journal)
+    run = await agent.submit("go", run_id="r")
+    task = asyncio.create_task(agent.advance("r"))
+    await started.wait()
+    assert (await agent.submit("go", run_id="r")).events[0] == run.events[0]
+    task.cancel()
+    await asyncio.wait([task])
+    assert [each.reason for each in (await agent.advance("r")).pending] == ["unknown_outcome"]
+    await agent.cancel("r")
+    assert (await agent.advance("r")).status == "cancelled"
+    assert (await agent.advance("r", revive=True)).output == "end"
+
+
+async def test_a_policy_can_forbid_approving_ones_own_run(journal):
+    tools = [tool(lambda: 1, name="send", risk="high")]
+    agent = Agent(
+        ScriptedModel(call("send"), "end"), tools, journal=journal, policy=Policy(self_approval=False)
+    )
+    run = await agent.run("go", principal="clerk")
+    with pytest.raises(ForbiddenError):
+        await decide(journal, run.id, {run.pending[0].id: Decision("approve")}, "clerk")
+    assert (await agent.resume(run.id, approve=[run.pending[0].id], by="reviewer")).output == "end"
+
+
+@pytest.mark.parametrize("journal", ["sqlite", "postgres"], indirect=True)
+def test_a_stored_journal_can_be_listed_verified_and_pruned(journal):
+    model = ScriptedModel("end", [call("send"), call("send")], "end")
+    agent = Agent(model, [tool(lambda: 1, name="send", risk="high")], journal=journal)
+    agent.run_sync("first", run_id="old", principal="clerk")
+    first, second = agent.run_sync("second", run_id="new").pending
+    assert audit.pending(journal) == [first, second] and audit.unfinished(journal) == []
+    asyncio.run(decide(journal, "new", {second.id: Decision("approve")}, "reviewer"))
+    assert [(run.id, run.status) for run in audit.runs(journal)] == [("new", "ready"), ("old", "done")]
+    eventually(lambda: audit.unfinished(journal) == ["new"])
+    assert agent.resume_sync("new").pending == audit.pending(journal) == [first] and not audit.unfinished(
+        journal
+    )
+    assert [run.id for run in audit.runs(journal, principal="clerk", before="new")] == ["old"]
+    assert audit.question(journal, second.id) == second
+    assert [event.type for event in audit.events_after(journal, "old", 0)] == ["reply", "finished"]
+    assert [event.by for event in audit.records(journal, audit.Filter(types=["decision"], since=1))] == [
+        "reviewer"
+    ]
+    assert audit.prune(journal, time.time()) == 1 and audit.verify(journal)[::2] == (1, [])
+    with journal.database.writing(True) as connection:
+        connection.execute("DELETE FROM events WHERE position = 1")
+    assert "record 1 is missing" in audit.verify(journal)[2][0]

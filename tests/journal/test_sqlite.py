@@ -250,4 +250,4 @@ def test_a_run_is_let_go_even_if_its_loop_ends_during_the_last_commit(path):
     with pytest.raises(TimeoutError):
         asyncio.run(asyncio.wait_for(sender(journal, [], lock_then_answer).run("go", run_id="r"), 0.5))
     blocker.close()
-    eventually(lambda: not journal.is_owned("r"))
+    eventually(lambda: not journal.owned(["r"]))

@@ -24,7 +24,7 @@ _AGE_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 def runs(
     status: Annotated[
-        Literal["running", "interrupted", "paused", "done", "failed", "cancelled"] | None,
+        Literal["running", "interrupted", "paused", "ready", "done", "failed", "cancelled"] | None,
         typer.Option(help="Only these."),
     ] = None,
     principal: Principal = None,

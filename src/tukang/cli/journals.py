@@ -45,6 +45,8 @@ def events_of(journal: "SQLJournal", run_id: str) -> "list[Stored]":
 
 def command_line(verb: str, target: str, journal: object) -> str:
     path = getattr(journal, "path", None)
+    if path is None and not os.environ.get("TUKANG_JOURNAL"):  # A server's address may hold a password.
+        return f"{shlex.join(['tukang', verb, target])} --journal URL"
     where = (
         ["--journal", str(path)] if path and path != Path(default_journal()).expanduser().resolve() else []
     )

@@ -1,4 +1,5 @@
 import os
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tukang.errors import UsageError
@@ -6,19 +7,21 @@ from tukang.journal.base import Journal, Quota, RunLog
 from tukang.journal.memory import MemoryJournal
 
 if TYPE_CHECKING:
+    from tukang.journal.postgres import PostgresJournal
     from tukang.journal.sqlite import SQLiteJournal
 
-__all__ = ["Journal", "MemoryJournal", "Quota", "RunLog", "SQLiteJournal", "open_journal"]
+__all__ = ["Journal", "MemoryJournal", "PostgresJournal", "Quota", "RunLog", "SQLiteJournal", "open_journal"]
 
 JournalSource = Journal | str | os.PathLike[str] | None
 
 
-def __getattr__(name: str) -> Any:
-    if name != "SQLiteJournal":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from tukang.journal.sqlite import SQLiteJournal
+_MODULES = {"PostgresJournal": "postgres", "SQLiteJournal": "sqlite"}
 
-    return SQLiteJournal
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 def open_journal(source: JournalSource) -> Journal:
@@ -27,7 +30,8 @@ def open_journal(source: JournalSource) -> Journal:
     if isinstance(source, Journal):
         return source
     path = os.fspath(source).removeprefix("sqlite:///") if isinstance(source, str | os.PathLike) else ""
-    if not path or "://" in path:
-        raise UsageError("A journal is the path of a file, a Journal, or None to keep runs in memory.")
-    journal: Journal = __getattr__("SQLiteJournal")(path)
+    is_postgres = path.startswith(("postgresql://", "postgres://"))
+    if not path or ("://" in path and not is_postgres):
+        raise UsageError("A journal is a file's path, a postgresql:// URL, a Journal, or None for memory.")
+    journal: Journal = __getattr__("PostgresJournal" if is_postgres else "SQLiteJournal")(path)
     return journal

@@ -18,7 +18,7 @@ _PAGE = 200
 class Summary(Struct):
     id: str
     status: str
-    """A run's own, or "running", or "interrupted" if its owner died."""
+    """A run's own, or "running", "interrupted" if its owner died, or "ready" if paused and then decided."""
     started: float
     updated: float
     events: int
@@ -51,10 +51,29 @@ def runs(
             Summary(*row)
             for row in connection.execute(query, (*values, 2**31 if stored == "running" else limit))
         ]
+    owned = journal.owned([run.id for run in found if run.status == "running"])
     for run in found:
-        if run.status == "running" and not journal.is_owned(run.id):
+        if run.status == "running" and run.id not in owned:
             run.status = "interrupted"
     return [run for run in found if status in (None, run.status)][:limit]
+
+
+def unfinished(journal: SQLJournal) -> list[str]:
+    """The runs that could go on, and that nobody is working on."""
+    with journal.database.reading() as connection:
+        query = "SELECT id FROM runs WHERE status IN ('running', 'ready') ORDER BY number"
+        found = [run_id for (run_id,) in connection.execute(query)]
+    owned = journal.owned(found)
+    return [run_id for run_id in found if run_id not in owned]
+
+
+def events_after(journal: SQLJournal, run_id: str, position: int) -> list[Stored]:
+    """A run's events past that position, from 0, for following it. They are not verified."""
+    with journal.database.reading() as connection:
+        query = "SELECT body FROM events JOIN runs ON run = number WHERE id = ? AND position > ?"
+        query += " ORDER BY position"
+        bodies = list(connection.execute(query, (run_id, position)))
+    return [decode_event(body, run_id) for (body,) in bodies]
 
 
 def pending(journal: SQLJournal, limit: int = 1_000) -> list[Pending]:

@@ -22,6 +22,7 @@ CREATE TABLE runs (
     keyed BOOLEAN NOT NULL, seal {bytes} NOT NULL, started {real} NOT NULL, updated {real} NOT NULL,
     principal TEXT, prompt TEXT NOT NULL
 );
+CREATE INDEX runs_unfinished ON runs (number) WHERE status IN ('running', 'ready');
 CREATE TABLE events (
     run {integer} NOT NULL, position INTEGER NOT NULL, body TEXT NOT NULL, hash {bytes} NOT NULL,
     PRIMARY KEY (run, position)
@@ -65,8 +66,13 @@ class SQLJournal:
     def release(self, run_id: str) -> None:
         raise NotImplementedError
 
-    def is_owned(self, run_id: str) -> bool:
+    def owned(self, run_ids: Sequence[str]) -> set[str]:
+        """Those that have a live owner."""
         raise NotImplementedError
+
+    def still_owns(self, connection: Connection, run_id: str) -> bool:
+        """Asked within each write, where ownership can be lost."""
+        return True
 
     def tidy(self) -> None:
         """After pruning: clears away what is left of deleted records."""
@@ -113,6 +119,14 @@ def _reserve(quotas: Sequence[Quota], connection: Connection) -> tuple[Quota, fl
     expiries = {quota.bucket: now + quota.rate.seconds for quota in quotas}
     connection.executemany("INSERT INTO starts VALUES (?, ?)", list(expiries.items()))
     return None
+
+
+def _status_after(event: Stored, status: str) -> str:
+    if isinstance(event, Finished):
+        return event.status
+    if isinstance(event, Decided) and status == "paused":
+        return "ready"
+    return "running" if isinstance(event, Resumed) else status
 
 
 class _Log:
@@ -168,22 +182,25 @@ class _Log:
             raise type(self._failure)(str(self._failure))
         if not batch:
             return
-        chain, start = self._journal.chain, self._length
+        if not self._journal.still_owns(connection, self._run_id):
+            raise self._replaced()
+        chain, start, status = self._journal.chain, self._length, self._status
         if not self._number:
             self._create(connection, batch[0][0])
         rows = []
         for position, (event, body) in enumerate(batch, start):
             self._last = chain.link(self._last, body)
             rows.append((self._number, position, body.decode(), self._last))
-            if isinstance(event, Finished | Resumed):
-                self._status = event.status if isinstance(event, Finished) else "running"
+            self._status = _status_after(event, self._status)
         self._length += len(batch)
         seal = chain.seal(self._last, self._number, self._run_id, self._status, self._length)
         if not connection.execute(
-            "UPDATE runs SET status = ?, length = ?, seal = ?, updated = ? WHERE number = ? AND length = ?",
-            (self._status, self._length, seal, batch[-1][0].at, self._number, start),
+            "UPDATE runs SET length = ?, seal = ?, updated = ? WHERE number = ? AND length = ?",
+            (self._length, seal, batch[-1][0].at, self._number, start),
         ).rowcount:
             raise self._replaced()
+        if self._status != status:  # Apart, since setting it at all would write to its index.
+            connection.execute("UPDATE runs SET status = ? WHERE number = ?", (self._status, self._number))
         connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
         for position, (event, _) in enumerate(batch, start):
             if isinstance(event, Pending) or (self._asked and isinstance(event, Decided | CallEnded)):

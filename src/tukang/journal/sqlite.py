@@ -8,7 +8,7 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tukang.confidential import protect
@@ -48,10 +48,14 @@ class SQLiteJournal(SQLJournal):
     def tidy(self) -> None:
         self._file.empty_log()
 
-    def is_owned(self, run_id: str) -> bool:
-        if free := _owners.acquire(self.path, run_id):
-            self.release(run_id)
-        return not free
+    def owned(self, run_ids: Sequence[str]) -> set[str]:
+        taken = set()
+        for run_id in run_ids:
+            if _owners.acquire(self.path, run_id):
+                self.release(run_id)
+            else:
+                taken.add(run_id)
+        return taken
 
 
 class _Connection(sqlite3.Connection):

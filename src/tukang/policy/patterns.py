@@ -39,6 +39,8 @@ def compile_pattern(pattern: str | re.Pattern[str], surely: bool) -> Callable[[s
 
 def _glob(pattern: str, surely: bool) -> Fits:
     either = f"{fnmatch.translate(pattern)}|{re.escape(pattern)}\\Z"  # a[1].txt is a name, too.
+    if not surely and not pattern.startswith(("/", "*")):  # An absolute path may name the same file.
+        either += f"|{fnmatch.translate(f'/*/{pattern}')}"
     whole = re.compile(either, re.NOFLAG if surely else re.IGNORECASE).match
     if not (surely and (url := _URL.fullmatch(pattern))):
         return whole

@@ -46,6 +46,7 @@ class Policy:
         dry_run: bool = False,
         default_deny: bool = False,
         approval_expires: float | None = None,
+        self_approval: bool = True,
     ) -> None:
         for rule in rules:
             if not isinstance(rule, Rule | Limit):
@@ -59,6 +60,7 @@ class Policy:
         self.dry_run = dry_run
         self.default_deny = default_deny
         self.approval_expires = approval_expires
+        self.self_approval = self_approval
         self._by_tool: dict[tuple[str, str], list[Rule]] = {}
 
     def decide(self, call: Subject) -> Ruling:

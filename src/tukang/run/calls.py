@@ -99,7 +99,7 @@ class Calls:
                 decision = _decision(question, await answer if inspect.isawaitable(answer) else answer)
                 if shown != question and decision and decision.verdict == "approve" and decision.edit is None:
                     raise UsageError("The approver changed the arguments in place. Return them, as an edit.")
-                event = decision and decided(question, decision, "approver")
+                event = decision and decided(self._session.state.started, question, decision, "approver")
             except Exception as error:
                 log_failure("The approver raised, so the call stays pending.", error)
                 return False

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from tukang.decision import Decision
-from tukang.errors import RunError, UsageError
-from tukang.events import Decided, Pending
+from tukang.errors import ForbiddenError, RunError, UsageError
+from tukang.events import Decided, Pending, Started
 from tukang.journal import Journal
 from tukang.run.session import Session
 from tukang.run.state import State
@@ -34,7 +34,7 @@ def gather_decisions(
     return decisions
 
 
-def decided(question: Pending, decision: Decision, by: str) -> Decided:
+def decided(run: Started, question: Pending, decision: Decision, by: str) -> Decided:
     if decision.verdict not in ("approve", "deny", "confirm"):
         raise UsageError(f"A verdict is approve, deny or confirm, not {decision.verdict!r}.")
     if decision.verdict == "confirm" and question.reason != "unknown_outcome":
@@ -43,6 +43,8 @@ def decided(question: Pending, decision: Decision, by: str) -> Decided:
         raise UsageError("An edit is a dict of all the arguments, and goes with an approval.")
     edit = None if decision.edit is None else msgspec.json.decode(encode(decision.edit))
     by, reason = well_formed(decision.by or by), well_formed(decision.reason)
+    if by == run.principal and decision.verdict != "deny" and not run.self_approval:
+        raise ForbiddenError(f"{by} started this run, so the policy needs someone else to decide.")
     return Decided(question.id, question.call_id, question.tool, decision.verdict, by, reason, edit)
 
 
@@ -62,14 +64,14 @@ def new_decisions(state: State, decisions: Mapping[str, Decision], by: str) -> l
     events = []
     for question_id, decision in decisions.items():
         if earlier := answered.get(question_id):
-            again = decided(asked[question_id], decision, by)
+            again = decided(state.started, asked[question_id], decision, by)
             if (again.verdict, again.edit) != (earlier.verdict, earlier.edit):
                 edited = " with an edit" if earlier.edit is not None else ""
                 raise RunError(
                     f"{question_id} was already decided: {earlier.verdict}{edited}, by {earlier.by}."
                 )
         elif question_id in waiting:
-            events.append(decided(asked[question_id], decision, by))
+            events.append(decided(state.started, asked[question_id], decision, by))
         else:
             raise RunError(
                 f"{question_id!r} is not pending in this run. Pending: {', '.join(waiting) or 'none'}."

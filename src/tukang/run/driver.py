@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from tukang.confidential import scrub_error
-from tukang.errors import ModelError
+from tukang.errors import JournalError, ModelError
 from tukang.events import Finished, Replied, Text
 from tukang.messages import Assistant, Definition, Request
 from tukang.models.base import Model, spec_of
@@ -59,8 +59,7 @@ class Driver:
         try:
             await self._session.log.commit()  # A journal that cannot be written is found before any cost.
             await self._loop()
-        except asyncio.CancelledError:
-            cancel(self._session)
+        except (asyncio.CancelledError, JournalError):  # Neither is the run's own failure.
             raise
         except BaseException as error:  # Open calls stay open, as after a crash.
             self._session.record(
@@ -80,7 +79,7 @@ class Driver:
             elif step == "settle_calls":
                 await calls.settle()
                 if state.open:
-                    if state.finished is None:
+                    if state.finished is None or state.events[-1].type == "decision":
                         session.record(Finished("paused"))
                     return
             else:
@@ -136,6 +135,12 @@ class Driver:
 
 def cancel(session: Session) -> None:
     """Gives each open call a result, so that the history can be continued."""
+    if (
+        session.state.finished
+        and session.state.finished.status in ("done", "cancelled")
+        and not session.state.open
+    ):
+        return
     for call in list(session.state.open.values()):
         if call.result is None:
             session.record(interrupted(call))

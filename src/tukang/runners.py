@@ -1,0 +1,17 @@
+"""How a service moves runs along, on this machine or on a fleet."""
+
+from typing import Protocol
+
+MANAGED = "tukang.managed"
+"""The label of a run that a service or a fleet takes further, so that nobody need resume it by hand."""
+
+
+class Runner(Protocol):
+    async def start(self) -> None: ...
+
+    async def wake(self, run_id: str, revive: bool = False) -> None:
+        """Returns at once; the run then goes as far as it can. `revive` retries one that ended badly."""
+
+    async def cancel(self, run_id: str) -> None: ...
+
+    async def stop(self) -> None: ...

@@ -1,0 +1,69 @@
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support import eventually, outcomes, tukang
+
+from tukang import Agent, JournalError, RunBusyError, tool
+from tukang.events import Notice, Started
+from tukang.journal import PostgresJournal, audit
+from tukang.testing import ScriptedModel, call
+
+
+@pytest.fixture
+def url(postgres):
+    return postgres.url(postgres.create_database())
+
+
+async def test_a_live_owner_keeps_its_run_and_one_that_was_replaced_is_fenced_off(url):
+    first, second = PostgresJournal(url, lease=1), PostgresJournal(url)
+    old = await first.open("r")
+    old.append(Started("go"))
+    await old.commit()
+    await asyncio.sleep(1.3)
+    with pytest.raises(RunBusyError):
+        await second.open("r")
+    token = first._tokens.pop("r")  # As if it were frozen: its lease is not renewed.
+    eventually(lambda: audit.unfinished(second) == ["r"])
+    new = await second.open("r")
+    first._tokens["r"] = token
+    old.append(Notice("old"))
+    with pytest.raises(RunBusyError, match="taken over"):
+        await old.commit(durable=True)
+    new.append(Notice("new"))
+    await new.close()
+    assert (await second.read("r"))[1:] == [Notice("new")]
+
+
+def test_no_side_effect_starts_while_the_server_is_down_and_the_run_goes_on_after(url, postgres):
+    sent = []
+    model = ScriptedModel(lambda _: postgres.stop() or call("send"), call("send"), "end")
+    agent = Agent(model, [tool(lambda: sent.append(1), name="send")], journal=url)
+    try:
+        with pytest.raises(JournalError, match="cannot be used"):
+            agent.run_sync("go", run_id="r")
+    finally:
+        postgres.start()
+    assert sent == [] and agent.resume_sync("r").output == "end" and sent == [1]
+    assert "done" in tukang("runs", "--journal", url).stdout
+
+
+def test_a_limit_holds_across_journals_that_set_the_tables_up_together(url):
+    def work(_):
+        send = tool(lambda: 1, name="send", rate_limit="10/hour")
+        return outcomes(
+            Agent(ScriptedModel([call("send") for _ in range(6)], "end"), [send], journal=url).run_sync("go")
+        )
+
+    with ThreadPoolExecutor(4) as pool:
+        assert [each for run in pool.map(work, range(4)) for each in run].count("ok") == 10
+
+
+def test_a_newer_format_and_a_bad_login_are_named_without_the_password(url, postgres):
+    PostgresJournal(url)
+    postgres.execute("UPDATE tukang.journal SET format = 2", url.rpartition("/")[2])
+    with pytest.raises(JournalError, match="Upgrade tukang"):
+        PostgresJournal(url)
+    with pytest.raises(JournalError, match='"nobody" does not exist') as raised:
+        PostgresJournal(url.replace("postgres@", "nobody:hunter2@"))
+    assert "hunter2" not in str(raised.value)
