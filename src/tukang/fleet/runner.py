@@ -1,0 +1,156 @@
+"""The connection to Temporal: signals to runs, and the worker that takes them on."""
+
+import asyncio
+import contextlib
+import logging
+import os
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from temporalio.client import Client, WorkflowHandle
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import TemporalError
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
+
+from tukang.agent import Agent
+from tukang.confidential import add_secret, scrub_error
+from tukang.errors import TukangError, UsageError
+from tukang.fleet.activities import Activities
+from tukang.fleet.workflow import HEARTBEAT, RunWorkflow
+from tukang.journal import Journal, audit
+from tukang.journal.sql import SQLJournal
+from tukang.runners import MANAGED
+from tukang.threads import in_thread
+
+_PATIENCE = timedelta(seconds=10)
+_log = logging.getLogger("tukang")
+
+
+class FleetError(TukangError):
+    """Temporal cannot be reached, or refuses."""
+
+
+class TemporalRunner:
+    """Hands runs to the fleet. Given an agent, it is also one of the fleet's workers."""
+
+    def __init__(
+        self, agent: Agent | None, address: str, *, max_runs: int = 100, sweep_seconds: float = 30
+    ) -> None:
+        if agent:
+            shared(agent.setup.journal)
+        self._agent, self._address = agent, address
+        self._max_runs, self._sweep_seconds = max_runs, sweep_seconds
+        self._queue = os.environ.get("TUKANG_TASK_QUEUE") or "tukang"
+        self._worker: Worker | None = None
+        self._tasks: list[asyncio.Task[None]] = []
+
+    async def start(self) -> None:
+        with self._errors():
+            settings = ClientConfig.load_client_connect_config()
+            settings["target_host"] = self._address
+            add_secret(settings.get("api_key"))
+            self._client = await asyncio.wait_for(Client.connect(**settings), _PATIENCE.total_seconds())
+        if self._agent:
+            self._worker = self._new_worker(Activities(self._agent))
+            jobs = (self._worker.run(), self._sweep(shared(self._agent.setup.journal)))
+            self._tasks = [asyncio.create_task(job) for job in jobs]
+
+    async def wake(self, run_id: str, revive: bool = False) -> None:
+        try:
+            await self._open_workflow(run_id, "revive" if revive else "wake")
+        except FleetError as error:
+            if revive:
+                raise
+            _log.warning("%s Run %r is recorded, and a worker will find it.", error, run_id)
+
+    async def cancel(self, run_id: str) -> None:
+        """Returns once the run is cancelled."""
+        workflow = await self._open_workflow(run_id, "cancel")
+        with self._errors():
+            try:
+                await asyncio.wait_for(workflow.result(), 2 * _PATIENCE.total_seconds())
+            except TimeoutError:
+                raise FleetError(
+                    f"No worker has cancelled {run_id!r} yet. The first that can, will."
+                ) from None
+
+    async def stopped(self) -> None:
+        """Waits while the worker works, and raises if Temporal turns it away for good."""
+        with self._errors():
+            await asyncio.shield(self._tasks[0])
+
+    async def stop(self) -> None:
+        """Lets calls in flight end, and leaves their runs to the other workers."""
+        if self._worker:
+            self._tasks[1].cancel()
+            await self._worker.shutdown()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _new_worker(self, activities: Activities) -> Worker:
+        # A frozen worker is still handed one task for each open poll, so it has few. Nor does it cache
+        # workflows, since Temporal would then wait for it before it tried another.
+        return Worker(
+            self._client,
+            task_queue=self._queue,
+            workflows=[RunWorkflow],
+            activities=[activities.advance, activities.cancel],
+            max_concurrent_activities=self._max_runs,
+            max_cached_workflows=0,
+            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
+            max_heartbeat_throttle_interval=HEARTBEAT / 2,
+            disable_eager_activity_execution=True,
+        )
+
+    async def _open_workflow(self, run_id: str, signal: str | None) -> WorkflowHandle[Any, None]:
+        with self._errors():
+            return await self._client.start_workflow(
+                RunWorkflow.run,
+                run_id,
+                id=f"{self._queue}/{run_id}",
+                task_queue=self._queue,
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                start_signal=signal,
+                task_timeout=3 * HEARTBEAT,
+                rpc_timeout=_PATIENCE,
+            )
+
+    async def _sweep(self, journal: SQLJournal) -> None:
+        """Finds runs whose signal was lost. It sends none, so a workflow that is open stays as it is."""
+        while True:
+            try:
+                for run_id in await in_thread(audit.unfinished, journal):
+                    if await _is_managed(journal, run_id):
+                        await self._open_workflow(run_id, None)
+            except TukangError as error:
+                _log.warning("Unfinished runs cannot be looked for: %s", error)
+            await asyncio.sleep(self._sweep_seconds)
+
+    @contextlib.contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (TemporalError, RuntimeError, ValueError, TimeoutError) as error:
+            cause = str(error) or "it does not answer"
+            raise FleetError(scrub_error(f"Temporal at {self._address} cannot be used: {cause}.")) from None
+
+
+def shared(journal: Journal) -> SQLJournal:
+    """The journal, if other machines can reach it."""
+    if not isinstance(journal, SQLJournal) or hasattr(journal, "path"):
+        raise UsageError(
+            "A fleet needs a journal that all its machines share, which a SQLite file or memory is not."
+            " Set TUKANG_JOURNAL, or --journal, to a postgresql:// URL."
+        )
+    return journal
+
+
+async def _is_managed(journal: SQLJournal, run_id: str) -> bool:
+    try:
+        first = (await journal.read(run_id))[0]
+    except TukangError as error:  # One altered run must not hide the others.
+        _log.warning("%s", error)
+        return False
+    return first.type == "started" and MANAGED in first.labels
