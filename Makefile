@@ -15,6 +15,7 @@ tests/node/node_modules: tests/node/package.json
 	fi
 
 test: .venv tests/node/node_modules
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 demo: .venv

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from tukang.lazy import exports
+
 __all__ = ["MCP", "OpenAPI", "Tracing"]
 
 _MODULES = {"MCP": "mcp", "OpenAPI": "openapi", "Tracing": "tracing"}
@@ -12,8 +14,4 @@ if TYPE_CHECKING:
     from tukang.interop.openapi import OpenAPI
     from tukang.interop.tracing import Tracing
 else:
-
-    def __getattr__(name: str) -> object:
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    __getattr__ = exports(__name__, _MODULES)

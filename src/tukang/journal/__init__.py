@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from tukang.errors import UsageError
 from tukang.journal.base import Journal, Quota, RunLog
 from tukang.journal.memory import MemoryJournal
+from tukang.lazy import exports
 
 if TYPE_CHECKING:
     from tukang.journal.postgres import PostgresJournal
@@ -18,10 +19,7 @@ JournalSource = Journal | str | os.PathLike[str] | None
 _MODULES = {"PostgresJournal": "postgres", "SQLiteJournal": "sqlite"}
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = exports(__name__, _MODULES)
 
 
 def open_journal(source: JournalSource) -> Journal:

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from tukang.errors import UsageError
+from tukang.lazy import exports
 from tukang.messages import Assistant, Call, Definition, Result
 from tukang.models.base import Model
 
@@ -64,10 +65,7 @@ class WireFormat(Protocol):
     def strict_obstacle(self, definition: Definition) -> str: ...
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = exports(__name__, _MODULES)
 
 
 def resolve(spec: str | Model) -> Model:
