@@ -1,6 +1,5 @@
 """Other systems' tools and telemetry. Each is imported when it is first named."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tukang.lazy import exports

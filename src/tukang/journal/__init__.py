@@ -1,6 +1,5 @@
 import os
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tukang.errors import UsageError
 from tukang.journal.base import Journal, Quota, RunLog

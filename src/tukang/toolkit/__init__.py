@@ -1,6 +1,5 @@
 """The built-in tools. Each is imported when it is first named, so you load only those you use."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tukang.lazy import exports
