@@ -1,10 +1,7 @@
 import asyncio
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
-
-from msgspec.structs import replace
 
 from tukang.decision import current_user
 from tukang.errors import RunError, TukangError, UsageError
@@ -12,7 +9,7 @@ from tukang.events import Started
 from tukang.journal import JournalSource
 from tukang.journal.base import checked_run_id, no_such_run
 from tukang.limits import Limits
-from tukang.messages import Image, Usage
+from tukang.messages import Usage
 from tukang.models import resolve
 from tukang.models.base import Model, spec_of
 from tukang.models.fallback import Fallback
@@ -21,30 +18,18 @@ from tukang.run.cost import price
 from tukang.run.decisions import gather_decisions, new_decisions
 from tukang.run.driver import Driver, cancel
 from tukang.run.run import Output, Run
-from tukang.run.session import Session, refuse_unknown, role_set
+from tukang.run.session import Session, refuse_unknown
 from tukang.run.setup import Approver, Setup, Subscriber
+from tukang.run.starting import RunOptions, check_same, first_event
 from tukang.run.state import State
 from tukang.run.stream import RunStream
 from tukang.threads import wait_for
-from tukang.tools.answers import AnswerType
+from tukang.tools.answers import AnswerTypes
 from tukang.tools.encoding import well_formed
 from tukang.tools.registry import ToolSource
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
-
-
-class RunOptions(TypedDict, total=False):
-    run_id: str | None
-    """Starting twice with one id gives one run."""
-    after: Run[Any] | str | None
-    """An earlier run, or its id, whose conversation this one continues."""
-    deps: Any
-    principal: str | None
-    roles: Iterable[str]
-    tool_choice: str
-    """"auto", "none", "required", or a tool's name."""
-    images: Iterable[Image | bytes | str | os.PathLike[str]]
 
 
 class ResumeOptions(TypedDict, total=False):
@@ -89,7 +74,7 @@ class Agent:
         self.instructions = instructions
         self.max_steps = max_steps
         self.labels = dict(labels or {})
-        self._answer_types: dict[Any, AnswerType] = {}
+        self._answer_types = AnswerTypes()
         self._running: dict[str, asyncio.Task[None]] = {}
 
     def replace(self, **changes: Any) -> "Agent":
@@ -138,7 +123,7 @@ class Agent:
         run_id, started = await self._beginning(prompt, None, options)
         if events := await self.setup.journal.read(run_id):  # It may have an owner, so it is not opened.
             state = State(events)
-            _check_same(state.started, started)
+            check_same(state.started, started)
             return Run(state)
         async with Session(self.setup.journal, run_id) as session:
             self._begin(started, session)
@@ -163,7 +148,7 @@ class Agent:
         if not (events := await self.setup.journal.read(run_id)):
             raise no_such_run(run_id)
         state = State(events)
-        return Run(state, self._answer_of(state, None))
+        return Run(state, self._answer_types.matching(state.started.output))
 
     def load_sync(self, run_id: str) -> Run[Any]:
         return wait_for(self.load(run_id))
@@ -189,7 +174,7 @@ class Agent:
 
     def _begin(self, started: Started, session: Session) -> bool:
         if session.state.events:
-            _check_same(session.state.started, started)
+            check_same(session.state.started, started)
             self._check_fit(session)
         else:
             session.record(started)
@@ -214,25 +199,6 @@ class Agent:
             return True
 
         return await self._drive(checked_run_id(run_id), begin, output, options.get("deps"), deliver)
-
-    def _answer_type(self, output: Any) -> AnswerType | None:
-        if output is None or output is str:
-            return None
-        if output not in self._answer_types:
-            if len(self._answer_types) >= 256:
-                self._answer_types.clear()
-            self._answer_types[output] = AnswerType.of(output)
-        return self._answer_types[output]
-
-    def _answer_of(self, state: State, output: Any) -> AnswerType | None:
-        """A type is not stored, only its schema. It is given again, or known from an earlier run."""
-        asked, given = state.started.output, self._answer_type(output)
-        if given and given.definition != asked:
-            raise RunError(f"Run {state.started.run_id!r} was started with another output type.")
-        if given or not asked:
-            return given
-        known = (each for each in list(self._answer_types.values()) if each.definition == asked)
-        return next(known, None) or AnswerType(asked)
 
     def _check_fit(self, session: Session) -> None:
         """Resuming with the wrong agent must not turn a waiting call into one that never runs."""
@@ -263,7 +229,7 @@ class Agent:
         try:
             async with session:
                 goes_on = begin(session)
-                answer = self._answer_of(session.state, output)
+                answer = self._answer_types.matching(session.state.started.output, output)
                 if goes_on:
                     driver = Driver(self.setup, session, self.model, self.max_steps, answer, bool(deliver))
                     await self._until_stopped(driver, session, hands_over)
@@ -288,50 +254,14 @@ class Agent:
             del self._running[session.run_id]
 
     async def _beginning(self, prompt: str, output: Any, options: RunOptions) -> tuple[str, Started]:
-        refuse_unknown(options, RunOptions)
-        answer = self._answer_type(output)
-        if not isinstance(prompt, str) or not prompt.strip():
-            raise UsageError(f"The prompt must be text that is not empty, not {prompt!r:.80}.")
-        principal, roles = (
-            options.get("principal"),
-            role_set(options.get("principal"), options.get("roles", ())),
-        )
-        choice = options.get("tool_choice") or "auto"
-        if choice not in ("auto", "none"):
-            names = self.setup.catalogue.visible(principal, roles)
-            if not names or choice not in ("required", *names):
-                raise UsageError(
-                    f"tool_choice={choice!r} fits no tool. The tools: {', '.join(names) or 'none'}."
-                )
-        started = Started(
-            well_formed(prompt),
+        answer, policy = self._answer_types.of(output), self.setup.policy
+        base = Started(
+            "",
             spec_of(self.model),
             well_formed(self.instructions),
-            principal,
-            roles,
-            choice,
-            self.setup.policy.dry_run,
-            self.labels,
-            self_approval=self.setup.policy.self_approval,
+            dry_run=policy.dry_run,
+            labels=self.labels,
             output=answer.definition if answer else None,
-            images=tuple(
-                each if isinstance(each, Image) else Image.load(each) for each in options.get("images", ())
-            ),
+            self_approval=policy.self_approval,
         )
-        if after := options.get("after"):
-            started = await self._continuing(after, started)
-        return checked_run_id(options.get("run_id")), started
-
-    async def _continuing(self, after: Run[Any] | str, started: Started) -> Started:
-        state = (await self.load(after) if isinstance(after, str) else after)._state
-        run_id = state.started.run_id
-        if isinstance(after, str) and state.started.principal != started.principal:
-            raise RunError(f"Run {run_id!r} belongs to another principal.")
-        if state.open:  # They could yet be approved there, and be asked for again here.
-            raise RunError(f"Run {run_id!r} has calls that are still open. Resume or cancel it first.")
-        return replace(started, after=run_id, history=tuple(state.messages), memory=state.memory.copy())
-
-
-def _check_same(first: Started, again: Started) -> None:
-    if (first.prompt, first.principal) != (again.prompt, again.principal):
-        raise RunError(f"Run {first.run_id!r} exists, with another prompt or principal. Use a new id.")
+        return checked_run_id(options.get("run_id")), await first_event(self.setup, base, prompt, options)

@@ -94,3 +94,9 @@ def test_a_path_pattern_agrees_with_where_the_path_leads(path):
         assert f"{leads_to}/".startswith("reports/")
     if leads_to.startswith("reports/"):
         assert Policy(deny(x="reports/*")).decide(subject).effect == "deny"
+
+
+def test_a_relative_pattern_denies_the_same_path_written_in_full():
+    subject = Subject("read", "low", {"path": "/srv/data/private/a"})
+    assert Policy(deny("read", path="private/*")).decide(subject).effect == "deny"
+    assert Policy(allow("read", path="private/*"), default_deny=True).decide(subject).effect == "deny"

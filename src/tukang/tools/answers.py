@@ -3,7 +3,7 @@
 from typing import Any
 
 from tukang.argument_text import unfenced
-from tukang.errors import ToolError, UsageError
+from tukang.errors import RunError, ToolError, UsageError
 from tukang.messages import Definition
 from tukang.tools.validation import Validator
 
@@ -55,3 +55,29 @@ class AnswerType:
             problems = problems.replace("The arguments are", "It is").replace("The arguments", "It")
             return f"The answer cannot be used. {problems}\nSend it again, as JSON alone."
         return ""
+
+
+class AnswerTypes:
+    """The types that an agent was asked for. A journal keeps only their schemas."""
+
+    def __init__(self) -> None:
+        self._known: dict[Any, AnswerType] = {}
+
+    def of(self, kind: Any) -> AnswerType | None:
+        if kind is None or kind is str:
+            return None
+        if (found := self._known.get(kind)) is None:
+            if len(self._known) >= 256:
+                self._known.clear()
+            found = self._known[kind] = AnswerType.of(kind)
+        return found
+
+    def matching(self, stored: Definition | None, kind: Any = None) -> AnswerType | None:
+        """For a run that has begun: the type given again, or one that is known, or the bare schema."""
+        given = self.of(kind)
+        if given and given.definition != stored:
+            raise RunError("The run was started with another output type.")
+        if given or not stored:
+            return given
+        known = (each for each in list(self._known.values()) if each.definition == stored)
+        return next(known, None) or AnswerType(stored)

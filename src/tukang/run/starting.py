@@ -1,0 +1,70 @@
+"""A run's options, checked and made into its first event."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, TypedDict
+
+from msgspec.structs import replace
+
+from tukang.errors import RunError, UsageError
+from tukang.events import Started
+from tukang.journal.base import no_such_run
+from tukang.messages import Image
+from tukang.run.run import Run
+from tukang.run.session import refuse_unknown, role_set
+from tukang.run.setup import Setup
+from tukang.run.state import State
+from tukang.tools.encoding import well_formed
+
+
+class RunOptions(TypedDict, total=False):
+    run_id: str | None
+    """Starting twice with one id gives one run."""
+    after: Run[Any] | str | None
+    """An earlier run, or its id, whose conversation this one continues."""
+    deps: Any
+    principal: str | None
+    roles: Iterable[str]
+    tool_choice: str
+    """"auto", "none", "required", or a tool's name."""
+    images: Iterable[Image | bytes | str | os.PathLike[str]]
+
+
+async def first_event(setup: Setup, base: Started, prompt: str, options: RunOptions) -> Started:
+    """`base` holds what the agent gives to every run."""
+    refuse_unknown(options, RunOptions)
+    if not isinstance(prompt, str) or not prompt.strip():
+        raise UsageError(f"The prompt must be text that is not empty, not {prompt!r:.80}.")
+    principal, roles = (
+        options.get("principal"),
+        role_set(options.get("principal"), options.get("roles", ())),
+    )
+    choice = options.get("tool_choice") or "auto"
+    if choice not in ("auto", "none"):
+        names = setup.catalogue.visible(principal, roles)
+        if not names or choice not in ("required", *names):
+            raise UsageError(f"tool_choice={choice!r} fits no tool. The tools: {', '.join(names) or 'none'}.")
+    images = tuple(
+        each if isinstance(each, Image) else Image.load(each) for each in options.get("images", ())
+    )
+    started: Started = replace(
+        base, prompt=well_formed(prompt), principal=principal, roles=roles, tool_choice=choice, images=images
+    )
+    return await _continuing(setup, after, started) if (after := options.get("after")) else started
+
+
+async def _continuing(setup: Setup, after: Run[Any] | str, started: Started) -> Started:
+    state = State(await setup.journal.read(after)) if isinstance(after, str) else after._state
+    if not state.events:
+        raise no_such_run(str(after))
+    run_id = state.started.run_id
+    if isinstance(after, str) and state.started.principal != started.principal:
+        raise RunError(f"Run {run_id!r} belongs to another principal.")
+    if state.open:  # They could yet be approved there, and be asked for again here.
+        raise RunError(f"Run {run_id!r} has calls that are still open. Resume or cancel it first.")
+    return replace(started, after=run_id, history=tuple(state.messages), memory=state.memory.copy())
+
+
+def check_same(first: Started, again: Started) -> None:
+    if (first.prompt, first.principal) != (again.prompt, again.principal):
+        raise RunError(f"Run {first.run_id!r} exists, with another prompt or principal. Use a new id.")
