@@ -24,12 +24,12 @@ if TYPE_CHECKING:
     from tukang.policy import Policy, allow, ask, between, deny, limit
     from tukang.run.run import Run
     from tukang.toolbox import Toolbox
-    from tukang.tools import Tool, ToolResult, Toolset, tool
+    from tukang.tools import Preview, Tool, ToolResult, Toolset, tool
 
 __all__ = [
     "Agent", "Config", "Context", "Decision",
     "Event", "Image",
-    "JournalError", "Limits", "ModelError", "Pending", "Policy",
+    "JournalError", "Limits", "ModelError", "Pending", "Policy", "Preview",
     "Run", "RunBusyError", "RunError", "Tool", "ToolError", "ToolResult", "Toolbox", "Toolset",
     "TukangError", "UnknownOutcomeError", "UsageError", "allow", "ask", "between", "deny", "limit", "tool",
 ]  # fmt: skip

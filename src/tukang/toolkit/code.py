@@ -13,7 +13,7 @@ from typing import Any
 from tukang.errors import MissingExtraError, ToolError
 from tukang.threads import in_thread
 from tukang.toolkit.sandbox import MOUNT, Printed, Sandbox
-from tukang.tools import Tool, tool
+from tukang.tools import Preview, Tool, tool
 
 _MAX_CODE = 100_000
 _ABOUT = (
@@ -59,6 +59,7 @@ class Code:
             name="execute_code",
             description=about,
             resolve=self._resolve,
+            preview=lambda arguments: Preview(arguments["code"], "code", {"Language": "Python"}),
             **sandbox.tool_options(),
         )
 

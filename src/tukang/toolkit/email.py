@@ -18,7 +18,7 @@ from tukang.toolkit.addresses import AllowList, addresses, mailboxes
 from tukang.toolkit.files import Files
 from tukang.toolkit.root import Root
 from tukang.toolkit.smtp import MailServer
-from tukang.tools import Tool, tool
+from tukang.tools import Preview, Tool, tool
 
 _MAX_RECIPIENTS = 50
 _MAX_ATTACHMENTS = 20
@@ -77,6 +77,7 @@ class Email:
             risk="high",
             timeout=timeout + 15,
             resolve=self._resolve,
+            preview=self._preview,
             **options,
         )
 
@@ -115,11 +116,7 @@ class Email:
         real = self._checked({"to": to, "cc": cc, "subject": subject, "attachments": attachments})
         if not _may_read_all(real, context):
             raise ToolError("The email was not sent: the policy restricts reading an attachment.")
-        headers = {
-            "From": formataddr(self._sender),
-            "To": ", ".join(addresses(to)),
-            "Cc": ", ".join(real["cc"]),
-            "Subject": subject,
+        headers = self._headers(to, cc, subject) | {
             "Date": formatdate(localtime=True),
             "Message-ID": self._message_id(context),
             "Auto-Submitted": "auto-generated",
@@ -128,6 +125,17 @@ class Email:
         refused = await self._server.send(self._sender[1], real["to"], message, self._seconds)
         report = f"Sent to {', '.join(address for address in real['to'] if address not in refused)}."
         return report + "".join(f" NOT sent to {address}: {why}." for address, why in refused.items())
+
+    def _headers(self, to: str, cc: str, subject: str) -> dict[str, str]:
+        recipients = {"To": ", ".join(addresses(to)), "Cc": ", ".join(addresses(cc))}
+        return {"From": formataddr(self._sender), **recipients, "Subject": subject}
+
+    def _preview(self, arguments: dict[str, Any]) -> Preview:
+        paths = self._checked(arguments).get("attachments", ())
+        files = zip(paths, self._read(paths), strict=True)
+        fields = self._headers(arguments["to"], arguments.get("cc", ""), arguments["subject"])
+        fields["Attached"] = ", ".join(f"{path} ({len(content):,} bytes)" for path, content in files)
+        return Preview(arguments["body"], fields={name: value for name, value in fields.items() if value})
 
     def _resolve(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """An approval holds only for these values, so a file that changes is asked about again."""

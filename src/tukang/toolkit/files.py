@@ -6,15 +6,17 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from io import BytesIO
 from itertools import islice
 from typing import Any
 
 from tukang.context import Context
 from tukang.errors import ToolError
+from tukang.toolkit.diff import diff
 from tukang.toolkit.documents import refuse_document, text_of
 from tukang.toolkit.root import Root
 from tukang.toolkit.text import Document, check_writable, find_lines, read_lines
-from tukang.tools import Tool, tool
+from tukang.tools import Preview, Tool, tool
 
 _READING = ("read_file", "list_files", "search_files")
 _WRITING = ("write_file", "edit_file")
@@ -144,12 +146,31 @@ class Files:
         return f"Edited {path}."
 
     def _tool(self, name: str, **options: Any) -> Tool[..., str]:
-        options |= {"risk": "low", "untrusted": True} if name in _READING else {"risk": "medium"}
+        writing = {"risk": "medium", "preview": self._preview}
+        options |= {"risk": "low", "untrusted": True} if name in _READING else writing
         method: Callable[..., str] = getattr(type(self), name).__get__(self)
         return tool(method, resource=self.root.path, resolve=self._resolve, **options)
 
     def _resolve(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return {"path": self.root.locate(arguments.get("path", ".")).as_posix()}
+
+    def _preview(self, arguments: dict[str, Any], context: Context) -> Preview:
+        path, is_edit = self.root.locate(arguments["path"]), "old" in arguments
+        refuse_document(path)
+        check_writable(arguments["new" if is_edit else "content"])
+        before, is_new = Document(None), not (is_edit or os.path.lexists(self.root.path / path))
+        if not is_new:
+            read = {"path": path.as_posix(), "start_line": 1, "end_line": None}
+            if context.host and not context.host.permits("read_file", read):
+                raise ToolError("This changes an existing file, and the policy restricts reading it.")
+            with self.root.open(arguments["path"]) as file:
+                before = Document(file)
+        if is_edit:
+            after = before.edited(arguments["old"], arguments["new"])
+        else:
+            after = before.overwritten(arguments["content"])
+        changes = diff(before.lines(), Document(BytesIO(after)).lines())
+        return Preview(changes, "diff", {"New file" if is_new else "File": path.as_posix()})
 
     def _contents(self) -> str:
         names = []

@@ -132,6 +132,9 @@ class Document:
         with _strictly():
             self._text = data[len(self._mark) :].decode(self._encoding)
 
+    def lines(self) -> list[str]:
+        return _unified(self._text).removesuffix("\n").split("\n") if self._text else []
+
     def overwritten(self, content: str) -> bytes:
         content = content.removeprefix("\ufeff") if self._text or self._mark else content
         usual = self._usual_line_end()

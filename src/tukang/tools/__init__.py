@@ -1,3 +1,3 @@
-from tukang.tools.tool import Risk, Tool, ToolResult, Toolset, tool
+from tukang.tools.tool import Preview, Risk, Tool, ToolResult, Toolset, tool
 
-__all__ = ["Risk", "Tool", "ToolResult", "Toolset", "tool"]
+__all__ = ["Preview", "Risk", "Tool", "ToolResult", "Toolset", "tool"]

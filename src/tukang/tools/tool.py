@@ -20,6 +20,15 @@ R = TypeVar("R")
 Risk = Literal["low", "medium", "high", "critical"]
 
 
+class Preview(msgspec.Struct, frozen=True):
+    """What a call would do, for the person who is asked about it."""
+
+    text: str
+    kind: Literal["text", "code", "diff"] = "text"
+    fields: dict[str, str] = {}
+    """Labelled lines above the text, such as an email's headers."""
+
+
 class Traits(TypedDict, total=False):
     """How calls to a tool are treated. docs/tools.md describes each option."""
 
@@ -34,6 +43,7 @@ class Traits(TypedDict, total=False):
     serial: bool
     resource: Hashable
     resolve: Callable[[dict[str, Any]], dict[str, Any]]
+    preview: Callable[..., Preview]
 
 
 class Options(Traits, total=False):
@@ -86,6 +96,7 @@ class Tool(Generic[P, R]):
         self.serial = traits.get("serial", False) or self.risk in ("high", "critical")
         self.resource = traits.get("resource")
         self.resolve = traits.get("resolve")
+        self.preview = (preview := traits.get("preview")) and _taking_context(preview)
 
     @staticmethod
     def from_schema(
@@ -173,7 +184,7 @@ def _check(name: str, traits: Traits) -> None:
         raise UsageError(f"{name} has an unknown option {min(unknown)!r}. The options: {known}.")
     if traits.get("risk", "low") not in RISKS:
         raise UsageError(f"The risk of {name} must be one of {', '.join(RISKS)}, not {traits['risk']!r}.")
-    for option in ("allowed", "resolve"):
+    for option in ("allowed", "resolve", "preview"):
         callback = traits.get(option)
         if callback is not None and (not callable(callback) or inspect.iscoroutinefunction(callback)):
             raise UsageError(f"{option}= of {name} must be a plain function, not {callback!r}.")

@@ -1,5 +1,6 @@
 """The `Database` toolset: query and, if allowed, change a SQLite, PostgreSQL or MySQL/MariaDB database."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -8,7 +9,7 @@ from typing import Any
 from tukang.errors import MissingExtraError, ToolError, UsageError
 from tukang.toolkit.database.engine import Engine, Limits, Result, Tables, Value
 from tukang.toolkit.database.sqlite import SQLite
-from tukang.tools import Tool, tool
+from tukang.tools import Preview, Tool, tool
 
 # A description is trusted and a schema is not, so it gets only names too short and plain to give orders.
 _PLAIN_NAME = re.compile(r"(?=.{1,32}$)[A-Za-z0-9]+(?:_[A-Za-z0-9]+){0,3}")
@@ -110,8 +111,15 @@ class Database:
         # A write is untrusted too: its errors can quote rows.
         options |= {"risk": "critical" if name == "database_write" else "low", "untrusted": True}
         if name != "database_schema":
-            options["resolve"] = _check_text
+            options |= {"resolve": _check_text, "preview": self._preview}
         return tool(method, resource=self, timeout=self._timeout, **options)
+
+    def _preview(self, arguments: dict[str, Any]) -> Preview:
+        """The statement is not tried: a rollback does not undo all that one can do."""
+        fields = {"Database": self._writer.dialect}
+        if parameters := arguments.get("parameters"):
+            fields["Parameters"] = json.dumps(parameters, ensure_ascii=False)
+        return Preview(arguments["sql"], "code", fields)
 
     def _hinted(
         self, run: Callable[[str, list[Value]], Result], sql: str, parameters: list[Value] | None

@@ -1,0 +1,44 @@
+// The service's API, and JSON whose numbers keep their digits.
+
+/** A number that JavaScript would write differently stays as its source text, and is sent back as that. */
+export function parse(text) {
+  return JSON.parse(text, (_, value, { source }) =>
+    typeof value === "number" && String(value) !== source ? JSON.rawJSON(source) : value,
+  );
+}
+
+/** For arithmetic on a parsed number, which is left out when it is zero. */
+export const number = (value) => Number(value?.rawJSON ?? value ?? 0);
+
+export const session = {};
+export const may = (role) => session.roles.includes(role);
+
+export function address(path, query = {}) {
+  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
+  return `api/${path}${given.size ? `?${given}` : ""}`;
+}
+
+export async function request(url, method = "GET", body = undefined) {
+  const headers = { "X-Tukang": "1", "Content-Type": "application/json" };
+  const response = await fetch(url, { method, headers, body: JSON.stringify(body) }).catch(() => {
+    throw new Error("The service cannot be reached.");
+  });
+  if (response.ok) return response.text();
+  if (response.status === 401 && session.name) dispatchEvent(new Event("signed-out"));
+  const { detail = `The service answered ${response.status}.` } = await response.json().catch(() => ({}));
+  const message = typeof detail === "string" ? detail : JSON.stringify(detail);
+  throw Object.assign(new Error(message), { status: response.status });
+}
+
+export const get = async (path, query) => parse(await request(address(path, query)));
+export const send = async (path, body, method = "POST") =>
+  parse((await request(address(path), method, body)) || "null");
+export const runPath = (id) => `runs/${encodeURIComponent(id)}`;
+
+/** Runs `work` now, and again after each pause until the signal aborts. */
+export async function poll(signal, milliseconds, work) {
+  while (!signal.aborted) {
+    await work();
+    await new Promise((resolve) => setTimeout(resolve, milliseconds));
+  }
+}

@@ -1,0 +1,68 @@
+// Signing in, and the frame around the pages.
+import { get, send, session } from "./api.js";
+import { audit } from "./audit.js";
+import { inbox } from "./inbox.js";
+import { runs } from "./runs.js";
+import { timeline } from "./timeline.js";
+import { alertLine, button, el, empty, fill, labelled, reporting, submitting, visible } from "./view.js";
+
+const PAGES = { inbox: "Inbox", runs: "Runs", audit: "Audit log" };
+const brand = () => el("span.brand", el("img", { src: "console/icon.svg", alt: "" }), el("span", "tukang"));
+let leaving = new AbortController();
+
+function signInForm(then) {
+  const token = el("input", { type: "password", required: true, autocomplete: "current-password" });
+  const problem = alertLine();
+  const onsubmit = submitting(problem, async () => {
+    await send("session", { token: token.value.trim() });
+    then(await get("session"));
+  });
+  queueMicrotask(() => token.focus());
+  const hint = el("p.muted", "Use your own token, or the one that ", el("code", "tukang serve"), " printed.");
+  const submit = el("button.primary", "Sign in");
+  return el("form.sign-in.card", { onsubmit }, brand(), el("h1", "Sign in"), hint, labelled("Token", token), submit, problem);
+}
+
+/** Over the page, so that an edit in progress outlives the session. */
+function signInAgain() {
+  if (document.querySelector("dialog")) return;
+  const dialog = el("dialog", { onclose: () => dialog.remove() });
+  dialog.append(signInForm((who) => (who.name === session.name ? dialog.close() : location.reload())));
+  document.body.append(dialog);
+  dialog.showModal();
+}
+
+function header(current) {
+  const link = ([page, title]) =>
+    el("a", { href: `#/${page}`, ariaCurrent: page === current ? "page" : null }, title);
+  const problem = alertLine();
+  const signOut = () => reporting(problem, () => send("session", undefined, "DELETE").then(() => location.reload()));
+  const who = el("span.who.muted", { title: session.roles.join(", ") }, visible(session.name));
+  return el("header.top", brand(), el("nav", Object.entries(PAGES).map(link)), problem, who, button("Sign out", signOut, "quiet"));
+}
+
+function route() {
+  leaving.abort();
+  leaving = new AbortController();
+  const [, name, rest = ""] = location.hash.split("/");
+  const page = Object.hasOwn(PAGES, name) ? name : "inbox";
+  const id = new URLSearchParams(`id=${rest}`).get("id");
+  const main = { inbox, runs: id ? timeline : runs, audit }[page](leaving.signal, id);
+  document.title = `${PAGES[page]} · tukang`;
+  fill(document.body, header(page), Object.assign(main, { tabIndex: -1 }));
+  main.focus({ preventScroll: true });
+}
+
+function enter(who) {
+  Object.assign(session, who);
+  addEventListener("hashchange", route);
+  addEventListener("signed-out", signInAgain);
+  route();
+}
+
+if (JSON.rawJSON) {
+  get("session").then(enter, () => fill(document.body, el("main.centre", signInForm(enter))));
+} else {
+  const why = "It would round large numbers in a call. Use Chrome 114, Firefox 135, Safari 18.4 or later.";
+  fill(document.body, el("main.centre", empty("This browser is too old", why)));
+}

@@ -1,0 +1,179 @@
+// One run, drawn event by event as it happens.
+import { address, get, may, number, parse, runPath, send } from "./api.js";
+import { alertLine, badge, button, duration, el, exact, fields, fill, inert, reporting, time, tokens, visible } from "./view.js";
+
+const DECIDED = { approve: "approved", deny: "denied", confirm: "confirmed" };
+const prose = (text) => text && el("p.prose", inert(text));
+
+/** The calls of one reply, side by side. Their bars share one scale, so that overlap shows. */
+class Group {
+  node = el("div.calls");
+  spans = [];
+
+  span(bar, from, to) {
+    this.spans.push({ bar, from, to });
+    const first = Math.min(...this.spans.map((each) => each.from));
+    const whole = Math.max(...this.spans.map((each) => each.to)) - first || 1;
+    for (const each of this.spans) {
+      each.bar.style.marginLeft = `${(98 * (each.from - first)) / whole}%`;
+      each.bar.style.width = `${2 + (98 * (each.to - each.from)) / whole}%`;
+    }
+  }
+}
+
+class CallCard {
+  state = el("span", badge("queued"));
+  took = el("span.muted");
+  bar = el("span");
+  given = el("div");
+  notes = el("div.notes");
+  ask = el("div");
+
+  constructor(group, name, text = "") {
+    this.group = group;
+    fill(this.given, el("pre.muted", exact(text)));
+    const head = el("div.line", el("strong", visible(name)), this.took, this.state);
+    this.node = el("div.call.card", head, el("div.track", this.bar), this.given, this.notes, this.ask);
+    group.node.append(this.node);
+  }
+
+  mark(state, event) {
+    fill(this.state, badge(state));
+    fill(this.ask);
+    if (event.arguments) fill(this.given, fields(event.arguments));
+  }
+
+  call = (event) => this.mark("running", event);
+
+  pending(event) {
+    this.mark(event.reason === "approval" ? "waiting" : event.reason, event);
+    fill(this.ask, el("a.button.primary", { href: `#/inbox/${encodeURIComponent(event.id)}` }, "Review"));
+  }
+
+  decision(event) {
+    this.mark(DECIDED[event.verdict], event);
+    const how = `${DECIDED[event.verdict]}${event.edit ? " with an edit" : ""} by ${event.by}`;
+    this.notes.append(el("p.muted", visible(how[0].toUpperCase() + how.slice(1) + (event.reason ? `: ${event.reason}` : ""))));
+  }
+
+  result(event) {
+    this.mark(event.outcome, event);
+    if (event.seconds) {
+      this.took.textContent = duration(event.seconds);
+      this.group.span(this.bar, number(event.at) - number(event.seconds), number(event.at));
+    }
+    const text = event.full || event.content;
+    const summary = el("summary", event.untrusted ? "Result (untrusted)" : "Result");
+    this.notes.append(el("details", { open: text.length < 600 }, summary, el("pre", exact(text.replaceAll("\r\n", "\n")))));
+  }
+}
+
+class Timeline {
+  cards = new Map();
+  usage = { input_tokens: 0, output_tokens: 0 };
+  title = el("h1.prose");
+  steps = el("ol.timeline");
+  stats = el("dl.stats.card");
+  actions = el("div.line");
+  problem = alertLine();
+
+  constructor(id) {
+    this.id = id;
+    const head = el("header", el("p.muted", el("a", { href: "#/runs" }, "Runs"), " / ", el("code", visible(id))), this.title);
+    this.node = el("main.page", head, this.stats, this.problem, this.steps, this.actions);
+  }
+
+  step(title, detail, ...content) {
+    const item = el("li", el("div.line", el("strong", title), el("span.muted", detail)), content);
+    this.steps.append(item);
+    return item;
+  }
+
+  card({ call_id, tool }) {
+    if (!this.cards.has(call_id)) {
+      const group = new Group();
+      this.step("Call", "", group.node);
+      this.cards.set(call_id, new CallCard(group, tool));
+    }
+    return this.cards.get(call_id);
+  }
+
+  cost({ usage = {}, seconds }) {
+    for (const name in this.usage) this.usage[name] += usage[name] ?? 0;
+    return `${duration(seconds)} · tokens: ${tokens(usage)}`;
+  }
+
+  started(event) {
+    this.first = event;
+    const isLong = event.prompt.length > 160;
+    this.title.textContent = inert(isLong ? `${event.prompt.slice(0, 160)}…` : event.prompt || "Calls from a client");
+    this.step(event.dry_run ? "Started as a dry run" : "Started", time(event.at), isLong && prose(event.prompt));
+  }
+
+  text(event) {
+    this.draft ??= this.step("Model", "writing…", el("p.prose"));
+    this.draft.lastChild.append(inert(event.text));
+  }
+
+  reply(event) {
+    const { text, calls = [] } = event.message;
+    const group = new Group();
+    for (const call of calls) this.cards.set(call.id, new CallCard(group, call.name, call.arguments));
+    this.step("Model", this.cost(event), prose(text), calls.length > 0 && group.node);
+  }
+
+  finished(event) {
+    if (event.status === "paused") return;
+    const title = { done: "Done", failed: "Failed", cancelled: "Cancelled" }[event.status];
+    this.step(title, time(event.at), event.error && el("p.note.bad", inert(event.error))).classList.add(event.status);
+  }
+
+  consulted = (event) => this.step("A tool consulted the model", this.cost(event));
+  compacted = (event) => this.step("The conversation was shortened", "", prose(event.summary));
+  notice = (event) => this.step("The model was told", "", prose(event.text));
+
+  add(event) {
+    if (event.type === "text") return this.text(event);
+    this.draft?.remove();
+    this.draft = null;
+    (event.call_id ? this.card(event) : this)[event.type]?.(event);
+    const status = event.type === "finished" ? event.status : "running";
+    const stat = (name, value) => el("div", el("dt", name), el("dd", value));
+    fill(
+      this.stats,
+      stat("Status", badge(status)),
+      stat("Principal", visible(this.first.principal ?? "none")),
+      stat("Model", visible(this.first.model || "none")),
+      stat("Elapsed", duration(number(event.at) - number(this.first.at))),
+      stat("Calls", String(this.cards.size)),
+      stat("Tokens", tokens(this.usage)),
+    );
+    if (status !== this.status) this.offer((this.status = status));
+  }
+
+  offer(status) {
+    const act = (action) => () => reporting(this.problem, () => send(`${runPath(this.id)}/${action}`));
+    const cancel = () => confirm("Cancel this run? Its waiting calls will not run.") && act("cancel")();
+    const isStopped = status === "failed" || status === "cancelled";
+    const action = isStopped ? button("Resume run", act("resume")) : button("Cancel run", cancel, "danger");
+    fill(this.actions, may("start") && status !== "done" && action);
+  }
+}
+
+export function timeline(signal, id) {
+  const page = new Timeline(id);
+  const source = new EventSource(address(`${runPath(id)}/events`));
+  signal.addEventListener("abort", () => source.close());
+  source.onmessage = ({ data }) => {
+    page.add(parse(data));
+    if (page.status === "done") source.close();
+  };
+  // A stream does not say why it broke, so a plain request finds out. The browser reconnects by itself.
+  source.onerror = () =>
+    reporting(page.problem, async () => {
+      await get(runPath(id));
+      if (source.readyState === EventSource.CLOSED && page.status !== "done") throw new Error("Live updates stopped. Reload the page.");
+    });
+  source.onopen = () => (page.problem.textContent = "");
+  return page.node;
+}
