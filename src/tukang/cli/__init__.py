@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from tukang.cli import auditing, configuring, deciding, describing, running, serving
+from tukang.cli import auditing, configuring, deciding, describing, running, serving, working
 from tukang.cli.options import with_config
 from tukang.display import inert
 from tukang.errors import TukangError, UsageError
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for _command in (
-    *(running.run, running.chat, running.resume, serving.mcp),
+    *(running.run, running.chat, running.resume, serving.mcp, working.worker),
     *(configuring.init, describing.tools, describing.lint),
 ):
     app.command()(_command)

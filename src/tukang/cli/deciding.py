@@ -66,7 +66,7 @@ def _decide(
     edit: str | None = None,
 ) -> None:
     from tukang.argument_text import parse_arguments
-    from tukang.cli import terminal
+    from tukang.cli import terminal, working
     from tukang.decision import Decision, current_user
     from tukang.journal import audit
     from tukang.run.decisions import decide
@@ -85,5 +85,7 @@ def _decide(
             terminal.say(
                 "It takes effect now if the caller still waits, or else when the call is sent again."
             )
+        elif fleet := working.fleet_of(state.started, journal):
+            wait_for(working.wake(fleet, question.run_id))
         elif state.open and not state.pending:
             terminal.say(f"To go on: {command_line('resume', question.run_id, journal)}")

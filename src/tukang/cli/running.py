@@ -1,7 +1,7 @@
 """Commands that run an agent."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -80,13 +80,18 @@ def resume(
     It gets the options that it was started with, and any given here.
     """
     from tukang.agent import Agent
-    from tukang.cli import building
+    from tukang.cli import building, working
     from tukang.events import Started
+    from tukang.threads import wait_for
 
     own = building.load(options.agent, Agent).setup.journal if options.agent else None
     kept_in = existing_journal(journal or configured_journal(options.config), own)
-    started = events_of(kept_in, run_id)[0]
+    started, *later = events_of(kept_in, run_id)
     assert isinstance(started, Started)
+    if fleet := working.fleet_of(started, kept_in):
+        if options != AgentOptions(agent=options.agent, config=options.config):
+            raise UsageError("The fleet resumes this run with its workers' options. Give none here.")
+        _end(wait_for(working.hand_over(fleet, kept_in, run_id, 1 + len(later))), kept_in, json)
     building.restore(options, started)
     agent = _agent(options, kept_in)
     _follow(agent, run_id, agent.resume_stream(run_id), json)
@@ -121,10 +126,16 @@ def _follow(agent: "Agent", run_id: str, stream: "RunStream", json: bool) -> Non
         if error.run and not isinstance(error, RunError | UsageError):
             error.add_note(f"To go on: {how_to_resume}")
         raise
-    _report(ended, json)
-    if ended.status == "paused":
-        terminal.show_pause(ended.pending, run_id, agent.setup.journal)
-    raise typer.Exit(_EXIT_STATUS[ended.status])
+    _end(ended, agent.setup.journal, json)
+
+
+def _end(run: "Run", journal: "Journal", json: bool) -> NoReturn:
+    from tukang.cli import terminal
+
+    _report(run, json)
+    if run.status == "paused":
+        terminal.show_pause(run.pending, run.id, journal)
+    raise typer.Exit(_EXIT_STATUS[run.status])
 
 
 def _report(run: "Run", json: bool) -> None:

@@ -6,9 +6,9 @@ import logging
 import os
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Any
 
-from temporalio.client import Client, WorkflowHandle
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import TemporalError
@@ -20,7 +20,7 @@ from tukang.errors import TukangError, UsageError
 from tukang.fleet.activities import Activities
 from tukang.fleet.workflow import HEARTBEAT, RunWorkflow
 from tukang.journal import Journal, audit
-from tukang.journal.sql import SQLJournal
+from tukang.journal.postgres import PostgresJournal
 from tukang.runners import MANAGED
 from tukang.threads import in_thread
 
@@ -43,7 +43,6 @@ class TemporalRunner:
         self._agent, self._address = agent, address
         self._max_runs, self._sweep_seconds = max_runs, sweep_seconds
         self._queue = os.environ.get("TUKANG_TASK_QUEUE") or "tukang"
-        self._worker: Worker | None = None
         self._tasks: list[asyncio.Task[None]] = []
 
     async def start(self) -> None:
@@ -52,14 +51,16 @@ class TemporalRunner:
             settings["target_host"] = self._address
             add_secret(settings.get("api_key"))
             self._client = await asyncio.wait_for(Client.connect(**settings), _PATIENCE.total_seconds())
+            namespace = DescribeNamespaceRequest(namespace=self._client.namespace)
+            await self._client.workflow_service.describe_namespace(namespace, timeout=_PATIENCE)
         if self._agent:
-            self._worker = self._new_worker(Activities(self._agent))
-            jobs = (self._worker.run(), self._sweep(shared(self._agent.setup.journal)))
+            worker = self._new_worker(Activities(self._agent))
+            jobs = (worker.run(), self._sweep(shared(self._agent.setup.journal)))
             self._tasks = [asyncio.create_task(job) for job in jobs]
 
     async def wake(self, run_id: str, revive: bool = False) -> None:
         try:
-            await self._open_workflow(run_id, "revive" if revive else "wake")
+            await self.signal(run_id, "revive" if revive else "wake")
         except FleetError as error:
             if revive:
                 raise
@@ -67,14 +68,16 @@ class TemporalRunner:
 
     async def cancel(self, run_id: str) -> None:
         """Returns once the run is cancelled."""
-        workflow = await self._open_workflow(run_id, "cancel")
+        await self.signal(run_id, "cancel")
+        try:
+            await asyncio.wait_for(self.at_rest(run_id), 2 * _PATIENCE.total_seconds())
+        except TimeoutError:
+            raise FleetError(f"No worker has cancelled {run_id!r} yet. The first that can, will.") from None
+
+    async def at_rest(self, run_id: str) -> None:
+        """After `wake`: waits until the run has ended, or waits for a person."""
         with self._errors():
-            try:
-                await asyncio.wait_for(workflow.result(), 2 * _PATIENCE.total_seconds())
-            except TimeoutError:
-                raise FleetError(
-                    f"No worker has cancelled {run_id!r} yet. The first that can, will."
-                ) from None
+            await self._client.get_workflow_handle(f"{self._queue}/{run_id}").result()
 
     async def stopped(self) -> None:
         """Waits while the worker works, and raises if Temporal turns it away for good."""
@@ -83,10 +86,9 @@ class TemporalRunner:
 
     async def stop(self) -> None:
         """Lets calls in flight end, and leaves their runs to the other workers."""
-        if self._worker:
-            self._tasks[1].cancel()
-            await self._worker.shutdown()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+        for task in self._tasks:
+            task.cancel()  # The worker takes this as the word to shut down.
+        await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _new_worker(self, activities: Activities) -> Worker:
         # A frozen worker is still handed one task for each open poll, so it has few. Nor does it cache
@@ -104,26 +106,27 @@ class TemporalRunner:
             disable_eager_activity_execution=True,
         )
 
-    async def _open_workflow(self, run_id: str, signal: str | None) -> WorkflowHandle[Any, None]:
+    async def signal(self, run_id: str, name: str | None) -> None:
+        """Starts the run's workflow, unless it is open, and gives it the signal."""
         with self._errors():
-            return await self._client.start_workflow(
+            await self._client.start_workflow(
                 RunWorkflow.run,
                 run_id,
                 id=f"{self._queue}/{run_id}",
                 task_queue=self._queue,
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-                start_signal=signal,
+                start_signal=name,
                 task_timeout=3 * HEARTBEAT,
                 rpc_timeout=_PATIENCE,
             )
 
-    async def _sweep(self, journal: SQLJournal) -> None:
+    async def _sweep(self, journal: PostgresJournal) -> None:
         """Finds runs whose signal was lost. It sends none, so a workflow that is open stays as it is."""
         while True:
             try:
                 for run_id in await in_thread(audit.unfinished, journal):
                     if await _is_managed(journal, run_id):
-                        await self._open_workflow(run_id, None)
+                        await self.signal(run_id, None)
             except TukangError as error:
                 _log.warning("Unfinished runs cannot be looked for: %s", error)
             await asyncio.sleep(self._sweep_seconds)
@@ -132,14 +135,14 @@ class TemporalRunner:
     def _errors(self) -> Iterator[None]:
         try:
             yield
-        except (TemporalError, RuntimeError, ValueError, TimeoutError) as error:
-            cause = str(error) or "it does not answer"
+        except (TemporalError, RuntimeError, ValueError, OSError) as error:
+            cause = str(error).rstrip(".") or "it does not answer"
             raise FleetError(scrub_error(f"Temporal at {self._address} cannot be used: {cause}.")) from None
 
 
-def shared(journal: Journal) -> SQLJournal:
+def shared(journal: Journal) -> PostgresJournal:
     """The journal, if other machines can reach it."""
-    if not isinstance(journal, SQLJournal) or hasattr(journal, "path"):
+    if not isinstance(journal, PostgresJournal):
         raise UsageError(
             "A fleet needs a journal that all its machines share, which a SQLite file or memory is not."
             " Set TUKANG_JOURNAL, or --journal, to a postgresql:// URL."
@@ -147,7 +150,7 @@ def shared(journal: Journal) -> SQLJournal:
     return journal
 
 
-async def _is_managed(journal: SQLJournal, run_id: str) -> bool:
+async def _is_managed(journal: PostgresJournal, run_id: str) -> bool:
     try:
         first = (await journal.read(run_id))[0]
     except TukangError as error:  # One altered run must not hide the others.

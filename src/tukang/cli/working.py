@@ -1,0 +1,106 @@
+"""The command that works in a fleet, and how other commands hand a run to one."""
+
+import os
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from tukang.cli.options import AgentOptions, JournalOption, text_option, with_agent_options
+from tukang.errors import UsageError
+from tukang.runners import MANAGED
+
+if TYPE_CHECKING:
+    from tukang.events import Started
+    from tukang.fleet import TemporalRunner
+    from tukang.journal.sql import SQLJournal
+    from tukang.run.run import Run
+
+_ADDRESS = "TUKANG_TEMPORAL"
+
+
+@with_agent_options
+def worker(
+    options: AgentOptions,
+    journal: JournalOption = None,
+    temporal: Annotated[
+        str | None, text_option("HOST:PORT", f"The Temporal server. Default: ${_ADDRESS}.")
+    ] = None,
+    max_runs: Annotated[int, Option(metavar="N", min=1, max=100_000, help="How many runs at once.")] = 100,
+) -> None:
+    """Take on the runs of a fleet, until SIGTERM or Ctrl-C."""
+    import asyncio
+
+    from tukang.cli.building import build
+    from tukang.fleet import TemporalRunner
+
+    if not (address := temporal or os.environ.get(_ADDRESS)):
+        raise UsageError(f"Name the Temporal server with --temporal or {_ADDRESS}, as in localhost:7233.")
+    agent = build(options, journal)
+    asyncio.run(_work(TemporalRunner(agent, address, max_runs=max_runs)))
+
+
+async def _work(runner: "TemporalRunner") -> None:
+    import asyncio
+    import logging
+    import signal
+
+    from tukang.cli import terminal
+
+    logging.basicConfig(format="%(asctime)s %(message)s")  # Nobody watches a worker's runs, so it logs.
+    logging.getLogger("temporalio.activity").setLevel(logging.ERROR)  # It would repeat what we log.
+    await runner.start()
+    working, loop = asyncio.create_task(runner.stopped()), asyncio.get_running_loop()
+    signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(working.cancel))
+    terminal.say("Waiting for runs.")
+    try:
+        await working
+    except asyncio.CancelledError:
+        terminal.say("Stopping, once the calls in flight have ended.")
+    finally:
+        await runner.stop()
+
+
+def fleet_of(started: "Started", journal: "SQLJournal") -> "TemporalRunner | None":
+    """The fleet that takes this run further, if one does."""
+    if MANAGED not in started.labels or not (address := os.environ.get(_ADDRESS)):
+        return None
+    from tukang.fleet.runner import TemporalRunner, shared
+
+    shared(journal)
+    return TemporalRunner(None, address)
+
+
+async def wake(fleet: "TemporalRunner", run_id: str) -> None:
+    """The decision stands even if Temporal is down, so that is no error."""
+    from tukang.cli import terminal
+    from tukang.fleet import FleetError
+
+    try:
+        await fleet.start()
+        await fleet.signal(run_id, "wake")
+        terminal.say("The fleet goes on with the run.")
+    except FleetError as error:
+        terminal.say(f"{error} The fleet will find the decision by itself.")
+
+
+async def hand_over(fleet: "TemporalRunner", journal: "SQLJournal", run_id: str, known: int) -> "Run":
+    """Shows the run's progress past its `known` events, until it stops."""
+    import asyncio
+
+    from tukang.cli import terminal
+    from tukang.journal import audit
+    from tukang.run.run import Run
+    from tukang.run.state import State
+    from tukang.threads import in_thread
+
+    await fleet.start()
+    await fleet.wake(run_id, revive=True)
+    terminal.say("Handed to the fleet. It goes on there if you press Ctrl-C.")
+    ended, is_over = asyncio.create_task(fleet.at_rest(run_id)), False
+    while not is_over:
+        is_over = bool((await asyncio.wait([ended], timeout=0.3))[0])
+        for event in await in_thread(audit.events_after, journal, run_id, known - 1):
+            terminal.show_progress(event)
+            known += 1
+    ended.result()
+    return Run(State(await journal.read(run_id)))

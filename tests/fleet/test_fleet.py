@@ -1,0 +1,188 @@
+"""On real PostgreSQL and a real Temporal server."""
+
+import asyncio
+import signal
+import subprocess
+from contextlib import asynccontextmanager
+
+import pytest
+from servers import running
+from support import command, eventually, outcomes, tukang
+from temporal_server import Temporal
+
+from tukang import Agent, tool
+from tukang.decision import Decision
+from tukang.errors import ModelError, UsageError
+from tukang.fleet import FleetError, TemporalRunner
+from tukang.run.decisions import decide
+from tukang.runners import MANAGED
+from tukang.testing import ScriptedModel, call
+
+
+@pytest.fixture(scope="module")
+def temporal():
+    with running(Temporal()) as server:
+        yield server
+
+
+@pytest.fixture
+def journal(postgres, monkeypatch):
+    """An empty one, with a task queue of its own."""
+    monkeypatch.setenv("TUKANG_TASK_QUEUE", name := postgres.create_database())
+    return postgres.url(name)
+
+
+def managed(journal, *steps, tools=()):
+    return Agent(ScriptedModel(*steps), tools, journal=journal, labels={MANAGED: "1"})
+
+
+@asynccontextmanager
+async def runner(agent, temporal, **options):
+    await (started := TemporalRunner(agent, temporal.address, **options)).start()
+    try:
+        yield started
+    finally:
+        await started.stop()
+
+
+async def advanced(fleet, agent, run_id="r", revive=False):
+    await fleet.wake(run_id, revive)
+    await asyncio.wait_for(fleet.at_rest(run_id), 30)
+    return await agent.load(run_id)
+
+
+@tool(risk="high")
+def ship() -> str:
+    """Ships."""
+    return "shipped"
+
+
+def slow_tool(seconds):
+    began = asyncio.Event()
+
+    @tool(risk="medium")
+    async def slow() -> str:
+        """Takes its time."""
+        began.set()
+        await asyncio.sleep(seconds)
+        return "slept"
+
+    return slow, began
+
+
+@pytest.mark.parametrize("kept_in", [None, "runs.db"])
+def test_a_journal_on_one_machine_is_refused(kept_in, tmp_path):
+    with pytest.raises(UsageError, match="postgresql://"):
+        TemporalRunner(Agent(ScriptedModel(), journal=kept_in and tmp_path / kept_in), "127.0.0.1:7233")
+
+
+async def test_a_server_that_is_down_is_named():
+    with running(Temporal()) as stopped:
+        pass
+    with pytest.raises(FleetError, match=stopped.address):
+        await TemporalRunner(None, stopped.address).start()
+
+
+async def test_the_namespace_comes_from_the_environment_and_is_checked(temporal, monkeypatch):
+    monkeypatch.setenv("TEMPORAL_NAMESPACE", "mistyped")
+    with pytest.raises(FleetError, match="mistyped"):
+        await TemporalRunner(None, temporal.address).start()
+
+
+async def test_a_waiting_run_holds_nothing_and_any_worker_goes_on(journal, temporal):
+    agent = managed(journal, call("ship"), "other", "end", tools=[ship])
+    async with runner(agent, temporal, max_runs=1) as fleet:
+        await agent.submit("go", run_id="r")
+        [question] = (await advanced(fleet, agent)).pending
+        await agent.submit("go", run_id="other")
+        assert (await advanced(fleet, agent, "other")).output == "other"
+    async with runner(None, temporal) as client:
+        await decide(agent.setup.journal, "r", {question.id: Decision("approve")}, "reviewer")
+        await client.wake("r")  # No worker is up.
+        async with runner(agent.replace(journal=journal), temporal):
+            await client.at_rest("r")
+    run = await agent.load("r")
+    assert (run.output, outcomes(run)) == ("end", ["ok"])
+
+
+async def test_a_run_whose_signal_was_lost_is_found_if_it_is_managed(journal, temporal):
+    agent = managed(journal, "end")
+    async with runner(agent, temporal, sweep_seconds=0.1):
+        await agent.replace(labels={}).submit("go", run_id="by-hand")
+        await agent.submit("go", run_id="r")
+        await asyncio.to_thread(eventually, lambda: agent.load_sync("r").status == "done")
+    assert len((await agent.load("by-hand")).events) == 1
+
+
+async def test_a_run_in_flight_is_cancelled_from_elsewhere(journal, temporal):
+    slow, began = slow_tool(50)
+    agent = managed(journal, call("slow"), "end", tools=[slow])
+    async with runner(agent, temporal, max_runs=1), runner(None, temporal) as client:
+        for run_id in ("r", "queued"):
+            await agent.submit("go", run_id=run_id)
+            await client.wake(run_id)
+            await began.wait()
+        await client.cancel("queued")
+        await client.cancel("r")
+        run = await advanced(client, agent)  # A late signal does not bring it back.
+    assert (run.status, outcomes(run)) == ("cancelled", ["unknown"])
+    assert (await agent.load("queued")).status == "cancelled"
+
+
+async def test_a_worker_that_stops_leaves_no_outcome_unknown(journal, temporal):
+    slow, began = slow_tool(1)
+    agent = managed(journal, call("slow"), "end", tools=[slow])
+    async with runner(agent, temporal) as fleet:
+        await agent.submit("go", run_id="r")
+        await fleet.wake("r")
+        await began.wait()
+    assert outcomes(await agent.load("r")) == ["ok"]
+
+
+async def test_a_failed_run_waits_to_be_revived_and_its_error_stays_out_of_temporal(journal, temporal):
+    agent = managed(journal, ModelError("private-error"), RuntimeError("private-fault"), "private-answer")
+    async with runner(agent, temporal) as fleet:
+        await agent.submit("private-prompt", run_id="r")
+        for revive, error in [(False, "private-error"), (False, "private-error"), (True, "private-fault")]:
+            assert (await advanced(fleet, agent, revive=revive)).error == error
+        assert (await advanced(fleet, agent, revive=True)).output == "private-answer"
+    async with asyncio.timeout(20):  # The list of workflows lags.
+        while b"RuntimeError" not in (history := await temporal.history()):
+            await asyncio.sleep(0.1)
+    assert b"private-" not in history
+
+
+AGENT = '''
+from tukang import Agent, tool
+from tukang.errors import ModelError
+from tukang.testing import ScriptedModel, call
+
+@tool(risk="high")
+def ship() -> str:
+    """Ships."""
+    return "shipped"
+
+agent = Agent(ScriptedModel(call("ship"), ModelError("The model is down."), "end"), [ship])
+'''
+
+
+def test_the_command_line_hands_runs_to_the_fleet(journal, temporal, tmp_path, monkeypatch):
+    monkeypatch.setenv("TUKANG_JOURNAL", journal)
+    monkeypatch.setenv("TUKANG_TEMPORAL", temporal.address)
+    (tmp_path / "app.py").write_text(AGENT)
+    agent = managed(journal)
+    agent_options = ["--agent", f"{tmp_path}/app.py:agent"]
+    asyncio.run(agent.submit("go", run_id="r"))
+    worker = subprocess.Popen(command("worker", *agent_options), stderr=subprocess.PIPE, text=True)
+    try:
+        [question] = eventually(lambda: agent.load_sync("r").pending, 60)
+        assert "The fleet goes on" in tukang("approve", question.id).stderr
+        eventually(lambda: agent.load_sync("r").error == "The model is down.")
+        assert tukang("resume", "r", "--max-steps", 3).returncode == 2
+        resumed = tukang("resume", "r")
+        assert (resumed.returncode, resumed.stdout) == (0, "end\n")
+        worker.send_signal(signal.SIGTERM)
+        log = worker.communicate(timeout=30)[1]
+    finally:
+        worker.kill()
+    assert worker.returncode == 0 and "The model is down." in log and "Traceback" not in log, log
