@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for _command in (
-    *(running.run, running.chat, running.resume, serving.mcp, working.worker),
+    *(running.run, running.chat, running.resume, serving.serve, serving.mcp, working.worker),
     *(configuring.init, describing.tools, describing.lint),
 ):
     app.command()(_command)

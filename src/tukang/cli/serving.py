@@ -3,6 +3,8 @@
 import contextlib
 import dataclasses
 import functools
+import hashlib
+import logging
 import os
 import secrets
 import signal
@@ -63,6 +65,67 @@ def mcp(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that calls in flight are recorded.
     with contextlib.suppress(KeyboardInterrupt):
         wait_for(transport.serve(server))
+
+
+@with_agent_options
+def serve(
+    options: AgentOptions,
+    journal: JournalOption = None,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes a free one.")] = 8700,
+    server_name: Annotated[
+        list[str] | None, text_option("HOST", "Another name by which clients reach this server.")
+    ] = None,
+    tokens: Annotated[
+        str | None, text_option("FILE", "Named tokens with roles. Default: $TUKANG_TOKEN, else a new one.")
+    ] = None,
+    max_runs: Annotated[int, Option(metavar="N", min=1, help="How many runs may be in flight.")] = 2000,
+    webhook: Annotated[
+        str | None, text_option("URL", "Announce waiting calls here, signed with $TUKANG_WEBHOOK_SECRET.")
+    ] = None,
+    temporal: Annotated[
+        str | None, text_option("ADDRESS", "Leave the runs to workers there. Default: $TUKANG_TEMPORAL.")
+    ] = None,
+) -> None:
+    """Serve the agent over HTTP, with a console for approvals."""
+    try:
+        from tukang.server.app import Server
+    except ModuleNotFoundError:
+        raise MissingExtraError("tukang serve", "server") from None
+    from tukang.cli import terminal
+    from tukang.decision import current_user
+    from tukang.server.listening import Listener
+    from tukang.server.service import Service
+    from tukang.server.tokens import Caller, Tokens, read_tokens
+
+    if (temporal := temporal or os.environ.get("TUKANG_TEMPORAL")) and webhook:
+        raise UsageError("In a fleet the workers see calls first, so give --webhook to `tukang worker`.")
+    # Before the tools are made, so that they know to keep away from the file.
+    callers = read_tokens(tokens) if tokens else [Caller(current_user(), _token())]
+    service = Service(_served_agent(options, journal, webhook), max_runs, temporal)
+    listener = Listener(host, port, server_name or ())
+    server = Server(service, Tokens(callers), listener, lambda: terminal.say(f"Serving at {listener.url}"))
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # The server raises it again once it is done.
+    with contextlib.suppress(KeyboardInterrupt):
+        server.run([listener.socket])
+
+
+def _served_agent(options: AgentOptions, journal: str | None, webhook: str | None) -> "Agent":
+    import platformdirs
+
+    from tukang.cli.building import build
+    from tukang.runners import MANAGED
+    from tukang.server.local_runner import subscribed
+    from tukang.server.webhook import Webhook
+
+    agent = build(options, journal)
+    path = getattr(agent.setup.journal, "path", None)
+    if path and path.parent == platformdirs.user_state_path("tukang").resolve():
+        # Every service of this user shares the default journal, and must keep to its own runs.
+        identity = hashlib.sha256(f"{options!r} {os.getcwd()}".encode()).hexdigest()[:16]
+        agent = agent.replace(labels=agent.labels | {MANAGED: identity})
+    return subscribed(agent, Webhook(webhook)) if webhook else agent
 
 
 def _agent(options: AgentOptions, journal: str | None) -> "Agent":

@@ -1,0 +1,268 @@
+"""The routes for runs, waiting calls and the audit log."""
+
+import contextlib
+import hashlib
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+import msgspec
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response, Security
+from fastapi.responses import StreamingResponse
+from msgspec import Struct
+
+from tukang.decision import Decision
+from tukang.display import visible
+from tukang.errors import JournalError, RunError
+from tukang.events import Decided, Event, Pending, Stored, Verdict
+from tukang.journal import audit
+from tukang.journal.sql import SQLJournal
+from tukang.messages import Usage
+from tukang.run.decisions import decide
+from tukang.run.state import State
+from tukang.server import previews
+from tukang.server.auth import Anyone, Needs
+from tukang.server.bodies import Json, described, read_body
+from tukang.server.feed import is_end
+from tukang.server.local_runner import is_own
+from tukang.server.service import Service
+from tukang.server.tokens import Caller
+from tukang.threads import in_thread
+
+router = APIRouter(prefix="/api")
+
+
+async def _service(request: Request) -> Any:
+    return request.app.state.service
+
+
+Served = Annotated[Service, Depends(_service)]
+Starter = Annotated[Caller, Security(Needs("start"))]
+Steerer = Annotated[Caller, Security(Needs("start", "review"))]
+Reviewer = Annotated[Caller, Security(Needs("review"))]
+Watcher = Annotated[Caller, Security(Needs("review", "read"))]
+Auditor = Annotated[Caller, Security(Needs("read"))]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Moment = Annotated[datetime | None, Query(description="Unix time or ISO 8601, in UTC unless it says.")]
+RunStatus = Literal["running", "interrupted", "ready", "paused", "done", "failed", "cancelled"]
+
+
+class NewRun(Struct, forbid_unknown_fields=True):
+    prompt: Annotated[str, msgspec.Meta(min_length=1)]
+    after: Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")] | None = None
+
+
+class NewDecision(Struct, forbid_unknown_fields=True):
+    id: str
+    verdict: Verdict
+    reason: str | None = None
+    edit: dict[str, Any] | None = None
+
+
+class RunView(Struct):
+    id: str
+    status: RunStatus
+    prompt: str
+    principal: str | None
+    output: str | None
+    error: str | None
+    usage: Usage
+    pending: list[Pending]
+    events: list[Stored]
+
+
+class Runs(Struct):
+    runs: list[audit.Summary]
+
+
+class Waiting(Pending, frozen=True, kw_only=True, tag="pending"):
+    principal: str | None
+    prompt: str
+
+
+class Inbox(Struct):
+    pending: list[Waiting]
+
+
+def _shown(state: State, code: int = 200) -> Response:
+    started, finished = state.started, state.finished
+    status: RunStatus = finished.status if finished else "running"
+    if status == "paused" and isinstance(state.events[-1], Decided):
+        status = "ready"
+    output = finished.output if finished and status == "done" else None
+    error = (finished.error or None) if finished else None
+    who = started.prompt, started.principal
+    return Json(
+        RunView(started.run_id, status, *who, output, error, state.usage, state.pending, state.events), code
+    )
+
+
+@router.post("/runs", **described(RunView, body=NewRun, status=201))
+async def start_run(
+    request: Request,
+    caller: Starter,
+    service: Served,
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+) -> Response:
+    """Answers once the run is on disk. The same key from the same caller gives the same run."""
+    new = await read_body(request, NewRun)
+    run_id = idempotency_key and hashlib.sha256(f"{caller.name}\n{idempotency_key}".encode()).hexdigest()[:24]
+    async with service.starting:
+        if new.after:
+            await service.state(new.after, caller)
+        is_repeat = run_id and await service.journal.read(run_id)
+        async with contextlib.nullcontext() if is_repeat else service.room():
+            run = await service.agent.submit(
+                new.prompt, run_id=run_id, after=new.after, principal=caller.name, roles=caller.policy_roles
+            )
+            state = State(run.events)
+            if state.started.after != new.after:
+                raise RunError("This Idempotency-Key was used for a run with another `after`.")
+            if not state.finished and is_own(service.agent, state.started):
+                await service.runner.wake(run.id)
+    return _shown(state, 201)
+
+
+@router.get("/runs", **described(Runs))
+async def list_runs(
+    caller: Anyone,
+    service: Served,
+    status: RunStatus | None = None,
+    principal: str | None = None,
+    limit: Limit = 50,
+    before: str | None = None,
+) -> Response:
+    """The newest first, or those older than the run `before`."""
+    if not caller.has("review", "read"):
+        if principal not in (None, caller.name):
+            raise HTTPException(403, "Seeing the runs of others needs the role review or read.")
+        principal = caller.name
+    return Json(Runs(await service.read(audit.runs, limit, status, principal, before)))
+
+
+@router.get("/runs/{id}", **described(RunView))
+async def show_run(id: str, caller: Anyone, service: Served) -> Response:
+    return _shown(await service.state(id, caller))
+
+
+async def _steerable(service: Service, run_id: str, caller: Caller) -> State:
+    state = await service.state(run_id, caller)
+    if state.started.principal != caller.name and not caller.has("review"):
+        raise HTTPException(403, "Changing the run of another needs the role review.")
+    if not is_own(service.agent, state.started):
+        raise RunError("This run belongs to another program, so only that can cancel or resume it.")
+    return state
+
+
+@router.post("/runs/{id}/cancel", **described(RunView))
+async def cancel_run(id: str, caller: Steerer, service: Served) -> Response:
+    await _steerable(service, id, caller)
+    await service.runner.cancel(id)
+    return _shown(await service.state(id, caller))
+
+
+@router.post("/runs/{id}/resume", **described(RunView))
+async def resume_run(id: str, caller: Steerer, service: Served) -> Response:
+    """Takes up a run that failed or was cancelled. The answer shows it as it stood before."""
+    state = await _steerable(service, id, caller)
+    async with service.room():
+        await service.runner.wake(id, revive=is_end(state.events[-1]))
+    return _shown(state)
+
+
+@router.post("/runs/{id}/decisions", **described(RunView, body=NewDecision))
+async def decide_call(id: str, request: Request, caller: Reviewer, service: Served) -> Response:
+    """`edit` replaces all the arguments. Saying the same again changes nothing."""
+    new = await read_body(request, NewDecision)
+    await service.state(id, caller)
+    decision = Decision(new.verdict, new.reason or "", new.edit)
+    state = await decide(service.journal, id, {new.id: decision}, caller.name)
+    if is_own(service.agent, state.started):
+        await service.runner.wake(id)
+    return _shown(state)
+
+
+@router.get("/runs/{id}/events", **described(Event, media="text/event-stream"))
+async def follow_run(
+    id: str, caller: Anyone, service: Served, last_event_id: Annotated[int, Header(ge=-1)] = -1
+) -> Response:
+    """Ends with the run. After the last event of a run that has ended, the answer is 204."""
+    events = (await service.state(id, caller)).events
+    if last_event_id >= len(events):
+        raise HTTPException(422, f"Last-Event-ID is past this run's last event, {len(events) - 1}.")
+    if last_event_id == len(events) - 1 and is_end(events[-1]):
+        return Response(status_code=204)
+    frames = service.feed.follow(id, last_event_id)
+    return StreamingResponse(frames, headers={"X-Accel-Buffering": "no"}, media_type="text/event-stream")
+
+
+@router.get("/pending", **described(Inbox))
+async def list_pending(_: Watcher, service: Served, limit: Limit = 100) -> Response:
+    """The calls that wait for a person, oldest run first."""
+    return Json(await service.read(_inbox, limit))
+
+
+def _inbox(journal: SQLJournal, limit: int) -> Inbox:
+    questions = audit.pending(journal, limit)
+    ids = list({question.run_id for question in questions}) or [""]
+    with journal.database.reading() as connection:
+        query = f"SELECT id, principal, prompt FROM runs WHERE id IN ({', '.join('?' * len(ids))})"
+        runs = {
+            id: {"principal": who, "prompt": prompt} for id, who, prompt in connection.execute(query, ids)
+        }
+    return Inbox([Waiting(**msgspec.structs.asdict(each), **runs[each.run_id]) for each in questions])
+
+
+@router.get("/pending/{id}/preview", **described(dict[str, Any] | None))
+async def preview_call(id: str, caller: Watcher, service: Served) -> Response:
+    """What the call would do, or null if that cannot be shown."""
+    try:
+        question = await service.read(audit.question, id)
+    except RunError as error:
+        raise HTTPException(404, str(error)) from None
+    state = await service.state(question.run_id, caller)
+    # Another program's tool of the same name may work on other files.
+    can_show = question in state.pending and is_own(service.agent, state.started)
+    return Json(await in_thread(previews.preview, service.agent, question) if can_show else None)
+
+
+@router.get("/audit", **described(Stored, media="application/x-ndjson"))
+async def export_audit(
+    _: Auditor,
+    service: Served,
+    run: str | None = None,
+    principal: str | None = None,
+    tool: str | None = None,
+    type: Annotated[list[str] | None, Query()] = None,
+    outcome: str | None = None,
+    since: Moment = None,
+    until: Moment = None,
+    limit: Annotated[int | None, Query(ge=1, le=10**9)] = None,
+) -> Response:
+    """JSON Lines, run by run. If any run was altered, the last line is a `detail` that says so."""
+    wanted = audit.Filter(run, principal, _unix(since), _unix(until), tool, type or (), outcome)
+    events = islice(audit.records(service.journal, wanted), limit)
+    return StreamingResponse(_lines(events), media_type="application/x-ndjson")
+
+
+def _unix(moment: datetime | None) -> float | None:
+    return moment and moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _lines(events: Iterator[Stored]) -> Iterator[str]:
+    """In batches, since each piece costs a trip to a thread."""
+    batch: list[bytes] = []
+    try:
+        for event in events:
+            batch.append(msgspec.json.encode(event))
+            if len(batch) == 200:
+                yield _joined(batch)
+                batch = []
+    except JournalError as error:
+        batch.append(msgspec.json.encode({"detail": str(error)}))
+    yield _joined(batch)
+
+
+def _joined(lines: list[bytes]) -> str:
+    return "".join(f"{visible(line.decode())}\n" for line in lines)

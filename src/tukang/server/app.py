@@ -1,0 +1,89 @@
+"""The HTTP service: its routes put together, and its life from start to stop."""
+
+import asyncio
+import contextlib
+import resource
+import socket
+from collections.abc import Callable
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+
+from tukang.confidential import scrub_error
+from tukang.errors import ForbiddenError, RunError, TukangError, UsageError
+from tukang.server import api, auth, console
+from tukang.server.bodies import SCHEMAS, Json, described
+from tukang.server.listening import Listener
+from tukang.server.service import Service
+from tukang.server.tokens import Tokens
+
+_STATUSES = ((ForbiddenError, 403), (RunError, 409), (UsageError, 422), (TukangError, 503))
+
+
+def create_app(service: Service, tokens: Tokens, listener: Listener) -> FastAPI:
+    app = FastAPI(title="tukang", version=version("tukang"), openapi_url=None, redirect_slashes=False)
+    app.state.service, app.state.tokens = service, tokens
+    app.add_middleware(auth.SameSite, listener)
+    app.exception_handler(TukangError)(_refuse)
+    app.exception_handler(RequestValidationError)(_refuse_parameter)
+    app.include_router(auth.router)
+    app.include_router(api.router)
+    console.mount(app)
+
+    @app.get("/api/health", **described(dict[str, str]))
+    async def health() -> Response:
+        """200 while the journal can be read."""
+        try:
+            await service.read(type(service.journal).load, "")
+        except TukangError:  # The cause names paths and hosts, and this caller has shown no token.
+            return Json({"detail": "The journal cannot be read."}, 503)
+        return Json({"status": "ok"})
+
+    @app.get("/openapi.json", include_in_schema=False)
+    async def document(_: auth.Anyone) -> Response:
+        routes = app.openapi()
+        routes["components"].setdefault("schemas", {}).update(SCHEMAS)
+        return Json(routes)
+
+    return app
+
+
+async def _refuse(_: Request, error: TukangError) -> Response:
+    status = next(status for kind, status in _STATUSES if isinstance(error, kind))
+    return Json({"detail": scrub_error(str(error))}, status)
+
+
+async def _refuse_parameter(_: Request, error: RequestValidationError) -> Response:
+    first = error.errors()[0]
+    return Json({"detail": f"{first['loc'][1]}: {first['msg']}."}, 422)
+
+
+class Server(uvicorn.Server):
+    """Serves until SIGTERM or Ctrl-C. `on_ready` is called once requests are answered."""
+
+    def __init__(self, service: Service, tokens: Tokens, listener: Listener, on_ready: Callable[[], None]):
+        app = create_app(service, tokens, listener)
+        super().__init__(
+            uvicorn.Config(app, log_level="warning", ws="none", lifespan="off", timeout_graceful_shutdown=5)
+        )
+        self._service, self._on_ready = service, on_ready
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        _allow_more_files()
+        await self._service.runner.start()
+        await super().startup(sockets)
+        self._on_ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._service.feed.is_closed = True
+        await asyncio.gather(super().shutdown(sockets), self._service.runner.stop())
+
+
+def _allow_more_files() -> None:
+    """Each run in flight holds a socket, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -1,0 +1,145 @@
+"""Moves a service's runs along in its own process."""
+
+import asyncio
+import time
+
+from tukang.agent import Agent
+from tukang.errors import JournalError, ModelError, RunBusyError, TukangError
+from tukang.events import CallEnded, CallStarted, Event, Started
+from tukang.journal import audit
+from tukang.journal.sql import SQLJournal
+from tukang.run.session import log_failure
+from tukang.run.setup import Subscriber
+from tukang.runners import MANAGED
+from tukang.threads import in_thread
+
+_SWEEP_SECONDS = 1.0
+_LONGEST_PAUSE = 60.0
+
+
+def subscribed(agent: Agent, subscriber: Subscriber) -> Agent:
+    """The agent with one more subscriber, which is told first."""
+    earlier = agent.setup.on_event
+    return agent.replace(on_event=lambda event: (subscriber(event), earlier and earlier(event)))
+
+
+def is_own(agent: Agent, started: Started) -> bool:
+    """A journal can hold other programs' runs, which must not go on under this agent's tools and policy."""
+    return started.labels.get(MANAGED) == agent.labels[MANAGED]
+
+
+class LocalRunner:
+    """The journal is the queue: whatever is not woken, or finds no room, a sweep takes up later.
+
+    `grace` is how long `stop` waits for side effects that have begun.
+    """
+
+    def __init__(self, agent: Agent, journal: SQLJournal, max_runs: int, grace: float = 8) -> None:
+        self._agent = subscribed(agent, self._note)
+        self._journal, self._max_runs, self._grace = journal, max_runs, grace
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._again: dict[str, bool] = {}
+        self._cancelling: list[str] = []
+        self._effects: dict[str, set[str]] = {}
+        self._retries: dict[str, tuple[float, float]] = {}
+        """For a run that could not go on: its latest pause, and when that ends."""
+        self._foreign: set[str] = set()
+        self._is_stopping = False
+
+    @property
+    def in_flight(self) -> int:
+        return len(self._tasks)
+
+    async def start(self) -> None:
+        self._sweeper = asyncio.create_task(self._keep_sweeping())
+
+    async def wake(self, run_id: str, revive: bool = False) -> None:
+        if self._is_stopping or run_id in self._cancelling:
+            return
+        if run_id in self._tasks:  # It may be past the point where it would see what is new.
+            self._again[run_id] = revive or self._again.get(run_id, False)
+        elif revive or self.in_flight < self._max_runs:  # Nothing records a revival, so it cannot wait.
+            self._tasks[run_id] = task = asyncio.create_task(self._advance(run_id, revive))
+            task.add_done_callback(lambda _: self._forget(run_id))
+
+    async def cancel(self, run_id: str) -> None:
+        self._cancelling.append(run_id)
+        try:
+            if task := self._tasks.get(run_id):
+                _interrupt(task)
+                await asyncio.wait([task])
+            await self._agent.cancel(run_id)
+        finally:
+            self._cancelling.remove(run_id)
+
+    async def stop(self) -> None:
+        self._is_stopping = True
+        self._sweeper.cancel()
+        tasks = [self._sweeper, *self._tasks.values()]
+        for run_id, task in self._tasks.items():
+            if not self._effects.get(run_id):
+                _interrupt(task)
+        for task in (await asyncio.wait(tasks, timeout=self._grace))[1]:
+            _interrupt(task)
+        await asyncio.wait(tasks, timeout=1)
+
+    def _note(self, event: Event) -> None:
+        if isinstance(event, CallStarted) and event.risk != "low":
+            self._effects.setdefault(event.run_id, set()).add(event.call_id)
+        elif isinstance(event, CallEnded) and (effects := self._effects.get(event.run_id)):
+            effects.discard(event.call_id)
+            if self._is_stopping and not effects:
+                _interrupt(self._tasks[event.run_id])
+
+    def _forget(self, run_id: str) -> None:
+        for table in (self._tasks, self._again, self._effects):
+            table.pop(run_id, None)
+
+    async def _advance(self, run_id: str, revive: bool) -> None:
+        try:
+            await self._agent.advance(run_id, revive=revive)
+            while run_id in self._again:
+                await self._agent.advance(run_id, revive=self._again.pop(run_id))
+        except (ModelError, RunBusyError):
+            pass  # The run says why it failed, or has another owner.
+        except Exception as error:
+            self._put_off(run_id, error)
+        else:
+            self._retries.pop(run_id, None)
+
+    def _put_off(self, run_id: str, error: Exception) -> None:
+        log_failure(f"Run {run_id!r} could not go on.", error)
+        pause = min(2 * self._retries.get(run_id, (0.25, 0))[0], _LONGEST_PAUSE)
+        self._retries[run_id] = pause, time.monotonic() + pause
+
+    async def _keep_sweeping(self) -> None:
+        while True:
+            try:
+                await self._sweep()
+            except JournalError as error:
+                log_failure("Unfinished runs could not be listed.", error)
+            await asyncio.sleep(_SWEEP_SECONDS)
+
+    async def _sweep(self) -> None:
+        for run_id in await in_thread(audit.unfinished, self._journal):
+            if self.in_flight >= self._max_runs:
+                return
+            is_due = self._retries.get(run_id, (0, 0))[1] <= time.monotonic()
+            if is_due and run_id not in self._tasks and run_id not in self._foreign:
+                try:
+                    await self._take_up(run_id)
+                except TukangError as error:
+                    self._put_off(run_id, error)
+
+    async def _take_up(self, run_id: str) -> None:
+        started = (await self._journal.read(run_id))[0]
+        if isinstance(started, Started) and is_own(self._agent, started):
+            await self.wake(run_id)
+        else:
+            self._foreign.add(run_id)
+
+
+def _interrupt(task: asyncio.Task[None]) -> None:
+    """Once only: a second cancellation would cut short the writing of the run's last events."""
+    if not task.cancelling():
+        task.cancel()

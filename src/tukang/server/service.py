@@ -1,0 +1,75 @@
+"""What the routes share: the agent, its journal, and the runner with its bound."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from typing import Any, TypeVar
+
+from fastapi import HTTPException
+
+from tukang.agent import Agent
+from tukang.errors import RunError, UsageError
+from tukang.journal.base import no_such_run
+from tukang.journal.sql import SQLJournal
+from tukang.run.state import State
+from tukang.runners import MANAGED, Runner
+from tukang.server.feed import Feed
+from tukang.server.local_runner import LocalRunner, subscribed
+from tukang.server.tokens import Caller
+from tukang.threads import in_thread
+
+T = TypeVar("T")
+
+
+class Service:
+    """With `temporal`, the address of a Temporal server, workers run the runs."""
+
+    def __init__(self, agent: Agent, max_runs: int, temporal: str | None = None) -> None:
+        if not isinstance(journal := agent.setup.journal, SQLJournal):
+            raise UsageError("The service needs a journal that is stored.")
+        self.journal, self.feed = journal, Feed(journal)
+        self.agent = subscribed(agent.replace(labels={MANAGED: "service"} | agent.labels), self.feed)
+        self.runner: Runner
+        if temporal:
+            from tukang.fleet import TemporalRunner
+
+            self.runner = TemporalRunner(self.agent, temporal)
+        else:
+            self.runner = LocalRunner(self.agent, journal, max_runs)
+        self._max_runs, self._admitted = max_runs, 0
+        # Each use of the journal takes a thread and a connection. Readers never queue behind starters.
+        self.starting, self._reading = asyncio.Semaphore(16), asyncio.Semaphore(8)
+
+    async def read(self, query: Callable[..., T], *arguments: Any) -> T:
+        async with self._reading:
+            return await in_thread(query, self.journal, *arguments)
+
+    async def state(self, run_id: str, caller: Caller) -> State:
+        """A run that the caller may not see looks like none."""
+        try:
+            state = State((await self.read(SQLJournal.load, run_id))[1])
+        except RunError as pruned:
+            raise HTTPException(410, str(pruned)) from None
+        if not state.events or not (state.started.principal == caller.name or caller.has("review", "read")):
+            raise HTTPException(404, str(no_such_run(run_id)))
+        return state
+
+    @contextlib.asynccontextmanager
+    async def room(self) -> AsyncIterator[None]:
+        """Holds a place for one more run, until the runner has it."""
+        runner = self.runner
+        in_flight = runner.in_flight if isinstance(runner, LocalRunner) else await self.read(_count_in_flight)
+        if in_flight + self._admitted >= self._max_runs:
+            detail = f"The limit of {self._max_runs} runs in flight is reached. Nothing was started."
+            raise HTTPException(429, detail, {"Retry-After": "1"})
+        self._admitted += 1
+        try:
+            yield
+        finally:
+            self._admitted -= 1
+
+
+def _count_in_flight(journal: SQLJournal) -> int:
+    with journal.database.reading() as connection:
+        query = "SELECT count(*) FROM runs WHERE status IN ('running', 'ready')"
+        return int(connection.execute(query).fetchone()[0])
