@@ -1,11 +1,14 @@
 """On real PostgreSQL and a real Temporal server."""
 
 import asyncio
+import re
 import signal
 import subprocess
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
+from aiohttp import ClientSession, web
+from aiohttp.test_utils import RawTestServer
 from servers import running
 from support import command, eventually, outcomes, tukang
 from temporal_server import Temporal
@@ -37,8 +40,8 @@ def managed(journal, *steps, tools=()):
 
 
 @asynccontextmanager
-async def runner(agent, temporal, **options):
-    await (started := TemporalRunner(agent, temporal.address, **options)).start()
+async def runner(agent, temporal, max_runs=10, **options):
+    await (started := TemporalRunner(agent, temporal.address, max_runs=max_runs, **options)).start()
     try:
         yield started
     finally:
@@ -186,3 +189,58 @@ def test_the_command_line_hands_runs_to_the_fleet(journal, temporal, tmp_path, m
     finally:
         worker.kill()
     assert worker.returncode == 0 and "The model is down." in log and "Traceback" not in log, log
+
+
+def test_a_run_left_in_sqlite_is_finished_where_it_is(temporal, tmp_path, monkeypatch):
+    monkeypatch.setenv("TUKANG_TEMPORAL", temporal.address)
+    old = tmp_path / "runs.db"
+    [question] = managed(old, call("ship"), tools=[ship]).run_sync("go").pending
+    approved = tukang("approve", question.id, "--journal", old)
+    assert approved.returncode == 0 and "To go on: tukang resume" in approved.stderr
+
+
+async def test_the_service_leaves_runs_to_a_worker_which_announces_waiting_calls(
+    journal, temporal, tmp_path, monkeypatch
+):
+    secret, announced = "a-secret-long-enough", asyncio.Queue()
+
+    async def hook(request):
+        announced.put_nowait(await request.json())
+        return web.Response()
+
+    variables = {"JOURNAL": journal, "TEMPORAL": temporal.address, "TOKEN": secret, "WEBHOOK_SECRET": secret}
+    for name, value in variables.items():
+        monkeypatch.setenv(f"TUKANG_{name}", value)
+    (tmp_path / "app.py").write_text(AGENT)
+    options = ["--agent", f"{tmp_path}/app.py:agent"]
+    async with AsyncExitStack() as stack, asyncio.timeout(60):
+        receiver = await stack.enter_async_context(RawTestServer(hook))
+        service = subprocess.Popen(command("serve", *options, "--port", 0), stderr=subprocess.PIPE, text=True)
+        worker = subprocess.Popen(command("worker", *options, "--webhook", receiver.make_url("/")))
+        for process in (service, worker):
+            stack.enter_context(process)
+            stack.callback(process.kill)
+        url = re.search(r"http://[\d.:]+", await asyncio.to_thread(service.stderr.readline))[0]
+        api = ClientSession(url, headers={"Authorization": f"Bearer {secret}"}, raise_for_status=True)
+        await stack.enter_async_context(api)
+        run = await (await api.post("/api/runs", json={"prompt": "go"})).json()
+        question, path = await announced.get(), f"/api/runs/{run['id']}"
+        await api.post(f"{path}/decisions", json={"id": question["id"], "verdict": "approve"})
+        assert "shipped" in await (await api.get(f"{path}/events")).text()
+        assert (await (await api.post(f"{path}/cancel")).json())["status"] == "cancelled"
+
+
+async def test_runs_outlast_the_loss_of_all_that_temporal_held(journal):
+    slow, began = slow_tool(1)
+    agent = managed(journal, call("slow"), "end", "end", tools=[slow])
+    with running(Temporal()) as temporal:
+        async with runner(agent, temporal, sweep_seconds=0.2) as fleet:
+            await agent.submit("go", run_id="r")
+            await fleet.wake("r")
+            await began.wait()
+            await asyncio.to_thread(temporal.stop)
+            await agent.submit("go", run_id="meanwhile")
+            await asyncio.to_thread(temporal.start)
+            await asyncio.to_thread(eventually, lambda: agent.load_sync("meanwhile").status == "done", 60)
+            await asyncio.to_thread(eventually, lambda: agent.load_sync("r").status == "done", 60)
+    assert outcomes(await agent.load("r")) == ["ok"]

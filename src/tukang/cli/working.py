@@ -26,16 +26,23 @@ def worker(
         str | None, text_option("HOST:PORT", f"The Temporal server. Default: ${_ADDRESS}.")
     ] = None,
     max_runs: Annotated[int, Option(metavar="N", min=1, max=100_000, help="How many runs at once.")] = 100,
+    webhook: Annotated[
+        str | None, text_option("URL", "Announce waiting calls here, signed with $TUKANG_WEBHOOK_SECRET.")
+    ] = None,
 ) -> None:
     """Take on the runs of a fleet, until SIGTERM or Ctrl-C."""
     import asyncio
 
     from tukang.cli.building import build
     from tukang.fleet import TemporalRunner
+    from tukang.server.local_runner import subscribed
+    from tukang.server.webhook import Webhook
 
     if not (address := temporal or os.environ.get(_ADDRESS)):
         raise UsageError(f"Name the Temporal server with --temporal or {_ADDRESS}, as in localhost:7233.")
     agent = build(options, journal)
+    if webhook:
+        agent = subscribed(agent, Webhook(webhook))
     asyncio.run(_work(TemporalRunner(agent, address, max_runs=max_runs)))
 
 
@@ -62,11 +69,11 @@ async def _work(runner: "TemporalRunner") -> None:
 
 def fleet_of(started: "Started", journal: "SQLJournal") -> "TemporalRunner | None":
     """The fleet that takes this run further, if one does."""
-    if MANAGED not in started.labels or not (address := os.environ.get(_ADDRESS)):
+    is_in_a_file = hasattr(journal, "path")  # Left from before the fleet, which cannot reach it.
+    if is_in_a_file or MANAGED not in started.labels or not (address := os.environ.get(_ADDRESS)):
         return None
-    from tukang.fleet.runner import TemporalRunner, shared
+    from tukang.fleet import TemporalRunner
 
-    shared(journal)
     return TemporalRunner(None, address)
 
 

@@ -33,13 +33,13 @@ class FleetError(TukangError):
 
 
 class TemporalRunner:
-    """Hands runs to the fleet. Given an agent, it is also one of the fleet's workers."""
+    """Hands runs to the fleet. Given an agent and `max_runs`, it is also a worker, for that many at once."""
 
     def __init__(
-        self, agent: Agent | None, address: str, *, max_runs: int = 100, sweep_seconds: float = 30
+        self, agent: Agent | None, address: str, *, max_runs: int = 0, sweep_seconds: float = 30
     ) -> None:
         if agent:
-            shared(agent.setup.journal)
+            _shared(agent.setup.journal)
         self._agent, self._address = agent, address
         self._max_runs, self._sweep_seconds = max_runs, sweep_seconds
         self._queue = os.environ.get("TUKANG_TASK_QUEUE") or "tukang"
@@ -53,9 +53,9 @@ class TemporalRunner:
             self._client = await asyncio.wait_for(Client.connect(**settings), _PATIENCE.total_seconds())
             namespace = DescribeNamespaceRequest(namespace=self._client.namespace)
             await self._client.workflow_service.describe_namespace(namespace, timeout=_PATIENCE)
-        if self._agent:
+        if self._agent and self._max_runs:
             worker = self._new_worker(Activities(self._agent))
-            jobs = (worker.run(), self._sweep(shared(self._agent.setup.journal)))
+            jobs = (worker.run(), self._sweep(_shared(self._agent.setup.journal)))
             self._tasks = [asyncio.create_task(job) for job in jobs]
 
     async def wake(self, run_id: str, revive: bool = False) -> None:
@@ -140,7 +140,7 @@ class TemporalRunner:
             raise FleetError(scrub_error(f"Temporal at {self._address} cannot be used: {cause}.")) from None
 
 
-def shared(journal: Journal) -> PostgresJournal:
+def _shared(journal: Journal) -> PostgresJournal:
     """The journal, if other machines can reach it."""
     if not isinstance(journal, PostgresJournal):
         raise UsageError(
