@@ -247,7 +247,7 @@ async def export_audit(
 
 
 def _unix(moment: datetime | None) -> float | None:
-    return moment and moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else None
 
 
 def _lines(events: Iterator[Stored]) -> Iterator[str]:

@@ -65,9 +65,10 @@ class Server(uvicorn.Server):
 
     def __init__(self, service: Service, tokens: Tokens, listener: Listener, on_ready: Callable[[], None]):
         app = create_app(service, tokens, listener)
-        super().__init__(
-            uvicorn.Config(app, log_level="warning", ws="none", lifespan="off", timeout_graceful_shutdown=5)
-        )
+        config = uvicorn.Config(app, log_level="warning", ws="none", lifespan="off")
+        config.timeout_graceful_shutdown = 5
+        config.timeout_keep_alive = 125  # Longer than clients and proxies wait, or a reuse can meet a reset.
+        super().__init__(config)
         self._service, self._on_ready = service, on_ready
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
