@@ -11,7 +11,7 @@ export function parse(text) {
 export const number = (value) => Number(value?.rawJSON ?? value ?? 0);
 
 export const session = {};
-export const may = (role) => session.roles.includes(role);
+export const may = (...roles) => roles.some((role) => session.roles.includes(role));
 
 export function address(path, query = {}) {
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));

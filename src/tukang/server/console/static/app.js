@@ -1,5 +1,5 @@
 // Signing in, and the frame around the pages.
-import { get, send, session } from "./api.js";
+import { get, may, send, session } from "./api.js";
 import { audit } from "./audit.js";
 import { inbox } from "./inbox.js";
 import { runs } from "./runs.js";
@@ -8,19 +8,29 @@ import { alertLine, button, el, empty, fill, labelled, reporting, submitting, vi
 
 const PAGES = { inbox: "Inbox", runs: "Runs", audit: "Audit log" };
 const brand = () => el("span.brand", el("img", { src: "console/icon.svg", alt: "" }), el("span", "tukang"));
+const NEEDS = { inbox: ["review", "read"], runs: ["start", "review", "read"], audit: ["read"] };
+const openPages = () => Object.keys(PAGES).filter((page) => may(...NEEDS[page]));
 let leaving = new AbortController();
 
 function signInForm(then) {
   const token = el("input", { type: "password", required: true, autocomplete: "current-password" });
   const problem = alertLine();
   const onsubmit = submitting(problem, async () => {
-    await send("session", { token: token.value.trim() });
-    then(await get("session"));
+    then(await send("session", { token: token.value }));
   });
   queueMicrotask(() => token.focus());
   const hint = el("p.muted", "Use your own token, or the one that ", el("code", "tukang serve"), " printed.");
   const submit = el("button.primary", "Sign in");
-  return el("form.sign-in.card", { onsubmit }, brand(), el("h1", "Sign in"), hint, labelled("Token", token), submit, problem);
+  return el(
+    "form.sign-in.card",
+    { onsubmit },
+    brand(),
+    el("h1", "Sign in"),
+    hint,
+    labelled("Token", token),
+    submit,
+    problem,
+  );
 }
 
 /** Over the page, so that an edit in progress outlives the session. */
@@ -33,21 +43,30 @@ function signInAgain() {
 }
 
 function header(current) {
-  const link = ([page, title]) =>
-    el("a", { href: `#/${page}`, ariaCurrent: page === current ? "page" : null }, title);
+  const link = (page) =>
+    el("a", { href: `#/${page}`, ariaCurrent: page === current ? "page" : null }, PAGES[page]);
   const problem = alertLine();
-  const signOut = () => reporting(problem, () => send("session", undefined, "DELETE").then(() => location.reload()));
+  const signOut = () =>
+    reporting(problem, () => send("session", undefined, "DELETE").then(() => location.reload()));
   const who = el("span.who.muted", { title: session.roles.join(", ") }, visible(session.name));
-  return el("header.top", brand(), el("nav", Object.entries(PAGES).map(link)), problem, who, button("Sign out", signOut, "quiet"));
+  return el(
+    "header.top",
+    brand(),
+    el("nav", openPages().map(link)),
+    problem,
+    who,
+    button("Sign out", signOut, "quiet"),
+  );
 }
 
 function route() {
   leaving.abort();
   leaving = new AbortController();
-  const [, name, rest = ""] = location.hash.split("/");
-  const page = Object.hasOwn(PAGES, name) ? name : "inbox";
-  const id = new URLSearchParams(`id=${rest}`).get("id");
-  const main = { inbox, runs: id ? timeline : runs, audit }[page](leaving.signal, id);
+  const [, name, ...rest] = location.hash.split("/");
+  const page = openPages().includes(name) ? name : openPages()[0];
+  // Unlike decodeURIComponent, this does not throw on an address that was cut short.
+  const ids = page === name ? rest.map((part) => new URLSearchParams(`id=${part}`).get("id")) : [];
+  const main = { inbox, runs: ids[0] ? timeline : runs, audit }[page](leaving.signal, ...ids);
   document.title = `${PAGES[page]} · tukang`;
   fill(document.body, header(page), Object.assign(main, { tabIndex: -1 }));
   main.focus({ preventScroll: true });

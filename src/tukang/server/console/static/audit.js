@@ -1,9 +1,36 @@
 // The audit log: filtered by the service, and exported as JSON Lines.
 import { address, parse, request } from "./api.js";
-import { alertLine, badge, el, empty, fill, json, labelled, reporting, runLink, select, submitting, table, time, visible } from "./view.js";
+import {
+  alertLine,
+  badge,
+  el,
+  empty,
+  fill,
+  json,
+  labelled,
+  reporting,
+  runLink,
+  select,
+  submitting,
+  table,
+  time,
+  visible,
+} from "./view.js";
 
 const LIMIT = 500;
-const TYPES = ["started", "reply", "pending", "decision", "call", "result", "finished", "resumed", "consulted", "compacted", "notice"];
+const TYPES = [
+  "started",
+  "reply",
+  "pending",
+  "decision",
+  "call",
+  "result",
+  "finished",
+  "resumed",
+  "consulted",
+  "compacted",
+  "notice",
+];
 const OUTCOMES = ["ok", "error", "invalid", "denied", "dry_run", "interrupted", "unknown", "confirmed"];
 const TO_THE_SECOND = { dateStyle: "short", timeStyle: "medium" };
 
@@ -11,7 +38,17 @@ function gist(event) {
   if (event.type === "decision") return `by ${event.by}${event.reason ? `: ${event.reason}` : ""}`;
   if (event.type === "call") return JSON.stringify(event.arguments ?? {});
   const calls = event.message?.calls?.map((call) => call.name).join(", ");
-  return event.prompt || event.content || event.rule || event.error || event.output || event.message?.text || calls || event.text || "Record";
+  return (
+    event.prompt ||
+    event.content ||
+    event.rule ||
+    event.error ||
+    event.output ||
+    event.message?.text ||
+    calls ||
+    event.text ||
+    "Record"
+  );
 }
 
 function row(event) {
@@ -39,6 +76,8 @@ export function audit() {
     [input("From", "since", "datetime-local"), input("Until", "until", "datetime-local")],
     el("button", "Filter"),
   );
+  const yesterday = new Date(Date.now() - (24 * 60 + new Date().getTimezoneOffset()) * 60_000);
+  filters.elements.since.value = yesterday.toISOString().slice(0, 16);
   let latest = 0;
   const load = async () => {
     const [turn, query] = [++latest, Object.fromEntries(new FormData(filters))];
@@ -46,9 +85,17 @@ export function audit() {
     download.href = address("audit", query);
     const lines = (await request(address("audit", { ...query, limit: LIMIT }))).split("\n").filter(Boolean);
     if (turn !== latest) return;
-    fill(body, lines.map(parse).map(row));
-    const more = el("p.note.warn", `These are the oldest ${LIMIT} records that match. Narrow the filters, or export them all.`);
-    fill(note, lines.length ? lines.length === LIMIT && more : empty("No records", "Nothing matches these filters."));
+    const records = lines.map(parse);
+    fill(body, records.filter((record) => record.type).map(row));
+    const more = el(
+      "p.note.warn",
+      `These are the oldest ${LIMIT} records that match. Narrow the filters, or export them all.`,
+    );
+    fill(
+      note,
+      lines.length ? lines.length === LIMIT && more : empty("No records", "Nothing matches these filters."),
+    );
+    if (records.at(-1)?.detail) throw new Error(records.at(-1).detail); // A run was altered, and is left out.
   };
   filters.onchange = filters.onsubmit = submitting(problem, load);
   reporting(problem, load);

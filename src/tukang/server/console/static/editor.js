@@ -34,6 +34,11 @@ export function editor(values) {
   };
   const problem = alertLine();
   const toggle = button("Add or remove arguments", () => reporting(problem, asOne), "quiet");
-  fill(form.node, parts.map((part) => part.node), toggle, problem);
+  fill(
+    form.node,
+    parts.map((part) => part.node),
+    toggle,
+    problem,
+  );
   return form;
 }

@@ -1,13 +1,18 @@
 // The waiting calls. A refresh only adds rows at the end and marks those that are gone, so nothing moves.
-import { get, poll } from "./api.js";
+import { get, poll, runPath } from "./api.js";
 import { review } from "./review.js";
-import { alertLine, badge, button, el, empty, fill, reporting, time, visible } from "./view.js";
+import { alertLine, badge, button, callLink, el, empty, fill, reporting, time, visible } from "./view.js";
 
 const LIMIT = 200;
 
 function gist(call) {
   const texts = Object.values(call.arguments ?? {}).filter((value) => typeof value === "string" && value);
-  return visible(texts.slice(0, 2).map((text) => text.slice(0, 120)).join(" · "));
+  return visible(
+    texts
+      .slice(0, 2)
+      .map((text) => text.slice(0, 120))
+      .join(" · "),
+  );
 }
 
 class Inbox {
@@ -16,14 +21,22 @@ class Inbox {
   count = el("span.count", { role: "status" });
   problem = alertLine();
   pane = el("div.pane");
-  node = el("main.inbox", el("aside", el("header", el("h1", "Waiting"), this.count), this.list, this.problem), this.pane);
+  node = el(
+    "main.inbox",
+    el("aside", el("header", el("h1", "Waiting"), this.count), this.list, this.problem),
+    this.pane,
+  );
 
   waiting = () => [...this.entries.values()].filter((entry) => !entry.settled);
 
   add(call) {
     const state = el("span", badge(call.reason === "approval" ? `${call.risk} risk` : call.reason));
     const from = el("span.line.muted", el("span", visible(call.principal ?? "")), time(call.at));
-    const summary = [el("span.line", el("strong", visible(call.tool)), state), el("span.gist", gist(call)), from];
+    const summary = [
+      el("span.line", el("strong", visible(call.tool)), state),
+      el("span.gist", gist(call)),
+      from,
+    ];
     const entry = { call, state, row: button(summary, () => this.open(entry), "row") };
     this.entries.set(call.id, entry);
     this.list.append(el("li", entry.row));
@@ -41,7 +54,7 @@ class Inbox {
     this.current = entry;
     for (const each of this.entries.values()) each.row.ariaCurrent = each === entry ? "true" : null;
     this.node.classList.toggle("reading", Boolean(entry));
-    history.replaceState(null, "", entry ? `#/inbox/${entry.call.id}` : "#/inbox");
+    history.replaceState(null, "", entry ? callLink(entry.call) : "#/inbox");
     if (!entry) return this.recount();
     entry.view ??= review(entry.call, {
       settled: (state) => this.settle(entry, state),
@@ -61,10 +74,27 @@ class Inbox {
   recount() {
     const { length } = this.waiting();
     this.count.textContent = length >= LIMIT ? `${LIMIT}+` : String(length);
-    if (this.node.isConnected) document.title = `${length ? `(${this.count.textContent}) ` : ""}Inbox · tukang`;
+    if (this.node.isConnected)
+      document.title = `${length ? `(${this.count.textContent}) ` : ""}Inbox · tukang`;
     if (this.current) return;
-    const idle = empty("Nothing is waiting", "A call that needs a person appears here as soon as it is made.");
-    fill(this.pane, length ? empty("Choose a call", "Nothing in the list runs until someone decides.") : idle);
+    const idle = empty(
+      "Nothing is waiting",
+      "A call that needs a person appears here as soon as it is made.",
+    );
+    fill(
+      this.pane,
+      length ? empty("Choose a call", "Nothing in the list runs until someone decides.") : idle,
+    );
+  }
+
+  /** A linked call may lie beyond the end of the list, so its run is asked for it. */
+  async follow(id, runId) {
+    if (runId && !this.entries.has(id)) {
+      const { pending, principal, prompt } = await get(runPath(runId));
+      for (const call of pending) if (call.id === id) this.add({ ...call, principal, prompt });
+    }
+    if (this.entries.has(id)) return this.open(this.entries.get(id));
+    this.list.before(el("p.note.quiet", "The linked call is not among those that wait."));
   }
 
   async refresh() {
@@ -80,15 +110,16 @@ class Inbox {
   }
 }
 
-export function inbox(signal, id) {
+export function inbox(signal, id, runId) {
   const page = new Inbox();
   let isFirst = true;
   poll(signal, 2000, () =>
     reporting(page.problem, async () => {
       await page.refresh();
-      const isWide = matchMedia("(min-width: 761px)").matches;
-      if (isFirst && !signal.aborted) page.open(id ? page.entries.get(id) : isWide && page.waiting()[0]);
+      if (!isFirst || signal.aborted) return;
       isFirst = false;
+      if (id) await page.follow(id, runId);
+      else if (matchMedia("(min-width: 761px)").matches) page.open(page.waiting()[0]);
     }),
   );
   return page.node;

@@ -1,12 +1,33 @@
 // The list of runs, and a box to start one.
 import { get, may, number, poll, runPath, send } from "./api.js";
-import { alertLine, badge, button, duration, el, empty, fill, labelled, reporting, runLink, select, submitting, table, time, visible } from "./view.js";
+import {
+  alertLine,
+  badge,
+  button,
+  duration,
+  el,
+  empty,
+  fill,
+  labelled,
+  reporting,
+  runLink,
+  select,
+  submitting,
+  table,
+  time,
+  visible,
+} from "./view.js";
 
 const PAGE = 50;
 const STATUSES = ["running", "paused", "ready", "done", "failed", "cancelled", "interrupted"];
 
 function starter() {
-  const prompt = el("textarea", { required: true, rows: 1, ariaLabel: "Prompt", placeholder: "Give the agent a task" });
+  const prompt = el("textarea", {
+    required: true,
+    rows: 1,
+    ariaLabel: "Prompt",
+    placeholder: "Give the agent a task",
+  });
   const [problem, start] = [alertLine(), el("button.primary", "Start run")];
   const onsubmit = submitting(problem, async () => {
     start.disabled = true;
@@ -29,7 +50,11 @@ function row(run) {
 
 export function runs(signal) {
   const [body, problem, none] = [el("tbody"), alertLine(), el("div")];
-  const filters = el("form.filters", labelled("Status", select("status", STATUSES)), labelled("Principal", el("input", { name: "principal" })));
+  const filters = el(
+    "form.filters",
+    labelled("Status", select("status", STATUSES)),
+    labelled("Principal", el("input", { name: "principal" })),
+  );
   let [cursors, shown, latest] = [[], [], 0];
   const load = async () => {
     const turn = ++latest;
@@ -49,5 +74,14 @@ export function runs(signal) {
   // New runs come first, which would move the rows, so the list holds still while it is in use.
   poll(signal, 3000, () => body.matches(":hover, :focus-within") || reporting(problem, load));
   const list = table(["Prompt", "Status", "Principal", "Started", "Took"], body);
-  return el("main.page", el("h1", "Runs"), may("start") && starter(), filters, problem, list, none, el("div.line", newer, older));
+  return el(
+    "main.page",
+    el("h1", "Runs"),
+    may("start") && starter(),
+    filters,
+    problem,
+    list,
+    none,
+    el("div.line", newer, older),
+  );
 }

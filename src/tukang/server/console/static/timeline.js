@@ -1,6 +1,21 @@
 // One run, drawn event by event as it happens.
-import { address, get, may, number, parse, runPath, send } from "./api.js";
-import { alertLine, badge, button, duration, el, exact, fields, fill, inert, reporting, time, tokens, visible } from "./view.js";
+import { address, get, may, number, parse, poll, runPath, send, session } from "./api.js";
+import {
+  alertLine,
+  badge,
+  button,
+  callLink,
+  duration,
+  el,
+  exact,
+  fields,
+  fill,
+  inert,
+  reporting,
+  time,
+  tokens,
+  visible,
+} from "./view.js";
 
 const DECIDED = { approve: "approved", deny: "denied", confirm: "confirmed" };
 const prose = (text) => text && el("p.prose", inert(text));
@@ -47,13 +62,15 @@ class CallCard {
 
   pending(event) {
     this.mark(event.reason === "approval" ? "waiting" : event.reason, event);
-    fill(this.ask, el("a.button.primary", { href: `#/inbox/${encodeURIComponent(event.id)}` }, "Review"));
+    fill(this.ask, el("a.button.primary", { href: callLink(event) }, "Review"));
   }
 
   decision(event) {
     this.mark(DECIDED[event.verdict], event);
     const how = `${DECIDED[event.verdict]}${event.edit ? " with an edit" : ""} by ${event.by}`;
-    this.notes.append(el("p.muted", visible(how[0].toUpperCase() + how.slice(1) + (event.reason ? `: ${event.reason}` : ""))));
+    this.notes.append(
+      el("p.muted", visible(how[0].toUpperCase() + how.slice(1) + (event.reason ? `: ${event.reason}` : ""))),
+    );
   }
 
   result(event) {
@@ -64,7 +81,9 @@ class CallCard {
     }
     const text = event.full || event.content;
     const summary = el("summary", event.untrusted ? "Result (untrusted)" : "Result");
-    this.notes.append(el("details", { open: text.length < 600 }, summary, el("pre", exact(text.replaceAll("\r\n", "\n")))));
+    this.notes.append(
+      el("details", { open: text.length < 600 }, summary, el("pre", exact(text.replaceAll("\r\n", "\n")))),
+    );
   }
 }
 
@@ -79,8 +98,18 @@ class Timeline {
 
   constructor(id) {
     this.id = id;
-    const head = el("header", el("p.muted", el("a", { href: "#/runs" }, "Runs"), " / ", el("code", visible(id))), this.title);
-    this.node = el("main.page", head, this.stats, this.problem, this.steps, this.actions);
+    const head = el(
+      "header",
+      el("p.muted", el("a", { href: "#/runs" }, "Runs"), " / ", el("code", visible(id))),
+      this.title,
+    );
+    this.node = el(
+      "main.page",
+      el("div.line.heading", head, this.actions),
+      this.stats,
+      this.problem,
+      this.steps,
+    );
   }
 
   step(title, detail, ...content) {
@@ -106,8 +135,14 @@ class Timeline {
   started(event) {
     this.first = event;
     const isLong = event.prompt.length > 160;
-    this.title.textContent = inert(isLong ? `${event.prompt.slice(0, 160)}…` : event.prompt || "Calls from a client");
-    this.step(event.dry_run ? "Started as a dry run" : "Started", time(event.at), isLong && prose(event.prompt));
+    this.title.textContent = inert(
+      isLong ? `${event.prompt.slice(0, 160)}…` : event.prompt || "Calls from a client",
+    );
+    this.step(
+      event.dry_run ? "Started as a dry run" : "Started",
+      time(event.at),
+      isLong && prose(event.prompt),
+    );
   }
 
   text(event) {
@@ -125,7 +160,9 @@ class Timeline {
   finished(event) {
     if (event.status === "paused") return;
     const title = { done: "Done", failed: "Failed", cancelled: "Cancelled" }[event.status];
-    this.step(title, time(event.at), event.error && el("p.note.bad", inert(event.error))).classList.add(event.status);
+    this.step(title, time(event.at), event.error && el("p.note.bad", inert(event.error))).classList.add(
+      event.status,
+    );
   }
 
   consulted = (event) => this.step("A tool consulted the model", this.cost(event));
@@ -156,24 +193,33 @@ class Timeline {
     const cancel = () => confirm("Cancel this run? Its waiting calls will not run.") && act("cancel")();
     const isStopped = status === "failed" || status === "cancelled";
     const action = isStopped ? button("Resume run", act("resume")) : button("Cancel run", cancel, "danger");
-    fill(this.actions, may("start") && status !== "done" && action);
+    const mayAct = may("review") || (may("start") && this.first.principal === session.name);
+    fill(this.actions, mayAct && status !== "done" && action);
   }
 }
 
 export function timeline(signal, id) {
   const page = new Timeline(id);
   const source = new EventSource(address(`${runPath(id)}/events`));
+  let seen = 0;
   signal.addEventListener("abort", () => source.close());
-  source.onmessage = ({ data }) => {
+  source.onmessage = ({ data, lastEventId }) => {
+    seen = Number(lastEventId) + 1;
     page.add(parse(data));
     if (page.status === "done") source.close();
   };
-  // A stream does not say why it broke, so a plain request finds out. The browser reconnects by itself.
-  source.onerror = () =>
-    reporting(page.problem, async () => {
-      await get(runPath(id));
-      if (source.readyState === EventSource.CLOSED && page.status !== "done") throw new Error("Live updates stopped. Reload the page.");
-    });
-  source.onopen = () => (page.problem.textContent = "");
+  // The browser reconnects a stream that breaks, but not one that ended or was refused. This says why it
+  // broke, and draws the page anew if the run has gone on, as after a resume or a new sign-in.
+  const check = async () => {
+    const { events } = await get(runPath(id));
+    const isBehind = source.readyState === EventSource.CLOSED && events.length > seen;
+    if (isBehind && !signal.aborted) dispatchEvent(new Event("hashchange"));
+  };
+  const watch = () =>
+    source.readyState === EventSource.OPEN || page.status === "done" || reporting(broken, check);
+  const broken = alertLine();
+  page.problem.before(broken);
+  source.onopen = () => (broken.textContent = "");
+  setTimeout(() => poll(signal, 2000, watch), 1000);
   return page.node;
 }

@@ -34,20 +34,28 @@ export function fill(node, ...children) {
 export function exact(text) {
   const pieces = text.split(UNUSUAL);
   if (pieces.length > MAX_MARKED) return visible(text);
-  return pieces.map((piece, at) => (at % 2 ? el("mark", { title: "Hidden characters" }, spelled(piece)) : piece));
+  return pieces.map((piece, at) =>
+    at % 2 ? el("mark", { title: "Hidden characters" }, spelled(piece)) : piece,
+  );
 }
 
 export function fields(values, spec = "dl.fields") {
   const shown = (value) =>
     typeof value === "string" && value.trim() ? el("dd", exact(value)) : el("dd.literal", json(value));
-  return el(spec, Object.entries(values).map(([name, value]) => [el("dt", exact(name)), shown(value)]));
+  return el(
+    spec,
+    Object.entries(values).map(([name, value]) => [el("dt", exact(name)), shown(value)]),
+  );
 }
 
-export const button = (label, onclick, kind = "plain") => el(`button.${kind}`, { type: "button", onclick }, label);
+export const button = (label, onclick, kind = "plain") =>
+  el(`button.${kind}`, { type: "button", onclick }, label);
 export const labelled = (label, control) => el("label", el("span", label), control);
 export const alertLine = () => el("p.problem", { role: "alert" });
 export const empty = (title, text) => el("div.empty", el("h2", title), el("p", text));
-export const runLink = (id, label = id) => el("a", { href: `#/runs/${encodeURIComponent(id)}` }, visible(label));
+export const runLink = (id, label = id) =>
+  el("a", { href: `#/runs/${encodeURIComponent(id)}` }, visible(label));
+export const callLink = ({ id, run_id }) => `#/inbox/${id}/${encodeURIComponent(run_id)}`;
 export const words = (name) => name.replaceAll("_", " ");
 
 export function select(name, options) {
@@ -56,7 +64,13 @@ export function select(name, options) {
 }
 
 export function table(headings, body) {
-  const head = el("thead", el("tr", headings.map((heading) => el("th", { scope: "col" }, heading))));
+  const head = el(
+    "thead",
+    el(
+      "tr",
+      headings.map((heading) => el("th", { scope: "col" }, heading)),
+    ),
+  );
   return el("table.card", head, body);
 }
 
@@ -89,7 +103,11 @@ export function badge(state) {
 
 export function time(at, options = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" }) {
   const date = new Date(number(at) * 1000);
-  return el("time", { dateTime: date.toISOString(), title: date.toString() }, date.toLocaleString([], options));
+  return el(
+    "time",
+    { dateTime: date.toISOString(), title: date.toString() },
+    date.toLocaleString([], options),
+  );
 }
 
 export function duration(value) {
