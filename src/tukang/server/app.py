@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import resource
 import socket
 from collections.abc import Callable
@@ -73,6 +74,7 @@ class Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         _allow_more_files()
+        gc.freeze()  # Or every full collection would stop all requests to walk the imported modules.
         await self._service.runner.start()
         await super().startup(sockets)
         self._on_ready()

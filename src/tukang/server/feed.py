@@ -34,13 +34,19 @@ class Feed:
         self.is_closed = False
 
     def __call__(self, event: Event) -> None:
+        """A subscriber, called on the thread of the runs."""
+        if event.run_id in self._followers:
+            self._loop.call_soon_threadsafe(self._tell, event, time.time())
+
+    def _tell(self, event: Event, at: float) -> None:
         for news, texts in self._followers.get(event.run_id, {}).items():
             if isinstance(event, Text):
-                texts.append(Text(event.text, run_id=event.run_id, at=time.time()))
+                texts.append(Text(event.text, run_id=event.run_id, at=at))
             news.set()
 
     async def follow(self, run_id: str, position: int) -> AsyncIterator[bytes]:
         """What comes after that position, until the run ends. A pause is no end."""
+        self._loop = asyncio.get_running_loop()
         news, texts = asyncio.Event(), deque[Text](maxlen=_TEXTS_KEPT)
         followers = self._followers.setdefault(run_id, {})
         followers[news] = texts

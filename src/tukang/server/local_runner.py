@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import Coroutine
+from typing import Any
 
 from tukang.agent import Agent
 from tukang.errors import JournalError, ModelError, RunBusyError, TukangError
@@ -11,7 +13,7 @@ from tukang.journal.sql import SQLJournal
 from tukang.run.session import log_failure
 from tukang.run.setup import Subscriber
 from tukang.runners import MANAGED
-from tukang.threads import in_thread
+from tukang.threads import background_loop, in_thread
 
 _SWEEP_SECONDS = 1.0
 _LONGEST_PAUSE = 60.0
@@ -31,13 +33,15 @@ def is_own(agent: Agent, started: Started) -> bool:
 class LocalRunner:
     """The journal is the queue: whatever is not woken, or finds no room, a sweep takes up later.
 
-    `grace` is how long `stop` waits for side effects that have begun.
+    Runs have a loop of their own, on which every private method is called, so that requests do not
+    queue behind their steps. `grace` is how long `stop` waits for side effects that have begun.
     """
 
     def __init__(self, agent: Agent, journal: SQLJournal, max_runs: int, grace: float = 8) -> None:
         self._agent = subscribed(agent, self._note)
         self._journal, self._max_runs, self._grace = journal, max_runs, grace
         self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._waking: list[str] = []
         self._again: dict[str, bool] = {}
         self._cancelling: list[str] = []
         self._effects: dict[str, set[str]] = {}
@@ -48,21 +52,36 @@ class LocalRunner:
 
     @property
     def in_flight(self) -> int:
-        return len(self._tasks)
+        return len(self._waking) + len(self._tasks)
 
     async def start(self) -> None:
-        self._sweeper = asyncio.create_task(self._keep_sweeping())
+        self._sweeper = asyncio.run_coroutine_threadsafe(self._keep_sweeping(), background_loop())
 
     async def wake(self, run_id: str, revive: bool = False) -> None:
+        def hand_over() -> None:
+            self._wake(run_id, revive)
+            self._waking.remove(run_id)
+
+        self._waking.append(run_id)
+        background_loop().call_soon_threadsafe(hand_over)
+
+    async def cancel(self, run_id: str) -> None:
+        await _on_run_loop(self._cancel(run_id))
+
+    async def stop(self) -> None:
+        self._sweeper.cancel()
+        await _on_run_loop(self._stop())
+
+    def _wake(self, run_id: str, revive: bool = False) -> None:
         if self._is_stopping or run_id in self._cancelling:
             return
         if run_id in self._tasks:  # It may be past the point where it would see what is new.
             self._again[run_id] = revive or self._again.get(run_id, False)
-        elif revive or self.in_flight < self._max_runs:  # Nothing records a revival, so it cannot wait.
+        elif revive or len(self._tasks) < self._max_runs:  # Nothing records a revival, so it cannot wait.
             self._tasks[run_id] = task = asyncio.create_task(self._advance(run_id, revive))
             task.add_done_callback(lambda _: self._forget(run_id))
 
-    async def cancel(self, run_id: str) -> None:
+    async def _cancel(self, run_id: str) -> None:
         self._cancelling.append(run_id)
         try:
             if task := self._tasks.get(run_id):
@@ -72,10 +91,10 @@ class LocalRunner:
         finally:
             self._cancelling.remove(run_id)
 
-    async def stop(self) -> None:
+    async def _stop(self) -> None:
         self._is_stopping = True
-        self._sweeper.cancel()
-        tasks = [self._sweeper, *self._tasks.values()]
+        if not (tasks := list(self._tasks.values())):
+            return
         for run_id, task in self._tasks.items():
             if not self._effects.get(run_id):
                 _interrupt(task)
@@ -134,9 +153,13 @@ class LocalRunner:
     async def _take_up(self, run_id: str) -> None:
         started = (await self._journal.read(run_id))[0]
         if isinstance(started, Started) and is_own(self._agent, started):
-            await self.wake(run_id)
+            self._wake(run_id)
         else:
             self._foreign.add(run_id)
+
+
+async def _on_run_loop(work: Coroutine[Any, Any, None]) -> None:
+    await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, background_loop()))
 
 
 def _interrupt(task: asyncio.Task[None]) -> None:
