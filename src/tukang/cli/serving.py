@@ -84,7 +84,7 @@ def serve(
         str | None, text_option("URL", "Announce waiting calls here, signed with $TUKANG_WEBHOOK_SECRET.")
     ] = None,
     temporal: Annotated[
-        str | None, text_option("ADDRESS", "Share the runs with workers there. Default: $TUKANG_TEMPORAL.")
+        str | None, text_option("ADDRESS", "Leave the runs to workers there. Default: $TUKANG_TEMPORAL.")
     ] = None,
 ) -> None:
     """Serve the agent over HTTP, with a console for approvals."""
@@ -98,7 +98,10 @@ def serve(
     from tukang.server.service import Service
     from tukang.server.tokens import Caller, Tokens, read_tokens
 
-    temporal = temporal or os.environ.get("TUKANG_TEMPORAL")
+    if (temporal := temporal or os.environ.get("TUKANG_TEMPORAL")) and webhook:
+        raise UsageError(
+            "In a fleet it is the workers that meet calls, so give --webhook to `tukang worker`."
+        )
     # Before the tools are made, so that they know to keep away from the file.
     callers = read_tokens(tokens) if tokens else [Caller(current_user(), _token())]
     service = Service(_served_agent(options, journal, webhook), max_runs, temporal)

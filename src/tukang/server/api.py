@@ -15,8 +15,9 @@ from msgspec import Struct
 from tukang.decision import Decision
 from tukang.display import visible
 from tukang.errors import JournalError, RunError
-from tukang.events import Decided, Event, Pending, Stored, Verdict
+from tukang.events import Decided, Pending, Stored, Verdict
 from tukang.journal import audit
+from tukang.journal.chain import decode_event
 from tukang.journal.sql import SQLJournal
 from tukang.messages import Usage
 from tukang.run.decisions import decide
@@ -83,6 +84,13 @@ class Waiting(Pending, frozen=True, kw_only=True, tag="pending"):
 
 class Inbox(Struct):
     pending: list[Waiting]
+
+
+class Frame(Struct):
+    """`data` is the JSON of one of the run's events, or of a piece of text, which has no id."""
+
+    data: str = ""
+    id: str = ""
 
 
 def _shown(state: State, code: int = 200) -> Response:
@@ -183,7 +191,7 @@ async def decide_call(id: str, request: Request, caller: Reviewer, service: Serv
     return _shown(state)
 
 
-@router.get("/runs/{id}/events", **described(Event, media="text/event-stream"))
+@router.get("/runs/{id}/events", **described(Frame, media="text/event-stream"))
 async def follow_run(
     id: str, caller: Anyone, service: Served, last_event_id: Annotated[int, Header(ge=-1)] = -1
 ) -> Response:
@@ -204,14 +212,18 @@ async def list_pending(_: Watcher, service: Served, limit: Limit = 100) -> Respo
 
 
 def _inbox(journal: SQLJournal, limit: int) -> Inbox:
-    questions = audit.pending(journal, limit)
-    ids = list({question.run_id for question in questions}) or [""]
+    query = (
+        "SELECT body, runs.id, principal, prompt FROM questions JOIN events USING (run, position)"
+        " JOIN runs ON number = run WHERE waiting ORDER BY run, position LIMIT ?"
+    )
     with journal.database.reading() as connection:
-        query = f"SELECT id, principal, prompt FROM runs WHERE id IN ({', '.join('?' * len(ids))})"
-        runs = {
-            id: {"principal": who, "prompt": prompt} for id, who, prompt in connection.execute(query, ids)
-        }
-    return Inbox([Waiting(**msgspec.structs.asdict(each), **runs[each.run_id]) for each in questions])
+        rows = list(connection.execute(query, (limit,)))
+    return Inbox(
+        [
+            Waiting(**msgspec.structs.asdict(decode_event(body, run_id)), principal=principal, prompt=prompt)
+            for body, run_id, principal, prompt in rows
+        ]
+    )
 
 
 @router.get("/pending/{id}/preview", **described(dict[str, Any] | None))

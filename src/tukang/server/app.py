@@ -5,6 +5,7 @@ import contextlib
 import gc
 import resource
 import socket
+import sys
 from collections.abc import Callable
 from importlib.metadata import version
 
@@ -74,6 +75,7 @@ class Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         _allow_more_files()
+        sys.setswitchinterval(0.0005)  # A query waits this long for the busy thread of the runs, at each row.
         gc.freeze()  # Or every full collection would stop all requests to walk the imported modules.
         await self._service.runner.start()
         await super().startup(sockets)

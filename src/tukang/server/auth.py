@@ -111,7 +111,7 @@ async def identity(caller: Anyone) -> Response:
     return Json(Identity(caller.name, list(caller.roles)))
 
 
-@router.delete("", status_code=204)
+@router.delete("", status_code=204, responses={"4XX": {"description": "What is wrong"}})
 async def sign_out(request: Request, _: Anyone) -> Response:
     request.app.state.tokens.end_session(request.cookies.get(_COOKIE, ""))
     response = Response(status_code=204)
