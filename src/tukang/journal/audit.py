@@ -133,7 +133,7 @@ class Filter(Struct, frozen=True):
 
     def admits(self, event: Stored) -> bool:
         return (
-            (self.since or 0) <= event.at < (self.until or math.inf)
+            (self.since or 0) <= event.at < (math.inf if self.until is None else self.until)
             and (not self.types or event.type in self.types)
             and self.tool in (None, getattr(event, "tool", None))
             and self.outcome in (None, getattr(event, "outcome", None))

@@ -3,7 +3,6 @@
 import asyncio
 import hmac
 import os
-import socket
 import stat
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -17,7 +16,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from tukang.errors import UsageError
+from tukang.server.listening import Listener, bearer_token
 from tukang.threads import in_thread
 
 _REQUEST_BYTES = 4 * 1024 * 1024
@@ -65,19 +64,12 @@ class Http:
     """`names` are the hosts by which clients may address the server, besides `host` and loopback."""
 
     def __init__(self, host: str, port: int, names: Sequence[str], token: str) -> None:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        try:
-            self._socket = socket.create_server((host, port), family=family)
-        except OSError as error:
-            raise UsageError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        host = f"[{host}]" if ":" in host else host
-        self.url = f"http://{host}:{self._socket.getsockname()[1]}/mcp"
-        self._names = {"127.0.0.1", "localhost", "[::1]", host, *names}
+        self._listener = Listener(host, port, names)
+        self.url = f"{self._listener.url}/mcp"
         self._token = token
 
     async def serve(self, server: Server[Any]) -> None:
-        hosts = [name + port for name in self._names for port in ("", ":*")]
+        hosts = [name + port for name in self._listener.names for port in ("", ":*")]
         origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts]
         app = server.streamable_http_app(
             transport_security=TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins),
@@ -85,13 +77,13 @@ class Http:
         )
         config = uvicorn.Config(_behind(self._token, app), log_level="warning", ws="none", lifespan="off")
         async with server.session_manager.run():
-            await uvicorn.Server(config).serve([self._socket])
+            await uvicorn.Server(config).serve([self._listener.socket])
 
 
 def _behind(token: str, app: ASGIApp) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        scheme, _, given = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
-        if scheme.lower() == b"bearer" and hmac.compare_digest(given, token.encode()):
+        given = bearer_token(dict(scope["headers"]).get(b"authorization", b""))
+        if given and hmac.compare_digest(given, token.encode()):
             await app(scope, receive, send)
         else:
             refusal = PlainTextResponse("A bearer token is needed.", 401, {"WWW-Authenticate": "Bearer"})
