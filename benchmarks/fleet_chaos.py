@@ -125,10 +125,12 @@ class Chaos:
             await asyncio.sleep(0.3)
 
     async def disturb(self, tasks):
-        """Kills and freezes by turns, while runs arrive. It picks among workers that are in a run."""
-        end = time.monotonic() + self.options.seconds
+        """Kills and freezes busy workers by turns, but leaves one that can take over."""
+        end, up = time.monotonic() + self.options.seconds, set()
         while time.monotonic() < end or len(self.faults.keys() - {"restarts"}) < 2:
-            if not (busy := [each for each in await self.ask(self.busy) if each not in self.frozen]):
+            busy = [each for each in await self.ask(self.busy) if each not in self.frozen]
+            up = (up | set(busy)) & set(self.workers)
+            if not busy or len(up - self.frozen) < 2:
                 if time.monotonic() > end + 10:
                     return
                 await asyncio.sleep(0.1)

@@ -66,7 +66,7 @@ async def _hand_over(work: asyncio.Task[None]) -> None:
 async def _beat() -> None:
     while True:
         activity.heartbeat()
-        await asyncio.sleep(HEARTBEAT.total_seconds() / 2)
+        await asyncio.sleep(HEARTBEAT.total_seconds())
 
 
 async def _discreetly(run_id: str, work: Coroutine[Any, Any, Any]) -> None:

@@ -102,7 +102,7 @@ class TemporalRunner:
             max_cached_workflows=0,
             workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
-            max_heartbeat_throttle_interval=HEARTBEAT / 2,
+            max_heartbeat_throttle_interval=HEARTBEAT,
             disable_eager_activity_execution=True,
         )
 
@@ -116,7 +116,7 @@ class TemporalRunner:
                 task_queue=self._queue,
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                 start_signal=name,
-                task_timeout=3 * HEARTBEAT,
+                task_timeout=6 * HEARTBEAT,
                 rpc_timeout=_PATIENCE,
             )
 

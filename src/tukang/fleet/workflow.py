@@ -6,7 +6,7 @@ from typing import Literal
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-HEARTBEAT = timedelta(seconds=1)
+HEARTBEAT = timedelta(seconds=0.5)
 _RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.2), backoff_coefficient=1)
 
 
@@ -48,7 +48,7 @@ class RunWorkflow:
             "tukang.advance",
             args=(run_id, revive),
             start_to_close_timeout=timedelta(days=30),
-            heartbeat_timeout=3 * HEARTBEAT,
+            heartbeat_timeout=4 * HEARTBEAT,  # Short, since the next worker may be gone too.
             retry_policy=_RETRY,
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
         )
