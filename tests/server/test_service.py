@@ -111,12 +111,16 @@ def test_a_call_waits_for_someone_else_and_the_decision_is_recorded_by_name(serv
     assert [json.loads(line)["by"] for line in lines] == ["review"]
 
 
-@pytest.mark.parametrize("amount", ["12345678901234567.89", "1.10", "0.1", "123456789012345678901234567890"])
+@pytest.mark.parametrize(
+    "amount", ["12345678901234567.89", '"1.10"', "0.1", "123456789012345678901234567890"]
+)
 def test_numbers_in_an_edit_keep_their_digits_and_stay_numbers(service, amount):
     run_id, question = paused(service)
-    body = f'{{"id": "{question}", "verdict": "approve", "edit": {{"amount": {amount}, "note": [1.5]}}}}'
+    note = "[1.5, 1.10, 1e3, 0.00001]"
+    body = f'{{"id": "{question}", "verdict": "approve", "edit": {{"amount": {amount}, "note": {note}}}}}'
     service.of["review"].post(f"/api/runs/{run_id}/decisions", content=body).raise_for_status()
-    assert service.wait(run_id, "done")["output"].endswith(f'"result":"{amount} [1.5]"}}')
+    expected = amount.strip('"') + " [1.5, 1.1, 1000.0, 1e-05]"
+    assert service.wait(run_id, "done")["output"].endswith(f'"result":"{expected}"}}')
 
 
 def test_an_idempotency_key_gives_one_run_for_each_principal(service):

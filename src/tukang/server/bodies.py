@@ -48,12 +48,12 @@ async def read_body(request: Request, kind: type[T], limit: int = REQUEST_BYTES)
 
 
 def _plain(value: Any) -> Any:
-    """A Decimal is stored as text, so it stays one only where a float would change its digits."""
+    """A Decimal is stored as text, so it stays one only where a float would change its value."""
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_plain(item) for item in value]
-    return float(value) if isinstance(value, Decimal) and repr(float(value)) == str(value) else value
+    return float(value) if isinstance(value, Decimal) and Decimal(repr(float(value))) == value else value
 
 
 def described(answer: Any, body: Any = None, status: int = 200, media: str = Json.media_type) -> Any:
