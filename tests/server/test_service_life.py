@@ -15,7 +15,7 @@ from service import serve, token_of, write_tokens  # noqa: F401
 from support import eventually, tukang
 
 from tukang import Agent, tool
-from tukang.errors import UsageError
+from tukang.errors import ModelError, UsageError
 from tukang.journal import SQLiteJournal, audit
 from tukang.runners import MANAGED
 from tukang.server.local_runner import LocalRunner
@@ -107,6 +107,25 @@ async def test_a_run_is_taken_up_again_after_a_journal_error(tmp_path, caplog):
     other.execute("ROLLBACK")
     await asyncio.to_thread(eventually, lambda: agent.load_sync(run_id).status == "done")
     await runner.stop()
+
+
+async def test_a_resume_that_comes_while_the_run_is_still_failing_is_not_lost(tmp_path):
+    waking = []
+
+    def fail(request):
+        raise ModelError("The model is down.")
+
+    def resume_at_once(event):
+        if event.type == "finished" and event.status == "failed":
+            waking.append(asyncio.create_task(runner.wake(event.run_id, revive=True)))
+
+    journal, model = SQLiteJournal(tmp_path / "runs.db"), ScriptedModel(fail, "done")
+    agent = Agent(model, journal=journal, labels={MANAGED: "service"}, on_event=resume_at_once)
+    run_id, runner = (await agent.submit("go")).id, LocalRunner(agent, journal, 10)
+    await runner.start()
+    await asyncio.to_thread(eventually, lambda: agent.load_sync(run_id).status == "done")
+    await runner.stop()
+    assert len(waking) == 1
 
 
 async def test_a_webhook_is_signed_retried_and_holds_no_arguments():

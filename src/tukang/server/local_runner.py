@@ -111,8 +111,10 @@ class LocalRunner:
                 _interrupt(self._tasks[event.run_id])
 
     def _forget(self, run_id: str) -> None:
-        for table in (self._tasks, self._again, self._effects):
+        for table in (self._tasks, self._effects):
             table.pop(run_id, None)
+        if self._again.pop(run_id, False):  # A revival that came as the run failed. No sweep would find it.
+            self._wake(run_id, revive=True)
 
     async def _advance(self, run_id: str, revive: bool) -> None:
         try:
