@@ -94,7 +94,7 @@ class Chaos:
         command += ["--journal", self.postgres.url(), "--temporal", self.temporal.address]
         variables = {"CHAOS_EFFECTS": str(self.effects), "CHAOS_LIMIT": str(self.limit)}
         with open(self.options.log, "a") as log:
-            self.workers.append(subprocess.Popen(command, env=os.environ | variables, stderr=log))
+            self.workers.append(subprocess.Popen(command, env=os.environ | variables, stdout=log, stderr=log))
 
     async def ask(self, question, *arguments):
         return await patiently(lambda: asyncio.to_thread(question, self.journal, *arguments))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 import os
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import TemporalError
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from tukang.agent import Agent
@@ -50,7 +52,8 @@ class TemporalRunner:
             settings = ClientConfig.load_client_connect_config()
             settings["target_host"] = self._address
             add_secret(settings.get("api_key"))
-            self._client = await asyncio.wait_for(Client.connect(**settings), _PATIENCE.total_seconds())
+            connecting = Client.connect(**settings, runtime=_runtime())
+            self._client = await asyncio.wait_for(connecting, _PATIENCE.total_seconds())
             namespace = DescribeNamespaceRequest(namespace=self._client.namespace)
             await self._client.workflow_service.describe_namespace(namespace, timeout=_PATIENCE)
         if self._agent and self._max_runs:
@@ -138,6 +141,13 @@ class TemporalRunner:
         except (TemporalError, RuntimeError, ValueError, OSError) as error:
             cause = str(error).rstrip(".") or "it does not answer"
             raise FleetError(scrub_error(f"Temporal at {self._address} cannot be used: {cause}.")) from None
+
+
+@functools.cache
+def _runtime() -> Runtime:
+    """The SDK's own would print its warnings to standard output, among a command's answer."""
+    forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
+    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(LoggingConfig.default.filter, forwarding)))
 
 
 def _shared(journal: Journal) -> PostgresJournal:
