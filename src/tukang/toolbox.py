@@ -90,7 +90,15 @@ class Toolbox:
         ) as session:
             state = session.state
             if not state.events:
-                session.record(Started("", principal=principal, roles=roles, dry_run=setup.policy.dry_run))
+                session.record(
+                    Started(
+                        "",
+                        principal=principal,
+                        roles=roles,
+                        dry_run=setup.policy.dry_run,
+                        self_approval=setup.policy.self_approval,
+                    )
+                )
             elif (state.started.principal, state.started.roles, state.started.prompt) != (
                 principal,
                 roles,

@@ -1,5 +1,7 @@
 import time
 import uuid
+from decimal import Decimal
+from typing import Any
 
 import pytest
 from pydantic import BaseModel, Field
@@ -221,3 +223,13 @@ def test_a_person_settles_an_unknown_outcome(office, verdict, times, outcome):
 def test_a_repeat_has_the_same_idempotency_key(office, options):
     assert outcomes(office.in_doubt(**options)) == ["unknown", "ok"]
     assert office.keys[0] == office.keys[1]
+
+
+def test_the_numbers_of_an_edit_stay_numbers():
+    def note(value: Any):
+        return repr(value)
+
+    agent = Agent(ScriptedModel(call("note", value=1), "end"), [tool(note, risk="high")])
+    run = agent.run_sync("go")
+    run = agent.resume_sync(run.id, edit={run.pending[0].id: {"value": Decimal("1.10")}})
+    assert [event.arguments for event in run.events if event.type == "call"] == [{"value": 1.1}]

@@ -38,7 +38,7 @@ class PostgresJournal(SQLJournal):
         self._lease = lease
         self._lock = threading.Lock()
         self._tokens: dict[str, str] = {}
-        self._renewing = False
+        self._renewing_in = 0
         super().__init__(self._server, key)
 
     async def acquire(self, run_id: str) -> bool:
@@ -47,8 +47,8 @@ class PostgresJournal(SQLJournal):
             if run_id in self._tokens:
                 return False
             token = self._tokens[run_id] = f"{process} {os.urandom(4).hex()}"
-            if not self._renewing:
-                self._renewing = True
+            if self._renewing_in != os.getpid():  # A fork has no thread of ours.
+                self._renewing_in, self._tokens = os.getpid(), {run_id: token}
                 spawn(self._renew)
         taken = False
         try:
@@ -91,7 +91,7 @@ class PostgresJournal(SQLJournal):
             with self._lock:
                 held = dict(self._tokens)
                 if not held:
-                    self._renewing = False
+                    self._renewing_in = 0
                     return
             with contextlib.suppress(JournalError):  # It may be back before the leases lapse.
                 self._server.change(

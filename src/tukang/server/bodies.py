@@ -4,7 +4,6 @@ Bodies bypass FastAPI, which would read one before checking the token, and round
 """
 
 import asyncio
-from decimal import Decimal
 from typing import Any, TypeVar
 
 import msgspec
@@ -40,20 +39,11 @@ async def read_body(request: Request, kind: type[T], limit: int = REQUEST_BYTES)
                 data += piece
                 if len(data) > limit:
                     raise HTTPException(413, f"The request is over the limit of {limit:,} bytes.")
-        return msgspec.convert(_plain(parse_json(data.decode("utf-8-sig"), exact=True)), kind)
+        return msgspec.convert(parse_json(data.decode("utf-8-sig"), exact=True), kind)
     except (TimeoutError, ClientDisconnect):
         raise HTTPException(408, f"The body did not arrive within {_REQUEST_SECONDS} seconds.") from None
     except (ValueError, ArithmeticError) as error:
         raise HTTPException(422, f"The body is not the JSON that this route takes: {error}") from None
-
-
-def _plain(value: Any) -> Any:
-    """A Decimal is stored as text, so it stays one only where a float would change its value."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return float(value) if isinstance(value, Decimal) and Decimal(repr(float(value))) == value else value
 
 
 def described(answer: Any, body: Any = None, status: int = 200, media: str = Json.media_type) -> Any:

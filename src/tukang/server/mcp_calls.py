@@ -37,7 +37,7 @@ class Gateway:
         self._unsettled: dict[str, str] = {}
         """The run of each call that waits for a person or has an unknown outcome, by its digest."""
         if isinstance(setup.journal, SQLJournal):
-            for status in ("failed", "interrupted", "paused"):
+            for status in ("failed", "interrupted", "paused", "ready"):
                 for run in audit.runs(setup.journal, 2**31, status, principal):
                     if run.id.startswith(self._prefix):
                         self._unsettled[run.id.split("-")[2]] = run.id
@@ -87,6 +87,7 @@ class Gateway:
         state, memory = session.state, self._memory
         if not state.events:
             who: dict[str, Any] = {"principal": self.principal, "roles": self.roles}
+            who["self_approval"] = self.setup.policy.self_approval
             taint = Memory(memory.tainted_by) if memory.tainted_by else None
             session.record(Started("", dry_run=self.setup.policy.dry_run, memory=taint, **who))
         state.memory = absorb(memory, state.memory)
