@@ -88,3 +88,9 @@ def test_deciding_at_a_terminal(folder, typed, written):
 def test_mistakes_are_named(arguments, message, tmp_path):
     done = tukang(*arguments, cwd=tmp_path)
     assert done.returncode in (1, 2) and message in done.stderr and not list(tmp_path.iterdir())
+
+
+def test_after_a_command_the_journal_is_whole_in_its_one_file(tmp_path):
+    with ScriptedServer("end") as server:
+        tukang("run", "go", "--journal", "runs.db", server=server, cwd=tmp_path)
+    assert not (tmp_path / "runs.db-wal").exists()

@@ -1,7 +1,10 @@
 """The `tukang` command. Its modules import the runtime inside commands, so that `--help` is quick."""
 
+import atexit
+import gc
 import logging
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -17,16 +20,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _command in (
-    *(running.run, running.chat, running.resume, serving.serve, serving.mcp, working.worker),
-    *(configuring.init, describing.tools, describing.lint),
-):
-    app.command()(_command)
-for _command in (
+_ON_A_JOURNAL: list[Callable[..., None]] = [
     *(deciding.pending, deciding.approve, deciding.deny, deciding.confirm),
     *(auditing.runs, auditing.show, auditing.audit, auditing.verify, auditing.replay, auditing.prune),
-):
-    app.command()(with_config(_command))
+]
+_COMMANDS: list[Callable[..., None]] = [
+    *(running.run, running.chat, running.resume, serving.serve, serving.mcp, working.worker),
+    *(configuring.init, describing.tools, describing.lint),
+    *map(with_config, _ON_A_JOURNAL),
+]
 
 
 @app.callback()
@@ -38,6 +40,11 @@ def _options(
 
 
 def main() -> None:
+    # A short command is mostly imports, which make no garbage, and the building of options that it lacks.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+    for command in [each for each in _COMMANDS if [each.__name__] == sys.argv[1:2]] or _COMMANDS:
+        app.command()(command)
     try:
         app(prog_name="tukang")
     except TukangError as error:

@@ -68,6 +68,7 @@ class _File:
         self._path, self._timeout = path, timeout
         self._log_path, self._lost_log = f"{path}-wal", False
         self.idle: list[_Connection] = []
+        weakref.finalize(self, _close, self.idle)  # At exit too, so that the log is folded into the file.
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with contextlib.suppress(
@@ -180,6 +181,12 @@ class _File:
         return connection
 
 
+def _close(connections: list[_Connection]) -> None:
+    with contextlib.suppress(IndexError):  # Another thread may take the last one.
+        while True:
+            connections.pop().close()
+
+
 class _ForkGuard:
     """No connection may be open across a fork.
 
@@ -204,8 +211,7 @@ class _ForkGuard:
         while self._transactions:
             time.sleep(0.001)
         for file in self._files:
-            while file.idle:
-                file.idle.pop().close()
+            _close(file.idle)
 
     def reopen(self) -> None:
         self._door.release()
