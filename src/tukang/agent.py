@@ -3,6 +3,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
+from tukang.argument_text import well_formed
 from tukang.decision import current_user
 from tukang.errors import RunError, TukangError, UsageError
 from tukang.events import Started
@@ -25,7 +26,6 @@ from tukang.run.state import State
 from tukang.run.stream import RunStream
 from tukang.threads import wait_for
 from tukang.tools.answers import AnswerTypes
-from tukang.tools.encoding import well_formed
 from tukang.tools.registry import ToolSource
 
 if TYPE_CHECKING:

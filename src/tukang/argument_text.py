@@ -12,6 +12,7 @@ _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _TRAILING_COMMA = re.compile(rf"({_STRING})|(?<![\[{{,\s])\s*+,(?=\s*+[}}\]])", re.DOTALL)
 _NOT_BRACKETS = re.compile(rf'{_STRING}|[^"\[\]{{}}]++', re.DOTALL)
 _FENCED = re.compile(r"```[A-Za-z]*+(.*)```", re.DOTALL)
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _HINT = "Send the call again, with its arguments as one complete JSON object."
 
 
@@ -110,3 +111,13 @@ def parse_arguments(text: str, max_depth: int = 64, exact: bool = False) -> dict
 
 def excerpt(text: str, length: int = 300) -> str:
     return text if len(text) <= length else f"{text[: length // 2]} … {text[-length // 2 :]}"
+
+
+def well_formed(text: str) -> str:
+    """The text with a replacement character for each lone surrogate, which UTF-8 cannot carry."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def escaped(text: str) -> str:
+    """For arguments, where a replacement would change what a tool acts on. Validation refuses the escape."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

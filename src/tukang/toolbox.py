@@ -3,7 +3,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypedDict, Unpack
 
 from tukang.errors import RunError
-from tukang.events import CallEnded, Finished, Memory, Replied, Started
+from tukang.events import CallEnded, Finished, Memory, Replied
 from tukang.journal import JournalSource, MemoryJournal
 from tukang.journal.base import checked_run_id
 from tukang.limits import Limits
@@ -90,15 +90,7 @@ class Toolbox:
         ) as session:
             state = session.state
             if not state.events:
-                session.record(
-                    Started(
-                        "",
-                        principal=principal,
-                        roles=roles,
-                        dry_run=setup.policy.dry_run,
-                        self_approval=setup.policy.self_approval,
-                    )
-                )
+                session.record(setup.opening(principal, roles))
             elif (state.started.principal, state.started.roles, state.started.prompt) != (
                 principal,
                 roles,

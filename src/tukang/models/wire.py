@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from tukang.argument_text import escaped, well_formed
 from tukang.errors import ModelError
 from tukang.messages import Definition, Message, Reply, Request, Results
 from tukang.models.base import OnText
@@ -16,7 +17,6 @@ from tukang.models.base import OnText
 T = TypeVar("T")
 
 _PORTABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _STRING = msgspec.json.Decoder(str | None)
 
 
@@ -58,7 +58,7 @@ def encode(value: Any) -> bytes:
     try:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:
-        return _mended(json.dumps(value, ensure_ascii=False)).encode()
+        return well_formed(json.dumps(value, ensure_ascii=False)).encode()
 
 
 def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
@@ -70,24 +70,15 @@ def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
     try:
         return decoder.decode(encode(json.loads(text, object_hook=_escape_arguments)))
     except (ValueError, RecursionError) as error:
-        problem = f"The reply does not follow the protocol ({error}): {_mended(text[:10_000])}"
+        problem = f"The reply does not follow the protocol ({error}): {well_formed(text[:10_000])}"
     raise ModelError(problem, "bad_reply")
-
-
-def _mended(text: str) -> str:
-    return _SURROGATE.sub("\ufffd", text)
-
-
-def _escaped(text: str) -> str:
-    """In arguments, a broken character stays an escape: replacing it would change what a tool acts on."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def _escape_arguments(fields: dict[str, Any]) -> dict[str, Any]:
     block = ("input",) if fields.get("type") == "tool_use" else ()
     for name in ("arguments", "failed_generation", "partial_json", *block):
         if value := fields.get(name):
-            fields[name] = _escaped(value if isinstance(value, str) else json.dumps(value))
+            fields[name] = escaped(value if isinstance(value, str) else json.dumps(value))
     if isinstance(call := fields.get("functionCall"), dict) and isinstance(call.get("args"), dict):
         call["args"] = json.dumps(call["args"])
     return fields
@@ -99,7 +90,7 @@ def argument_text(raw: msgspec.Raw) -> str:
         return _STRING.decode(raw) or ""
     except ValueError:
         text = bytes(raw).decode(errors="surrogateescape")
-    return _escaped(json.loads(text, strict=False) if text.startswith('"') else text)
+    return escaped(json.loads(text, strict=False) if text.startswith('"') else text)
 
 
 def digest(text: str) -> str:

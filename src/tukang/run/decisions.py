@@ -6,13 +6,14 @@ from typing import Any
 
 import msgspec
 
+from tukang.argument_text import well_formed
 from tukang.decision import Decision
 from tukang.errors import ForbiddenError, RunError, UsageError
 from tukang.events import Decided, Pending, Started
 from tukang.journal import Journal
 from tukang.run.session import Session
 from tukang.run.state import State
-from tukang.tools.encoding import encode, well_formed
+from tukang.tools.encoding import encode
 
 
 def gather_decisions(

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from tukang.argument_text import escaped, well_formed
 from tukang.confidential import scrub_error
 from tukang.errors import JournalError, ModelError
 from tukang.events import Finished, Replied, Text
@@ -23,7 +24,6 @@ from tukang.run.session import Session
 from tukang.run.setup import Setup
 from tukang.run.steps import next_step
 from tukang.tools.answers import AnswerType
-from tukang.tools.encoding import well_formed
 
 _USABLE_ID = re.compile(r"[\w.:|=+/-]{1,80}", re.ASCII)
 
@@ -156,11 +156,6 @@ def admitted(message: Assistant, used_ids: Container[str], salt: int) -> Assista
             seed = (position, call_id, salt if call_id in used_ids else 0)
             call_id = hashlib.sha256(repr(seed).encode()).hexdigest()[:9]
         taken.add(call_id)
-        # Half of a surrogate pair is kept as an escape: validation refuses that, and would take a stand-in.
-        arguments = (
-            call.arguments
-            if call.arguments.isascii()
-            else call.arguments.encode(errors="backslashreplace").decode()
-        )
+        arguments = escaped(call.arguments)
         calls.append(replace(call, id=call_id, name=well_formed(call.name), arguments=arguments))
     return replace(message, text=well_formed(message.text), calls=tuple(calls))

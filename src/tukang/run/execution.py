@@ -7,6 +7,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from tukang.argument_text import well_formed
 from tukang.confidential import scrub, scrub_error
 from tukang.errors import ToolError, UnknownOutcomeError
 from tukang.events import CallEnded
@@ -16,7 +17,7 @@ from tukang.run.gate import UNKNOWN_HINT, Cleared
 from tukang.run.session import log_failure
 from tukang.threads import in_thread
 from tukang.tools import ToolResult
-from tukang.tools.encoding import encode, failure, well_formed
+from tukang.tools.encoding import encode, failure
 from tukang.tools.shortening import shorten
 
 _CLEAN_UP_SECONDS = 1.0

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from tukang.argument_text import well_formed
 from tukang.errors import ModelError, ToolError
 from tukang.events import CallEnded, Consulted, Started, Stored
 from tukang.messages import Request, Result, Results, User
@@ -11,7 +12,6 @@ from tukang.models.base import Model, spec_of
 from tukang.policy import Subject
 from tukang.run.session import Session
 from tukang.run.setup import Setup
-from tukang.tools.encoding import well_formed
 
 
 class RunHost:

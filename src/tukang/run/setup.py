@@ -8,7 +8,7 @@ from typing import Any
 from tukang.confidential import add_environment_secrets
 from tukang.decision import Decision
 from tukang.errors import UsageError
-from tukang.events import Event, Pending
+from tukang.events import Event, Memory, Pending, Started
 from tukang.journal import JournalSource, Quota, open_journal
 from tukang.limits import Limits
 from tukang.policy import Policy
@@ -92,6 +92,17 @@ class Setup:
                             f" MCP server's is now {name}. Use that name, or give the server a prefix=."
                         )
         self.policy.check({(tool.name, tool.risk): tool.parameters for tool in tools.values()})
+
+    def opening(self, principal: str | None, roles: frozenset[str], memory: Memory | None = None) -> Started:
+        """The first event of a run that has only calls, from a Toolbox or an MCP client."""
+        return Started(
+            "",
+            principal=principal,
+            roles=roles,
+            dry_run=self.policy.dry_run,
+            memory=memory,
+            self_approval=self.policy.self_approval,
+        )
 
     def quotas(self, tool: AnyTool, principal: str | None) -> list[Quota]:
         quotas = []

@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from msgspec.structs import replace
 
+from tukang.argument_text import well_formed
 from tukang.errors import RunError, UsageError
 from tukang.events import Started
 from tukang.journal.base import no_such_run
@@ -14,7 +15,6 @@ from tukang.run.run import Run
 from tukang.run.session import refuse_unknown, role_set
 from tukang.run.setup import Setup
 from tukang.run.state import State
-from tukang.tools.encoding import well_formed
 
 
 class RunOptions(TypedDict, total=False):

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from tukang.errors import RunBusyError, RunError
-from tukang.events import CallEnded, Finished, Memory, Pending, Replied, Started
+from tukang.events import CallEnded, Finished, Memory, Pending, Replied
 from tukang.journal import audit
 from tukang.journal.sql import SQLJournal
 from tukang.messages import Assistant, Call
@@ -86,10 +86,8 @@ class Gateway:
         """Gives the run the client's memory and, unless it is open already, the call. Returns its id."""
         state, memory = session.state, self._memory
         if not state.events:
-            who: dict[str, Any] = {"principal": self.principal, "roles": self.roles}
-            who["self_approval"] = self.setup.policy.self_approval
             taint = Memory(memory.tainted_by) if memory.tainted_by else None
-            session.record(Started("", dry_run=self.setup.policy.dry_run, memory=taint, **who))
+            session.record(self.setup.opening(self.principal, self.roles, taint))
         state.memory = absorb(memory, state.memory)
         state.taint_seen = memory.tainted_by
         if not state.open:

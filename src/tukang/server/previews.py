@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from tukang.agent import Agent
+from tukang.argument_text import well_formed
 from tukang.confidential import scrub_error
 from tukang.context import Context
 from tukang.errors import ToolError
@@ -14,7 +15,7 @@ from tukang.run.host import RunHost
 from tukang.run.session import Session, log_failure
 from tukang.run.state import State
 from tukang.threads import wait_for
-from tukang.tools.encoding import encode, well_formed
+from tukang.tools.encoding import encode
 from tukang.tools.tool import AnyTool, Preview
 
 _MAX_CHARACTERS = 50_000

@@ -1,17 +1,15 @@
 """Turns what a tool returned or raised into text for the model."""
 
 import dataclasses
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 import msgspec
 
-from tukang.argument_text import excerpt
+from tukang.argument_text import excerpt, well_formed
 from tukang.confidential import scrub
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _MAX_ITEMS = 1_000_000
 
 
@@ -36,11 +34,6 @@ def _items(values: Iterable[Any]) -> list[Any]:
     if len(items) > _MAX_ITEMS:
         raise OverflowError(f"it has more than {_MAX_ITEMS:,} items")
     return items
-
-
-def well_formed(text: str) -> str:
-    """The text with a replacement character for each lone surrogate, which UTF-8 cannot carry."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def _repaired(value: Any) -> Any:
