@@ -13,16 +13,16 @@ import sys
 import tempfile
 import time
 import tomllib
-import venv
 from collections import defaultdict
 from pathlib import Path
 
 from workloads import WORKLOADS
 
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+import environment
+
 HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
-VENV = HERE.parent / ".venv"
-PYTHON, UV = VENV / "bin/python", VENV / "bin/uv"
+PYTHON = sys.executable
 PEERS = tomllib.loads((HERE / "contenders.toml").read_text())
 ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")},
@@ -34,23 +34,9 @@ ENVIRONMENT = {
 Samples = dict[tuple[str, str], dict[str, list[float]]]
 
 
-def install(*arguments: str | Path) -> None:
-    command = [UV, "pip", "install", "--quiet", "--compile-bytecode", "--python", PYTHON, *arguments]
-    subprocess.run(command, check=True, cwd=ROOT)
-
-
-def set_up() -> None:
-    if not UV.exists():
-        venv.create(VENV, with_pip=True, clear=True)
-        subprocess.run(
-            [PYTHON, "-m", "pip", "-q", "--disable-pip-version-check", "install", "uv"], check=True
-        )
-    install("--reinstall-package=tukang", *{each for peer in PEERS.values() for each in peer["install"]})
-
-
 def install_megabytes(contender: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        install("--target", folder, *PEERS[contender]["install"])
+        environment.install("--python", PYTHON, "--target", folder, *PEERS[contender]["install"])
         return sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file()) / 1e6
 
 
@@ -105,7 +91,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=[*WORKLOADS, "size"], default=[*WORKLOADS, "size"])
     parser.add_argument("--contenders", nargs="+", choices=list(PEERS), default=list(PEERS))
     options = parser.parse_args()
-    set_up()
+    environment.enter(
+        "overhead", *sorted({each for peer in PEERS.values() for each in peer["install"]} - {"."})
+    )
     samples = collect(options.contenders, [name for name in options.only if name != "size"], options.rounds)
     if "size" in options.only:
         sizes = {name: [install_megabytes(name)] for name in options.contenders}
