@@ -1,104 +1,118 @@
-"""Measures tukang's overhead beside its peers, in an environment of its own.
-
-python benchmarks/overhead [--rounds N] [--only WORKLOAD ...] [--contenders NAME ...]
-"""
+"""Measures tukang's overhead beside its peers, each installed into an environment of its own."""
 
 import argparse
 import json
 import os
 import platform
-import statistics
 import subprocess
 import sys
-import tempfile
 import time
 import tomllib
-from collections import defaultdict
 from pathlib import Path
 
+from report import Samples, best_framework, chart, cost, table
 from workloads import WORKLOADS
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 import environment
 
 HERE = Path(__file__).resolve().parent
-PYTHON = sys.executable
+RESULTS = HERE / "results.json"
 PEERS = tomllib.loads((HERE / "contenders.toml").read_text())
+FRAMEWORKS = [name for name, peer in PEERS.items() if peer.get("framework")]
+# Of the user's variables only these are passed on, so that no key or tracing address reaches a peer.
 ENVIRONMENT = {
-    **{name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")},
+    **{name: os.environ[name] for name in ("PATH", "HOME", "LANG", "LD_LIBRARY_PATH") if name in os.environ},
     **{name: value for peer in PEERS.values() for name, value in peer.get("environment", {}).items()},
-    "NO_PROXY": "127.0.0.1",
-    "no_proxy": "127.0.0.1",
+    "DO_NOT_TRACK": "1",
 }
-
-Samples = dict[tuple[str, str], dict[str, list[float]]]
-
-
-def install_megabytes(contender: str) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        environment.install("--python", PYTHON, "--target", folder, *PEERS[contender]["install"])
-        return sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file()) / 1e6
+OWN_PROCESS = ("start", "crowd", "stored")
+FAR_BEHIND = 1.5
 
 
-def measure(contender: str, workload: str, port: str) -> dict[str, float]:
-    command = [PYTHON, HERE / "worker.py", PEERS[contender]["adapter"], workload, port]
+def python_for(contender: str, stored: bool = False) -> Path:
+    more = PEERS[contender].get("store_install", []) if stored else []
+    name = f"overhead-{contender}{'-stored' if more else ''}"
+    return environment.prepare(name, *PEERS[contender]["install"], *more)
+
+
+def megabytes(contender: str) -> float:
+    files = (python_for(contender).parents[1] / "lib").rglob("*")
+    return sum(path.stat().st_size for path in files if path.is_file()) / 1e6
+
+
+def measure(contender: str, names: list[str], port: str, seconds: float) -> dict[str, dict[str, float]]:
+    command = [python_for(contender, "stored" in names), HERE / "worker.py", contender, port, str(seconds)]
     started = time.time()
-    worker = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True)
+    worker = subprocess.run([*command, *names], env=ENVIRONMENT, capture_output=True, text=True)
     if worker.returncode:
-        sys.exit(f"{contender} failed the workload {workload}:\n{worker.stdout}{worker.stderr}")
-    figures: dict[str, float] = json.loads(worker.stdout.splitlines()[-1])
-    if "ended" in figures:
-        figures["ms"] = (figures["ended"] - started) * 1e3
+        sys.exit(f"{contender} failed in {', '.join(names)}:\n{worker.stdout}{worker.stderr}")
+    figures: dict[str, dict[str, float]] = json.loads(worker.stdout.splitlines()[-1])
+    if "start" in figures:
+        figures["start"]["ms"] = (figures["start"]["ended"] - started) * 1e3
     return figures
 
 
-def collect(contenders: list[str], workloads: list[str], rounds: int) -> Samples:
-    samples: Samples = defaultdict(lambda: defaultdict(list))
+def takes_part(contender: str, name: str, samples: Samples) -> bool:
+    """A framework that is far behind the best one cannot change the lead, so it is measured only once."""
+    peer, figure = PEERS[contender], WORKLOADS[name].rows[0].figure
+    if (name == "stored" and "store" not in peer) or (name == "parallel" and peer.get("sync_only")):
+        return False
+    values = samples[name][figure]
+    if contender not in FRAMEWORKS or contender not in values or name == "start":
+        return True
+    best = best_framework(figure, values, FRAMEWORKS)
+    return cost(figure, values[contender]) < FAR_BEHIND * cost(figure, values[best])
+
+
+def collect(contenders: list[str], names: list[str], rounds: int, seconds: float) -> Samples:
+    samples: Samples = {name: {row.figure: {} for row in WORKLOADS[name].rows} for name in names}
+    if "size" in names:
+        samples["size"]["MB"] = {contender: [megabytes(contender)] for contender in contenders}
+    groups = [[name] for name in names if name in OWN_PROCESS]
+    groups.append([name for name in names if name not in (*OWN_PROCESS, "size")])
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([PYTHON, HERE / "server.py"], text=True, **pipes) as server:
+    with subprocess.Popen([python_for("tukang"), HERE / "server.py"], text=True, **pipes) as server:
         port = server.stdout.readline().strip()
         for number in range(rounds):
             print(f"Round {number + 1} of {rounds}", file=sys.stderr)
             first = number % len(contenders)
-            for name in workloads:
+            for group in groups:
                 for contender in contenders[first:] + contenders[:first]:
-                    if WORKLOADS[name].stored and not PEERS[contender].get("stores"):
-                        continue
-                    figures = measure(contender, name, port)
-                    for figure in WORKLOADS[name].figures:
-                        samples[WORKLOADS[name].title, figure][contender].append(figures[figure])
+                    due = [name for name in group if takes_part(contender, name, samples)]
+                    for name, figures in (measure(contender, due, port, seconds) if due else {}).items():
+                        for figure, values in samples[name].items():
+                            values.setdefault(contender, []).append(figures[figure])
     return samples
 
 
-def report(samples: Samples, contenders: list[str]) -> None:
-    print(f"| Workload | Median | {' | '.join(contenders)} | Lead over the best framework |")
-    print("|-" * (len(contenders) + 3) + "|")
-    for (title, figure), values in samples.items():
-        medians = {name: statistics.median(values[name]) for name in contenders if name in values}
-        costs = {name: 1 / value if figure == "runs/s" else value for name, value in medians.items()}
-        rivals = [cost for name, cost in costs.items() if PEERS[name].get("framework")]
-        lead = f"{min(rivals) / costs['tukang']:.1f}x" if rivals and "tukang" in costs else ""
-        shown = {name: f"{value:,.{1 if value < 100 else 0}f}" for name, value in medians.items()}
-        cells = " | ".join(shown.get(name, "") for name in contenders)
-        print(f"| {title} | {figure} | {cells} | {lead} |")
-    machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
-    print(f"\n{machine}, Python {platform.python_version()}, load average {os.getloadavg()[1]:.1f}")
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python benchmarks/overhead", description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--only", nargs="+", choices=[*WORKLOADS, "size"], default=[*WORKLOADS, "size"])
+    parser = argparse.ArgumentParser(prog="python benchmarks/overhead", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=1, help="how long each workload is repeated for")
+    parser.add_argument("--only", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
     parser.add_argument("--contenders", nargs="+", choices=list(PEERS), default=list(PEERS))
+    parser.add_argument("--chart", type=Path, help="where to draw the results, as SVG")
+    parser.add_argument("--again", action="store_true", help=f"measure nothing, and report {RESULTS.name}")
     options = parser.parse_args()
-    environment.enter(
-        "overhead", *sorted({each for peer in PEERS.values() for each in peer["install"]} - {"."})
-    )
-    samples = collect(options.contenders, [name for name in options.only if name != "size"], options.rounds)
-    if "size" in options.only:
-        sizes = {name: [install_megabytes(name)] for name in options.contenders}
-        samples["Base install, with bytecode", "MB"] = sizes
-    report(samples, options.contenders)
+    if not options.again:
+        environment.install("--python", python_for("tukang"), "--reinstall-package=tukang", ".")
+        for contender in options.contenders:  # All are installed before any is timed.
+            python_for(contender), python_for(contender, "stored" in options.only)
+        samples = collect(options.contenders, options.only, options.rounds, options.seconds)
+        machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+        machine += f", Python {platform.python_version()}, load average {os.getloadavg()[1]:.1f}"
+        peers = {name: PEERS[name] for name in options.contenders}
+        RESULTS.write_text(
+            json.dumps({"machine": machine, "contenders": peers, "samples": samples}, indent=1)
+        )
+    results = json.loads(RESULTS.read_text())
+    print(table(results["samples"], list(results["contenders"]), FRAMEWORKS), end="\n\n")
+    for values in results["samples"].get("stored", {}).values():
+        print(*(f"- {name}: {results['contenders'][name]['store']}." for name in values), "", sep="\n")
+    print(results["machine"])
+    if options.chart:
+        options.chart.write_text(chart(results["samples"]))
 
 
 main()

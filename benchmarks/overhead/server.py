@@ -5,18 +5,19 @@ of its run so far, is refused.
 """
 
 import asyncio
+import re
 import sys
 from typing import Any
 
 import msgspec
 from aiohttp import web
-from workloads import ANSWER, PROMPT, WORKLOADS, Workload, result
+from workloads import ANSWER, PROMPT, WARM_UP, WORKLOADS, Workload, result
 
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 
 
 class Body(msgspec.Struct):
-    messages: list[dict[str, Any]]
+    messages: msgspec.Raw
     tools: list[msgspec.Raw]
     stream: bool = False
 
@@ -26,45 +27,55 @@ def envelope(kind: str, choice: dict[str, Any], **more: Any) -> bytes:
     return msgspec.json.encode({**head, "choices": [{"index": 0, **choice}], **more})
 
 
-def stream(chunks: int) -> bytes:
-    def event(delta: dict[str, str], finish_reason: str | None = None, **more: Any) -> bytes:
+def stream(chunks: int, calls: list[dict[str, Any]]) -> bytes:
+    def event(delta: dict[str, Any], finish_reason: str | None = None, **more: Any) -> bytes:
         choice = {"delta": delta, "finish_reason": finish_reason}
         return b"data: %b\n\n" % envelope("chat.completion.chunk", choice, **more)
 
     middle = event({"content": ANSWER}) * chunks
+    middle += b"".join(event({"tool_calls": [{"index": 0, **each}]}) for each in calls)
     return event({"role": "assistant"}) + middle + event({}, "stop", usage=USAGE) + b"data: [DONE]\n\n"
 
 
-def call(workload: Workload, record: int) -> dict[str, Any]:
-    arguments = f'{{"record":{record},"city":"Bandung"}}'
-    function = {"name": f"lookup_{record % workload.tools}", "arguments": arguments}
-    return {"id": f"call_{record}", "type": "function", "function": function}
+def call(call_id: str, name: str, **arguments: Any) -> dict[str, Any]:
+    function = {"name": name, "arguments": msgspec.json.encode(arguments).decode()}
+    return {"id": call_id, "type": "function", "function": function}
 
 
 def records_so_far(workload: Workload, body: Body) -> int:
-    calls = [each["id"] for turn in body.messages for each in turn.get("tool_calls") or ()]
-    results = [(turn["tool_call_id"], turn["content"]) for turn in body.messages if turn["role"] == "tool"]
-    expected = [(f"call_{record}", result(workload, record)) for record in range(len(calls))]
-    if results != expected or calls != [call_id for call_id, _ in expected]:
-        raise web.HTTPBadRequest(text=f"The history is wrong. It ends with {body.messages[-1]}")
-    if len(body.tools) < workload.tools or not any(turn.get("content") == PROMPT for turn in body.messages):
-        raise web.HTTPBadRequest(text="The prompt or a tool is missing.")
+    """By content, since not every contender sends calls and results in the protocol's own fields."""
+    history = bytes(body.messages).decode()
+    calls = {int(record) for record in re.findall(r"call_(\d+)", history)}
+    results = sorted(re.findall(r"found \d+ x+", history))
+    if calls != set(range(len(calls))) or results != sorted(result(workload, record) for record in calls):
+        raise web.HTTPBadRequest(text=f"The history is wrong. It ends with {history[-500:]}")
+    if history.count("Bandung") < len(calls) or len(body.tools) < workload.tools:
+        raise web.HTTPBadRequest(text="A tool, or the arguments of a call, are missing.")
     return len(calls)
 
 
 async def answer(request: web.Request) -> web.Response:
     workload = WORKLOADS[request.match_info["workload"]]
-    body = msgspec.json.decode(await request.read(), type=Body)
+    body = msgspec.json.decode(raw := await request.read(), type=Body)
+    if WARM_UP.encode() in raw:
+        workload = workload.warm_up()
+    elif PROMPT.encode() not in raw:
+        raise web.HTTPBadRequest(text="The prompt is missing.")
     done = records_so_far(workload, body)
     if workload.latency:
         await asyncio.sleep(workload.latency)
-    if body.stream:
-        return web.Response(body=stream(workload.chunks), content_type="text/event-stream")
-    choice = {"message": {"role": "assistant", "content": ANSWER}, "finish_reason": "stop"}
+    calls = []
     if done < (workload.steps - 1) * workload.calls:
-        calls = [call(workload, done + offset) for offset in range(workload.calls)]
-        message = {"role": "assistant", "content": None, "tool_calls": calls}
-        choice = {"message": message, "finish_reason": "tool_calls"}
+        calls = [
+            call(f"call_{record}", f"lookup_{record % workload.tools}", record=record, city="Bandung")
+            for record in range(done, done + workload.calls)
+        ]
+    elif b'"final_answer"' in bytes(body.tools[-1]):  # The only way in which smolagents ends a run.
+        calls = [call("last", "final_answer", answer=ANSWER)]
+    if body.stream:
+        return web.Response(body=stream(workload.chunks, calls), content_type="text/event-stream")
+    message = {"content": None, "tool_calls": calls} if calls else {"content": ANSWER}
+    choice = {"message": {"role": "assistant", **message}, "finish_reason": "tool_calls" if calls else "stop"}
     return web.Response(
         body=envelope("chat.completion", choice, usage=USAGE), content_type="application/json"
     )

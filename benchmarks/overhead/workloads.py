@@ -6,11 +6,21 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 PROMPT = "Look up the records."
+WARM_UP = "Look up one record."
 ANSWER = "word "
+
+
+class Row(NamedTuple):
+    figure: str
+    lead: float = 0
+    """The target, as a multiple of the best framework's figure."""
+    at_most: float = 0
+    """Or the target in the figure's own unit."""
 
 
 class Workload(NamedTuple):
     title: str
+    rows: tuple[Row, ...] = ()
     steps: int = 1
     """Requests in one run. Each but the last is answered with calls."""
     tools: int = 10
@@ -21,46 +31,47 @@ class Workload(NamedTuple):
     tool_seconds: float = 0
     sync: bool = False
     stored: bool = False
-    runs: int = 1
-    at_once: bool = False
-    figures: tuple[str, ...] = ("CPU µs per step",)
+    at_once: int = 1
+
+    def warm_up(self) -> "Workload":
+        return self._replace(steps=min(self.steps, 3), chunks=min(self.chunks, 10), latency=0)
 
 
+PER_STEP = "CPU µs per step"
 WORKLOADS = {
-    "start": Workload("Process start to the end of a 2-step run", steps=2, figures=("ms", "CPU ms")),
-    "short": Workload("10 steps, 10 tools", steps=10, runs=30),
-    "stored": Workload(
-        "10 steps, stored on disk with fsync",
-        steps=10,
-        runs=30,
-        stored=True,
-        figures=("CPU µs per step", "ms per run"),
-    ),
-    "long": Workload("100 steps, 2 KB results", steps=100, result_size=2048, runs=2),
-    "wide": Workload("10 steps, 100 tools", steps=10, tools=100, runs=10),
-    "stream": Workload("2,000 chunks in a burst", chunks=2000, runs=5, figures=("CPU µs per chunk",)),
+    "start": Workload("Process start to the end of a 2-step run", (Row("ms", 3),), steps=2),
+    "short": Workload("10 steps, 10 tools", (Row(PER_STEP, 5),), steps=10),
+    "long": Workload("100 steps, 2 KB results", (Row(PER_STEP, 8),), steps=100, result_size=2048),
+    "wide": Workload("10 steps, 100 tools", (Row(PER_STEP, 10),), steps=10, tools=100),
+    "stream": Workload("2,000 chunks in a burst", (Row("CPU µs per chunk", 10),), chunks=2000),
     "crowd": Workload(
         "500 three-step runs at once, 100 ms latency",
+        (Row("runs/s", 6), Row("peak MB", 2)),
         steps=3,
         latency=0.1,
-        runs=500,
-        at_once=True,
-        figures=("runs/s", "CPU µs per step", "peak MB"),
+        at_once=500,
     ),
+    "stored": Workload("10 steps, stored on disk", (Row(PER_STEP, 8),), steps=10, stored=True),
     "parallel": Workload(
-        "32 parallel 50 ms async calls", steps=2, calls=32, tool_seconds=0.05, runs=5, figures=("ms per run",)
+        "32 parallel 50 ms async calls",
+        (Row("ms per run", at_most=60),),
+        steps=2,
+        calls=32,
+        tool_seconds=0.05,
     ),
 }
 WORKLOADS["parallel-sync"] = WORKLOADS["parallel"]._replace(title="32 parallel 50 ms sync calls", sync=True)
+WORKLOADS["size"] = Workload("Base install, with bytecode", (Row("MB", at_most=65),))
 
 
 def result(workload: Workload, record: int) -> str:
-    return f"record {record} ".ljust(workload.result_size, "x")
+    return f"found {record} ".ljust(workload.result_size, "x")
 
 
 def make_tool(workload: Workload, number: int, ran: list[int]) -> Callable[..., Any]:
     def blocking(record: int, city: str, detailed: bool = False) -> str:
-        time.sleep(workload.tool_seconds)
+        if workload.tool_seconds:
+            time.sleep(workload.tool_seconds)
         ran.append(record)
         return result(workload, record)
 

@@ -1,14 +1,21 @@
+import uuid
+
 from agno.agent import Agent
 from agno.models.openai import OpenAIChat
 
 
 class Contender:
-    def __init__(self, url, tools, steps):
+    def __init__(self, url, tools, steps, store=None):
         model = OpenAIChat(id="scripted", base_url=url, api_key="unused")
-        self.agent = Agent(model=model, tools=tools, telemetry=False)
+        options = {}
+        if store:
+            from agno.db.sqlite import SqliteDb
+
+            options = {"db": SqliteDb(db_file=f"{store}/runs.db"), "checkpoint": "tool-batch"}
+        self.agent = Agent(model=model, tools=tools, telemetry=False, **options)
 
     async def run(self, prompt):
-        return (await self.agent.arun(prompt)).content
+        return (await self.agent.arun(prompt, session_id=uuid.uuid4().hex)).content
 
     async def stream(self, prompt):
         async for event in self.agent.arun(prompt, stream=True):

@@ -19,7 +19,7 @@ class Contender:
         self.agent = Agent(name="clerk", model=model, tools=[function_tool(tool) for tool in tools])
         self.steps = steps
         # One session object, renamed for each run, so that it does not pay to reopen its file.
-        self.session = store and SQLiteSession("", store)
+        self.session = store and SQLiteSession("", f"{store}/runs.db")
 
     async def run(self, prompt):
         if self.session:
