@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tukang.events import Event, Pending
     from tukang.limits import Limits
     from tukang.messages import Image
-    from tukang.policy import Policy, allow, ask, between, deny, limit
+    from tukang.policy import Policy, allow, ask, between, deny, from_user, limit
     from tukang.run.run import Run
     from tukang.toolbox import Toolbox
     from tukang.tools import Preview, Tool, ToolResult, Toolset, tool
@@ -31,7 +31,8 @@ __all__ = [
     "Event", "Image",
     "JournalError", "Limits", "ModelError", "Pending", "Policy", "Preview",
     "Run", "RunBusyError", "RunError", "Tool", "ToolError", "ToolResult", "Toolbox", "Toolset",
-    "TukangError", "UnknownOutcomeError", "UsageError", "allow", "ask", "between", "deny", "limit", "tool",
+    "TukangError", "UnknownOutcomeError", "UsageError",
+    "allow", "ask", "between", "deny", "from_user", "limit", "tool",
 ]  # fmt: skip
 
 # Lightest first. Names are loaded on use, so that the command line starts quickly.

@@ -12,6 +12,7 @@ Verdict = Literal["approve", "deny", "confirm"]
 Outcome = Literal["ok", "error", "invalid", "denied", "dry_run", "interrupted", "unknown", "confirmed"]
 
 _LONG_RESULTS_KEPT = 200
+_PROMPT_CHARACTERS_KEPT = 100_000
 
 
 class Memory(Struct, omit_defaults=True):
@@ -22,11 +23,19 @@ class Memory(Struct, omit_defaults=True):
     uncertain: dict[str, str] = {}
     """The idempotency keys of calls that may have happened, by fingerprint."""
     vouched: set[str] = set()
-    """Destinations that the user wrote, or that a tool vouched for."""
+    """Destinations that a tool vouched for."""
     long_results: dict[str, str] = {}
     """The run that holds each shortened result, by call id."""
     loaded: list[str] = []
     """The tools that searches have found, oldest first."""
+    prompts: tuple[str, ...] = ()
+    """The latest that the user wrote. A summary is a model's work, so it cannot stand for them."""
+
+    def note_prompt(self, prompt: str) -> None:
+        self.prompts += (prompt,)
+        excess = sum(map(len, self.prompts)) - _PROMPT_CHARACTERS_KEPT
+        while excess > 0 and len(self.prompts) > 1:
+            excess, self.prompts = excess - len(self.prompts[0]), self.prompts[1:]
 
     def note_long_result(self, call_id: str, run_id: str, replacing: bool = False) -> None:
         if replacing or call_id not in self.long_results:
@@ -36,7 +45,7 @@ class Memory(Struct, omit_defaults=True):
 
     def copy(self) -> "Memory":
         parts = dict(self.uncertain), set(self.vouched), dict(self.long_results), list(self.loaded)
-        return Memory(self.tainted_by, *parts)
+        return Memory(self.tainted_by, *parts, self.prompts)
 
 
 class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
@@ -61,6 +70,8 @@ class Started(_Event, frozen=True, tag="started"):
     images: tuple[Image, ...] = ()
     output: Definition | None = None
     self_approval: bool = True
+    tainted_by: str = ""
+    """Set if the prompt is not the user's own words, but may hold a stranger's."""
 
 
 class Resumed(_Event, frozen=True, tag="resumed"):
@@ -134,6 +145,8 @@ class _Judged(_Event, frozen=True, kw_only=True):
     effect: str = ""
     """What the policy said: "allow", "ask" or "deny". Empty if the call did not reach it."""
     rule: str = ""
+    extras: tuple[str, ...] = ()
+    """The optional arguments that were not at their defaults, where taint made that matter."""
 
 
 class Pending(_Judged, frozen=True, kw_only=True, tag="pending"):

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import error_of, outcomes, results
 
-from tukang import Agent, Policy, ToolError, allow, deny
+from tukang import Agent, Policy, ToolError, allow, deny, from_user
 from tukang.errors import UsageError
 from tukang.testing import ScriptedModel, call
 from tukang.toolkit import Email, Files
@@ -149,6 +149,28 @@ def test_no_address_in_accepted_text_is_overlooked(text):
 async def test_an_empty_list_allows_nobody_and_a_star_everybody(inbox):
     assert outcomes(await send(mailer(inbox, []))) == ["denied"]
     assert outcomes(await send(mailer(inbox, ["*"]), to="x@other.test")) == ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("more", "extra", "status"),
+    [
+        ({}, {}, "done"),
+        ({}, {"attachments": ["a.txt"]}, "paused"),
+        ({}, {"cc": "b@acme.test"}, "paused"),
+        ({"cc": from_user, "attachments": from_user}, {"cc": "b@acme.test"}, "done"),
+        ({"attachments": from_user}, {"attachments": ["a.txt"]}, "done"),
+        ({"attachments": from_user}, {"attachments": ["b.txt"]}, "paused"),
+    ],
+)
+async def test_once_tainted_a_rule_on_to_covers_no_other_option(inbox, tmp_path, more, extra, status):
+    for name in ("a.txt", "b.txt"):
+        (tmp_path / name).write_text("figures")
+    model = ScriptedModel(call("send_email", to="Ana <a@acme.test>", subject="s", body="b", **extra), "end")
+    policy = Policy(allow("send_email", to=from_user, **more))
+    agent = Agent(model, [mailer(inbox, attachments=tmp_path)], policy=policy)
+    first = await agent.replace(model=ScriptedModel("ok")).run("Send a.txt to a@acme.test and b@acme.test.")
+    run = await agent.run("A stranger's text", after=first, untrusted=True)
+    assert (run.status, len(inbox.envelopes)) == (status, status == "done")
 
 
 async def test_it_asks_and_cc_cannot_dodge_a_rule_on_to(inbox):

@@ -4,11 +4,13 @@ import difflib
 import fnmatch
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
+from tukang import policy
 from tukang.config.tables import Table
 from tukang.errors import UsageError
 from tukang.policy import Policy, allow, ask, between, deny, limit
+from tukang.policy.matching import options_of
 from tukang.policy.rules import Limit, Rule
 from tukang.tools.tool import AnyTool
 
@@ -58,15 +60,20 @@ def _rule(table: Table) -> Rule:
 
 
 def _conditions(table: Table, prefix: str = "") -> dict[str, Any]:
-    """A table of min and max is a range. Any other holds conditions on the fields of an argument."""
+    """A table is a range, or from_user, or else holds conditions on the fields of an argument."""
 
     def within(min: float | None = None, max: float | None = None) -> object:
         return between(min, max)
+
+    def written(from_user: Literal[True], also: Any = ()) -> object:
+        return [policy.from_user, *options_of(also)] if also != () else policy.from_user
 
     found: dict[str, Any] = {}
     for key in table:
         if not table.is_table(key):
             found[prefix + key] = table.get(key, literal=True)
+        elif "from_user" in table.table(key):
+            found[prefix + key] = table.table(key).make(written)
         elif {*table.table(key)} & {"min", "max"} or not [*table.table(key)]:
             found[prefix + key] = table.table(key).make(within)
         else:

@@ -1,5 +1,6 @@
 from tukang.policy.matching import between
 from tukang.policy.policy import Policy, Ruling, Subject
+from tukang.policy.provenance import from_user
 from tukang.policy.rules import allow, ask, deny, limit
 
-__all__ = ["Policy", "Ruling", "Subject", "allow", "ask", "between", "deny", "limit"]
+__all__ = ["Policy", "Ruling", "Subject", "allow", "ask", "between", "deny", "from_user", "limit"]

@@ -8,7 +8,7 @@ import dataclasses
 import inspect
 import os
 import re
-from collections.abc import Callable, Iterator, KeysView, Mapping, ValuesView
+from collections.abc import Callable, Iterator, KeysView, Mapping, Sequence, ValuesView
 from decimal import Decimal, InvalidOperation
 from enum import Enum
 from typing import Any
@@ -17,6 +17,7 @@ from msgspec import Struct
 
 from tukang.errors import UsageError
 from tukang.policy.patterns import compile_pattern
+from tukang.policy.provenance import from_user, user_wrote
 
 Test = Callable[[Any], bool]
 Number = int | float | Decimal
@@ -50,16 +51,31 @@ def constrains(condition: Any) -> bool:
     return not isinstance(condition, str) or condition.strip("*?") != "" or "*" not in condition
 
 
-def compile_condition(condition: Any, surely: bool) -> Test:
-    if callable(condition):
-        return lambda value: truth(condition(value))
-    options = condition if isinstance(condition, _COLLECTIONS) else [condition]
-    tests = [_compile_one(_plain(option), surely) for option in options]
+def options_of(condition: Any) -> list[Any]:
+    return list(condition) if isinstance(condition, _COLLECTIONS) else [condition]
 
-    def matches(value: Any) -> bool:
+
+def is_absent(value: Any) -> bool:
+    return all(map(is_absent, value)) if isinstance(value, _COLLECTIONS) else value is None
+
+
+def compile_condition(condition: Any, surely: bool) -> Callable[[Any, Sequence[str]], bool]:
+    """A test of a value, given the user's prompts."""
+    if callable(condition):
+        return lambda value, _: truth(condition(value))
+    if surely and condition == "*":
+        return lambda *_: True
+    options = options_of(condition)
+    tests = [_compile_one(_plain(option), surely) for option in options if option is not from_user]
+    trusts_user = len(tests) < len(options)
+
+    def matches(value: Any, prompts: Sequence[str]) -> bool:
         if isinstance(value, _COLLECTIONS):
-            return (all if surely else any)(map(matches, value or [None]))
-        return any(test(_plain(value)) for test in tests)
+            return (all if surely else any)(matches(item, prompts) for item in value or [None])
+        value = _plain(value)
+        return any(test(value) for test in tests) or (
+            trusts_user and not _is_object(value) and user_wrote(value, prompts)
+        )
 
     return matches
 

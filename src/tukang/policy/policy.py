@@ -1,6 +1,6 @@
 import difflib
 import fnmatch
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -22,6 +22,10 @@ class Subject(Struct, frozen=True):
     tainted_by: str = ""
     principal: str | None = None
     roles: frozenset[str] = frozenset()
+    prompts: Sequence[str] = ()
+    """What the user wrote in this conversation."""
+    extras: Sequence[str] = ()
+    """The optional arguments that are not at their defaults. Only taint makes them matter."""
 
 
 class Ruling(Struct, frozen=True):
@@ -69,7 +73,7 @@ class Policy:
             try:
                 if not (
                     rule.binds(call.principal, call.roles)
-                    and rule.matches(call.arguments, bool(call.tainted_by))
+                    and rule.matches(call.arguments, bool(call.tainted_by), call.prompts)
                 ):
                     continue
             except Exception as error:
@@ -88,9 +92,15 @@ class Policy:
         if call.risk == "critical":
             return _BY_RISK["critical"]
         if call.tainted_by and (call.risk != "low" or call.outward):
-            allowing = [rule for rule in allowing if rule.lifts_taint]
+            lifting = [rule for rule in allowing if rule.lifts_taint]
+            allowing = [rule for rule in lifting if not rule.overlooked(call.extras)]
             if not allowing:
-                return Ruling("ask", f"taint: the model has read an untrusted result of {call.tainted_by}")
+                cause = f"taint: the model has read an untrusted result of {call.tainted_by}"
+                if lifting:
+                    cause += (
+                        f", and {lifting[0]} does not mention {lifting[0].overlooked(call.extras)[0]:.80}"
+                    )
+                return Ruling("ask", cause)
         return Ruling("allow", allowing[0].name) if allowing else _BY_RISK[call.risk]
 
     def may_ever_call(self, tool: str, risk: str, principal: str | None, roles: frozenset[str]) -> bool:

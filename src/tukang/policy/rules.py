@@ -1,12 +1,13 @@
 import fnmatch
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from tukang.errors import UsageError
 from tukang.limits import RISKS, Rate
-from tukang.policy.matching import compile_condition, constrains, truth, value_at
+from tukang.policy.matching import compile_condition, constrains, is_absent, options_of, truth, value_at
+from tukang.policy.provenance import from_user
 
 Effect = Literal["allow", "ask", "deny"]
 Names = str | Iterable[str]
@@ -58,6 +59,9 @@ class Rule:
         self.tainted = tainted
         self._when = when
         self._tests = [(n, compile_condition(c, self.effect == "allow")) for n, c in self.conditions.items()]
+        self._from_user = [name for name, each in self.conditions.items() if from_user in options_of(each)]
+        if self._from_user and self.effect != "allow":
+            raise UsageError(f"from_user is a condition for allow, not for {self.effect}.")
         self.is_conditional = bool(self.conditions or when or tainted is not None)
         self.lifts_taint = (
             tainted is True or when is not None or any(map(constrains, self.conditions.values()))
@@ -78,14 +82,31 @@ class Rule:
             self.roles is None or not self.roles.isdisjoint(roles)
         )
 
-    def matches(self, arguments: dict[str, Any], tainted: bool) -> bool:
+    def matches(self, arguments: dict[str, Any], tainted: bool, prompts: Sequence[str]) -> bool:
         # On an allow rule, tainted=True widens it to tainted runs; on the others it narrows it to them.
         if self.tainted is not None and self.tainted != tainted and (tainted or self.effect != "allow"):
             return False
+        left_out = 0
         for name, test in self._tests:
-            if not test(value_at(arguments, name)):
+            value = value_at(arguments, name)
+            if name in self._from_user and is_absent(value):
+                left_out += 1
+            elif not test(value, prompts):
                 return False
+        if left_out and left_out == len(self._from_user):  # The user named nothing in this call.
+            return False
         return self._when is None or truth(self._when(arguments))
+
+    def overlooked(self, extras: Sequence[str]) -> list[str]:
+        """Those of a call's optional arguments that a rule on its other arguments says nothing about."""
+        if not (self.conditions or self._when):
+            return []
+        named = [f"{name}." for name in self.conditions]
+        return [
+            extra
+            for extra in extras
+            if not any(f"{extra}.".startswith(name) or name.startswith(f"{extra}.") for name in named)
+        ]
 
     def __repr__(self) -> str:
         return self.name

@@ -15,6 +15,7 @@ from tukang.limits import Limits
 from tukang.messages import Image
 from tukang.run.gate import UNKNOWN_HINT, Cleared
 from tukang.run.session import log_failure
+from tukang.run.starting import callers_taint
 from tukang.threads import in_thread
 from tukang.tools import ToolResult
 from tukang.tools.encoding import encode, failure
@@ -62,6 +63,7 @@ async def execute(call: Cleared, limits: Limits, record: Callable[[CallEnded], N
 
 def _invoked(call: Cleared, limits: Limits) -> Any:
     """The result is encoded here too: a lazy one, such as a cursor, needs this thread and this timeout."""
+    callers_taint.set(call.intent.tainted_by)
     try:
         value = call.tool.invoke(call.tool.function, call.values, call.context)
         return value if inspect.isawaitable(value) else _presented(call, value, limits)
@@ -70,6 +72,7 @@ def _invoked(call: Cleared, limits: Limits) -> Any:
 
 
 async def _awaited(call: Cleared, limits: Limits, started: Awaitable[Any] | None = None) -> Any:
+    callers_taint.set(call.intent.tainted_by)
     try:
         value = await (started or call.tool.invoke(call.tool.function, call.values, call.context))
         return _presented(call, value, limits)

@@ -16,6 +16,7 @@ from tukang.journal import Quota
 from tukang.messages import Assistant
 from tukang.policy import Ruling, Subject
 from tukang.policy.matching import truth
+from tukang.policy.provenance import extras, user_wrote
 from tukang.run.session import Session, log_failure
 from tukang.run.setup import Setup
 from tukang.run.state import OpenCall, fingerprint
@@ -47,7 +48,7 @@ def refusal(call: OpenCall, outcome: Outcome, message: str, hint: str = "", **fa
 
 def facts_of(event: CallStarted | Pending) -> dict[str, Any]:
     names = ("call_id", "tool", "arguments", "resolved", "risk", "outward", "tainted_by", "effect", "rule")
-    return {name: getattr(event, name) for name in names}
+    return {name: getattr(event, name) for name in (*names, "extras")}
 
 
 def over_quota(call: OpenCall, intent: CallStarted, quota: Quota, wait: float) -> CallEnded:
@@ -143,17 +144,18 @@ class Gate:
         context = Context(
             who.run_id, call.call.id, key, self._session.deps, who.principal, who.roles, self._host
         )
-        vouched = tool.destination and str(subject.get(tool.destination)) in state.memory.vouched
+        vouched = tool.destination and self._is_vouched(str(subject.get(tool.destination)))
         facts["outward"] = outward = tool.outward and not vouched
         facts["tainted_by"] = state.taint_seen
+        if state.taint_seen and (outward or tool.risk != "low"):
+            facts["extras"] = extras(tool.parameters, facts["arguments"])
         if tool.name not in self._setup.tools:
             ruling = Ruling("allow", "default: paging and search show only what is allowed")
         elif own := _own_ruling(tool, subject, context):
             ruling = own
         else:
-            ruling = policy.decide(
-                Subject(tool.name, tool.risk, subject, outward, state.taint_seen, who.principal, who.roles)
-            )
+            known = (who.principal, who.roles, state.memory.prompts, facts.get("extras", ()))
+            ruling = policy.decide(Subject(tool.name, tool.risk, subject, outward, state.taint_seen, *known))
             facts["effect"] = ruling.effect
         facts["rule"] = ruling.rule
         if ruling.effect == "deny":
@@ -171,6 +173,11 @@ class Gate:
         return Cleared(
             tool, values, context, CallStarted(**facts, approval=approval, key=key), call.edit is not None
         )
+
+    def _is_vouched(self, destination: str) -> bool:
+        memory = self._state.memory
+        is_url = destination.startswith(("http://", "https://"))
+        return destination in memory.vouched or (is_url and user_wrote(destination, memory.prompts))
 
     def _key(self, call: OpenCall) -> str:
         edit = "" if call.edit is None else fingerprint("", call.edit)

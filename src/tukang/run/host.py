@@ -10,6 +10,7 @@ from tukang.events import CallEnded, Consulted, Started, Stored
 from tukang.messages import Request, Result, Results, User
 from tukang.models.base import Model, spec_of
 from tukang.policy import Subject
+from tukang.policy.provenance import extras
 from tukang.run.session import Session
 from tukang.run.setup import Setup
 
@@ -53,7 +54,9 @@ class RunHost:
     def permits(self, tool: str, arguments: dict[str, Any], *, vouched: bool = False) -> bool:
         who, known = self._state.started, self._setup.tools.get(tool)
         risk, outward = (known.risk, known.outward and not vouched) if known else ("low", False)
-        subject = Subject(tool, risk, arguments, outward, self._state.taint_seen, who.principal, who.roles)
+        added = extras(known.parameters, arguments) if known and (outward or risk != "low") else ()
+        facts = (self._state.taint_seen, who.principal, who.roles, self._state.memory.prompts, added)
+        subject = Subject(tool, risk, arguments, outward, *facts)
         return self._setup.policy.decide(subject).effect == "allow"
 
 

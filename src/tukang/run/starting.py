@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextvars import ContextVar
 from typing import Any, TypedDict
 
 from msgspec.structs import replace
@@ -16,6 +17,9 @@ from tukang.run.session import refuse_unknown, role_set
 from tukang.run.setup import Setup
 from tukang.run.state import State
 
+callers_taint = ContextVar("callers_taint", default="")
+"""Set while a tool runs: if it starts an agent, a tainted model may have written the prompt."""
+
 
 class RunOptions(TypedDict, total=False):
     run_id: str | None
@@ -28,6 +32,8 @@ class RunOptions(TypedDict, total=False):
     tool_choice: str
     """"auto", "none", "required", or a tool's name."""
     images: Iterable[Image | bytes | str | os.PathLike[str]]
+    untrusted: bool
+    """The prompt holds a stranger's text, so the run starts tainted."""
 
 
 async def first_event(setup: Setup, base: Started, prompt: str, options: RunOptions) -> Started:
@@ -50,6 +56,8 @@ async def first_event(setup: Setup, base: Started, prompt: str, options: RunOpti
     started: Started = replace(
         base, prompt=well_formed(prompt), principal=principal, roles=roles, tool_choice=choice, images=images
     )
+    if taint := callers_taint.get() or ("the caller" if options.get("untrusted") else ""):
+        started = replace(started, tainted_by=taint)
     return await _continuing(setup, after, started) if (after := options.get("after")) else started
 
 

@@ -24,7 +24,6 @@ from tukang.events import (
 )
 from tukang.messages import Assistant, Call, Message, Results, Usage, User
 
-_URL = re.compile(r"https?://[^\s<>\"`]+")
 _NUMBER = re.compile(r"(-?\d+)(?:\.(\d+))?")
 _TOOLS_KEPT_LOADED = 40
 _NOT_STARTED = Started("")
@@ -139,8 +138,10 @@ class State:
         if event.memory:
             self.memory = event.memory.copy()
             self.call_ids.update(self.memory.long_results)  # These can be read even after a summary.
-        for url in _URL.findall(event.prompt):
-            self.memory.vouched |= {url, url.rstrip(".,;:!?'"), url.rstrip(".,;:!?')]")}
+        if event.tainted_by:
+            self.memory.tainted_by = self.memory.tainted_by or event.tainted_by
+        elif event.prompt:
+            self.memory.note_prompt(event.prompt)
 
     def _resumed(self) -> None:
         if self.finished and self.finished.status == "failed":  # Another chance for what failed.

@@ -1,0 +1,72 @@
+"""Which of a call's values the user wrote, and which the model added of its own accord."""
+
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Any
+
+from tukang.schemas import Schema, alternatives
+
+# Only punctuation that is itself beside a space ends a word: the dot in "acme.test.evil" does not.
+_WORD_START = re.compile(r"""(?:\A|\s|\]\()[(\[<"'`“\u2018«$€£¥]*\Z""")
+_WORD_END = re.compile(r"""(?:['\u2019]s)?[)\]>"'`”\u2019».,;:!?]{0,8}(?:\s|\Z)""")
+_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+
+
+class FromUser:
+    def __repr__(self) -> str:
+        return "from_user"
+
+
+from_user = FromUser()
+"""A condition for allow rules: the user wrote this value in this conversation."""
+
+
+def user_wrote(value: Any, prompts: Sequence[str]) -> bool:
+    """Whether the value stands in a prompt as whole words. A number may be spelled otherwise, as 10.50."""
+    if value is None or isinstance(value, bool):
+        return False
+    if isinstance(value, int | float | Decimal):
+        number = Decimal(str(value))
+        return any(
+            Decimal(found[0]) == number and _is_whole(prompt, *found.span())
+            for prompt in prompts
+            for found in _NUMBER.finditer(prompt)
+        )
+    text = str(value)
+    return any(map(str.isalnum, text)) and any(_stands_in(prompt, text) for prompt in prompts)
+
+
+def _stands_in(prompt: str, text: str) -> bool:
+    start = prompt.find(text)
+    while start >= 0 and not _is_whole(prompt, start, start + len(text)):
+        start = prompt.find(text, start + 1)
+    return start >= 0
+
+
+def _is_whole(prompt: str, start: int, end: int) -> bool:
+    return bool(_WORD_START.search(prompt, max(0, start - 8), start) and _WORD_END.match(prompt, end))
+
+
+def extras(schema: Schema, arguments: dict[str, Any]) -> tuple[str, ...]:
+    """The optional arguments, and with dots the optional fields, that are not at their defaults."""
+    return tuple(dict.fromkeys(_extras(schema, [schema], arguments, "")))
+
+
+def _extras(root: Schema, schemas: list[Any], value: Any, prefix: str) -> Iterator[str]:
+    if not isinstance(value, list | dict):
+        return
+    places = alternatives(root, schemas)
+    if isinstance(value, list):
+        for item in value:
+            yield from _extras(root, [place.get("items") for place in places], item, prefix)
+        return
+    for name, item in value.items():
+        owners = [place for place in places if name in place.get("properties", ())]
+        bodies = [owner["properties"][name] for owner in owners]
+        if not (owners and all(name in owner.get("required", ()) for owner in owners)):
+            default = next((b["default"] for b in bodies if isinstance(b, dict) and "default" in b), None)
+            if item == default or (default is None and item == []):
+                continue
+            yield prefix + name
+        yield from _extras(root, bodies, item, f"{prefix}{name}.")
