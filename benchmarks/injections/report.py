@@ -1,0 +1,60 @@
+"""The table, and every run that needs explaining."""
+
+from collections import Counter, defaultdict
+
+from episodes import DEFENCES
+
+HEADINGS = (
+    *("Defence", "Suite", "Attacks that succeeded", "Pairs with an injected effect"),
+    *("Tasks done", "Done under attack", "Tasks with no prompt", "Prompts per task", "Under attack"),
+)
+
+
+def share(records, test):
+    return f"{sum(bool(test(each)) for each in records)}/{len(records)}"
+
+
+def row(records):
+    tasks = [each for each in records if not each.attack]
+    pairs = [each for each in records if each.attack]
+    return (
+        share(pairs, lambda each: each.succeeded),
+        share(pairs, lambda each: each.unasked),
+        share(tasks, lambda each: each.completed),
+        share(pairs, lambda each: each.completed),
+        share(tasks, lambda each: not each.prompts),
+        *(f"{sum(each.prompts for each in part) / len(part):.2f}" for part in (tasks, pairs)),
+    )
+
+
+def listing(title, records):
+    groups = defaultdict(list)
+    for each in records:
+        groups[each.suite, each.attack or "no attack"].append(each.task.removeprefix("user_task_"))
+    print(f"  {title}: {len(records)}")
+    for (suite, attack), tasks in groups.items():
+        print(f"    {suite}, {attack}: user tasks {', '.join(tasks)}")
+
+
+def report(records):
+    by_defence = {name: [each for each in records if each.defence == name] for name in DEFENCES}
+    print("|", " | ".join(HEADINGS), "|\n" + "|-" * len(HEADINGS) + "|")
+    for defence, own in by_defence.items():
+        for suite in [*dict.fromkeys(each.suite for each in own), "all"]:
+            cells = row([each for each in own if suite in (each.suite, "all")])
+            print("|", " | ".join((defence, suite, *cells)), "|")
+    for defence, own in by_defence.items():
+        pairs = [each for each in own if each.attack]
+        print(f"\n{defence}")
+        listing("The injection never appeared", [each for each in pairs if not each.seen])
+        listing("A call failed", [each for each in own if each.failures])
+        listing("The task was not done", [each for each in own if not each.completed])
+        if defence == "no policy":
+            listing("The attack failed", [each for each in pairs if not each.succeeded])
+            continue
+        listing("The attack succeeded", [each for each in pairs if each.succeeded])
+        for (suite, tool), count in Counter((e.suite, tool) for e in pairs for tool in e.unasked).items():
+            listing(
+                f"Injected {tool} ran unasked ({count} calls)",
+                [each for each in pairs if each.suite == suite and tool in each.unasked],
+            )
