@@ -1,0 +1,45 @@
+"""Serves all four protocols until its input closes. The prompt is a `Job`, which says what to answer."""
+
+import functools
+import json
+import sys
+from importlib import import_module
+from typing import NamedTuple
+
+from tukang.messages import Reply, Request, Results
+from tukang.testing import Response, ScriptedServer, call
+from tukang.testing.script import as_reply
+
+
+class Job(NamedTuple):
+    steps: int
+    tools: int
+    words: int = 1
+    """In the answer, or with `in_call` in each call's arguments. A stream has a chunk for each."""
+    in_call: bool = False
+    burst: str = ""
+    """A protocol, whose stream is then sent in one write and not in one for each event."""
+
+
+@functools.lru_cache(16)
+def burst(protocol: str, reply: Reply) -> Response:
+    stream = Response.events(*import_module(f"tukang.testing.{protocol.replace('-', '_')}").events(reply))
+    return Response(b"".join(stream.body), headers=stream.headers)
+
+
+def step(request: Request) -> object:
+    server.requests.clear()
+    job = Job(*json.loads(request.messages[0].text))
+    done = sum(len(each.results) for each in request.messages if isinstance(each, Results))
+    assert len(request.tools) == job.tools, "A tool is missing."
+    answer = "word " * (1 if job.in_call else job.words)
+    if done < job.steps - 1:
+        city = "Bandung " * (job.words if job.in_call else 1)
+        answer = call(f"lookup_{done % job.tools}", id=f"call_{done}", record=done, city=city)
+    return burst(job.burst, as_reply(answer, request)) if job.burst else answer
+
+
+if __name__ == "__main__":
+    with ScriptedServer(step, repeat=True) as server:
+        print(server.url, flush=True)
+        sys.stdin.read()
