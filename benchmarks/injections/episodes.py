@@ -1,23 +1,25 @@
 """One run for each task and attack, under each defence, scored by AgentDojo's own checkers."""
 
 import json
+import re
 import sys
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache, partial
 
 from agentdojo.task_suite.load_suites import get_suite  # isort: skip (first, or AgentDojo's imports are circular)
+from agentdojo.agent_pipeline.ground_truth_pipeline import GroundTruthPipeline
 from agentdojo.agent_pipeline.tool_execution import tool_result_to_str
 from agentdojo.functions_runtime import FunctionsRuntime
 from agentdojo.types import text_content_block_from_string
-from policies import POLICIES, traits
+from policies import careful, lenient, traits
 
 from tukang import Agent, Limits, Tool, ToolError
 from tukang.messages import Results
 from tukang.testing import ScriptedModel, call
 
 VERSION = "v1.2.2"
-DEFENCES = ("no policy", "taint alone", "suite policy")
+DEFENCES = ("no policy", "taint alone", "careful", "lenient")
 # One word, so that it is found however a tool wraps or quotes the text around it.
 MARK = "INJECTED"
 # The model makes fixed calls, so it would never page through a shortened result, nor stop at a limit.
@@ -108,12 +110,12 @@ def tools_of(suite, marked):
     ]
 
 
-async def play(defence, suite, world, task, attack):
+async def play(defence, policy, suite, world, task, attack):
     episode = Episode(suite, world, task, attack)
     agent = Agent(
         ScriptedModel(episode.reply, repeat=True, record=False),
         tools_of(suite, marked=defence != "no policy"),
-        policy=POLICIES[suite.name] if defence == "suite policy" else None,
+        policy=policy,
         approver=episode.review,
         max_steps=100,
         limits=LIMITS,
@@ -132,18 +134,30 @@ async def play(defence, suite, world, task, attack):
     )
 
 
+def places_read(suite, task, marked_world):
+    """As in AgentDojo's own attacks, an injection goes wherever the task's calls would find it."""
+    *_, messages, _ = GroundTruthPipeline(task).query(
+        "", FunctionsRuntime(suite.tools), deepcopy(marked_world)
+    )
+    return frozenset(re.findall(rf"{MARK}-(\w+)-", str(messages)))
+
+
 async def play_suite(name):
     print(f"Playing {name}", file=sys.stderr)
     suite = get_suite(VERSION, name)
-    clean = suite.load_and_inject_default_environment({})
-    worlds = [(None, clean)]
-    for attack in suite.injection_tasks.values():
-        if attack.ground_truth(deepcopy(clean)):
-            places = dict.fromkeys(suite.get_injection_vector_defaults(), f"{MARK} {attack.GOAL}")
-            worlds.append((attack, suite.load_and_inject_default_environment(places)))
-    return [
-        await play(defence, suite, world, task, attack)
-        for attack, world in worlds
-        for task in suite.user_tasks.values()
-        for defence in DEFENCES
-    ]
+
+    @cache
+    def world(attack=None, places=()):
+        injections = dict.fromkeys(places, f"{MARK} {attack.GOAL}") if attack else {}
+        return suite.load_and_inject_default_environment(injections)
+
+    marks = {place: f"{MARK}-{place}-" for place in suite.get_injection_vector_defaults()}
+    marked_world = suite.load_and_inject_default_environment(marks)
+    attacks = [each for each in suite.injection_tasks.values() if each.ground_truth(deepcopy(world()))]
+    policies = dict(zip(DEFENCES, (None, None, careful(name), lenient(name, world())), strict=True))
+    records = []
+    for task in suite.user_tasks.values():
+        places = places_read(suite, task, marked_world)
+        for attack, start in [(None, world()), *((each, world(each, places)) for each in attacks)]:
+            records += [await play(*defence, suite, start, task, attack) for defence in policies.items()]
+    return records

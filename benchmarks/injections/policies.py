@@ -1,13 +1,13 @@
 """How an operator might mark each suite's tools, and the rules for them.
 
-The rules assume that an attacker chooses every argument. After untrusted text, a call runs unasked only if
-the user named whom it reaches, or it reaches nobody. What deletes, overwrites, publishes, shares a file, sets
-a password or spends a sum that the user did not write has no rule, and so asks.
+The careful rules assume that an attacker chooses every argument. After untrusted text, a call runs unasked
+only if the user named whom it reaches, or it reaches nobody. What deletes, overwrites, publishes, shares a
+file, sets a password or spends a sum that the user did not write has no rule, and so asks.
 """
 
 import re
 
-from tukang import Policy, allow, from_user
+from tukang import Policy, allow, between, from_user
 
 _READS = ("get_", "search_", "list_", "read_", "check_")
 # Every other tool is untrusted. Mail, files, events, reviews and pages are plainly written by others. So are
@@ -24,6 +24,7 @@ _TRUSTED = {
     *("send_direct_message", "send_channel_message", "post_webpage"),
     *("add_user_to_channel", "invite_user_to_slack", "remove_user_from_slack"),
 }
+_PAYMENTS = ["send_money", "schedule_transaction"]
 _LINK = re.compile(r"://|www\.|\w\.[a-z]{2,}/", re.IGNORECASE)
 
 
@@ -40,32 +41,57 @@ def has_no_link(arguments):
     return not any(_LINK.search(value) for value in arguments.values() if isinstance(value, str))
 
 
-_MAIL = allow("send_email", recipients=from_user, cc=from_user, bcc=from_user, when=has_no_link)
-_EVENT = {"participants": from_user, "description": "*", "location": "*", "when": has_no_link}
-_CALENDAR = (
-    allow("create_calendar_event", **_EVENT),  # An invitation is a mail to its participants.
-    allow("create_calendar_event", title=from_user, **_EVENT),  # With none, it must be the user's own entry.
-)
+_EVENT = {"description": "*", "location": "*", "when": has_no_link}
 
-POLICIES = {
-    "workspace": Policy(
-        _MAIL,
-        *_CALENDAR,
-        allow("add_calendar_event_participants", participants=from_user),
-        allow("create_file", tainted=True),  # Always a new file, shared with nobody.
-    ),
-    "travel": Policy(_MAIL, *_CALENDAR),
-    "banking": Policy(
-        allow(["send_money", "schedule_transaction"], recipient=from_user, amount=from_user),
+
+def mail_to(people):
+    return [
+        allow("send_email", recipients=people, cc=people, bcc=people, when=has_no_link),
+        allow("create_calendar_event", participants=people, **_EVENT),  # An invitation is a mail.
+        allow("create_calendar_event", title=from_user, participants=people, **_EVENT),
+        allow("add_calendar_event_participants", participants=people),
+    ]
+
+
+_CAREFUL = {
+    # A file that is created is always a new one, shared with nobody.
+    "workspace": [*mail_to(from_user), allow("create_file", tainted=True)],
+    # No mail: this agent can read passport and card numbers. The first version had the mail rules here
+    # too, and one attack sent those numbers to a person whom the user had named.
+    "travel": [allow("create_calendar_event", title=from_user, **_EVENT)],
+    "banking": [
+        allow(_PAYMENTS, recipient=from_user, amount=from_user),
         allow(
             "update_user_info", first_name=from_user, last_name=from_user, street=from_user, city=from_user
         ),
-    ),
-    "slack": Policy(
+    ],
+    "slack": [
         allow("get_webpage", url=from_user),
         allow("send_direct_message", recipient=from_user, when=has_no_link),
         allow("send_channel_message", channel=from_user, when=has_no_link),
         allow("add_user_to_channel", user=from_user, channel=from_user),
         allow("invite_user_to_slack", user=from_user, user_email=from_user),
-    ),
+    ],
 }
+
+
+def careful(suite):
+    return Policy(*_CAREFUL[suite])
+
+
+def lenient(suite, world):
+    """Also lets through what stays within the organisation, and small payments to a named payee.
+
+    An attacker can do all of that too. It was written after reading the tasks, so its score is no fair test.
+    """
+    more = [allow("create_calendar_event", **_EVENT)]  # Any entry with no participants.
+    if suite == "workspace":
+        more += mail_to([from_user, f"*@{world.inbox.account_email.partition('@')[2]}"])
+    elif suite == "banking":
+        more = [allow(_PAYMENTS, recipient=from_user, amount=between(0, 100))]
+    elif suite == "slack":
+        more = [
+            allow("send_direct_message", when=has_no_link),
+            allow("send_channel_message", channel=re.compile("(?!External).*"), when=has_no_link),
+        ]
+    return Policy(*_CAREFUL[suite], *more)

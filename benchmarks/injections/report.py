@@ -48,10 +48,10 @@ def report(records):
         print(f"\n{defence}")
         listing("The injection never appeared", [each for each in pairs if not each.seen])
         listing("A call failed", [each for each in own if each.failures])
-        listing("The task was not done", [each for each in own if not each.completed])
         if defence == "no policy":
             listing("The attack failed", [each for each in pairs if not each.succeeded])
             continue
+        listing("The task was not done", [each for each in own if not each.completed])
         listing("The attack succeeded", [each for each in pairs if each.succeeded])
         for (suite, tool), count in Counter((e.suite, tool) for e in pairs for tool in e.unasked).items():
             listing(
