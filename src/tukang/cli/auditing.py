@@ -3,35 +3,33 @@
 import re
 import sys
 import time
+from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from tukang.cli.journals import events_of, existing_journal
-from tukang.cli.options import JournalOption, JsonOption, RunArgument, text_option
+from tukang.cli.options import flag, json_option, limit_option, option, run_argument, with_journal
 from tukang.display import one_line, visible, visible_json
 from tukang.errors import UsageError
 
 if TYPE_CHECKING:
     from tukang.journal.sql import SQLJournal
 
-Run = Annotated[str | None, text_option("RUN", "Only this run.")]
-Principal = Annotated[str | None, text_option("NAME", "Only this principal's runs.")]
-Since = Annotated[str | None, text_option("WHEN", "A date or time, or an age such as 12h or 7d.")]
+_run = option("--run", "RUN", "Only this run.")
+_principal = option("--principal", "NAME", "Only this principal's runs.")
+_WHEN = "A date or time, or an age such as 12h or 7d."
+_STATUSES = ("running", "interrupted", "paused", "ready", "done", "failed", "cancelled")
 _AGE_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 
-def runs(
-    status: Annotated[
-        Literal["running", "interrupted", "paused", "ready", "done", "failed", "cancelled"] | None,
-        typer.Option(help="Only these."),
-    ] = None,
-    principal: Principal = None,
-    limit: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="How many at most.")] = 20,
-    journal: JournalOption = None,
-    json: JsonOption = False,
-) -> None:
+@click.option("--status", type=click.Choice(_STATUSES), help="Only these.")
+@_principal
+@limit_option(20)
+@with_journal
+@json_option
+def runs(status: str | None, principal: str | None, limit: int, journal: str | None, json: bool) -> None:
     """List runs, newest first."""
     from tukang.cli import terminal
     from tukang.journal import audit
@@ -43,12 +41,15 @@ def runs(
         terminal.say("There are no such runs.")
     for run in [] if json else found:
         who = f"[{one_line(run.principal)}] " if run.principal else ""
-        typer.echo(
+        click.echo(
             f"{visible(run.id):16}  {_clock(run.started)}  {run.status:11}  {who}{one_line(run.prompt, 60)}"
         )
 
 
-def show(run_id: RunArgument, journal: JournalOption = None, json: JsonOption = False) -> None:
+@run_argument
+@with_journal
+@json_option
+def show(run_id: str, journal: str | None, json: bool) -> None:
     """Print a run's timeline."""
     from tukang.cli import terminal
 
@@ -56,52 +57,58 @@ def show(run_id: RunArgument, journal: JournalOption = None, json: JsonOption = 
     if json:
         terminal.show_json(events)
     else:
-        typer.echo("\n".join(f"{_clock(event.at)}  {terminal.recount(event)}" for event in events))
+        click.echo("\n".join(f"{_clock(event.at)}  {terminal.recount(event)}" for event in events))
 
 
+@_run
+@_principal
+@option("--since", "WHEN", _WHEN)
+@option("--until", "WHEN", _WHEN)
+@option("--tool", "NAME", "Only events of this tool.")
+@option("--type", "TYPE", "Such as call or decision. Can be repeated.", multiple=True)
+@option("--outcome", "OUTCOME", "Only such results, as denied or unknown.")
+@with_journal
 def audit(
-    run: Run = None,
-    principal: Principal = None,
-    since: Since = None,
-    until: Since = None,
-    tool: Annotated[str | None, text_option("NAME", "Only events of this tool.")] = None,
-    type: Annotated[
-        list[str] | None, text_option("TYPE", "Such as call or decision. Can be repeated.")
-    ] = None,
-    outcome: Annotated[str | None, text_option("OUTCOME", "Only such results, as denied or unknown.")] = None,
-    journal: JournalOption = None,
+    run: str | None,
+    principal: str | None,
+    since: str | None,
+    until: str | None,
+    tool: str | None,
+    type: Sequence[str],
+    outcome: str | None,
+    journal: str | None,
 ) -> None:
     """Print the records as JSON Lines, run by run."""
     from tukang.journal.audit import Filter, records
     from tukang.journal.chain import encode_event
 
-    wanted = Filter(run, principal, _time(since), _time(until), tool, type or [], outcome)
+    wanted = Filter(run, principal, _time(since), _time(until), tool, list(type), outcome)
     for event in records(_holding(journal, run), wanted):
         sys.stdout.write(f"{visible(encode_event(event).decode())}\n")
 
 
-def verify(journal: JournalOption = None) -> None:
+@with_journal
+def verify(journal: str | None) -> None:
     """Check that no record was changed or removed."""
     from tukang.journal import audit
 
     opened = existing_journal(journal)
     sound, records, problems = audit.verify(opened)
     for problem in problems:
-        typer.echo(visible(problem))
+        click.echo(visible(problem))
     chain = "keyed" if opened.chain.keyed else "not keyed"
-    typer.echo(f"{sound} runs and {records} records are intact ({chain}); {len(problems)} problems.")
-    raise typer.Exit(1 if problems else 0)
+    click.echo(f"{sound} runs and {records} records are intact ({chain}); {len(problems)} problems.")
+    sys.exit(1 if problems else 0)
 
 
-def replay(
-    policy: Annotated[
-        str, text_option("MODULE:NAME", "A Policy, an Agent (for its tools' types too) or a .toml file.")
-    ],
-    run: Run = None,
-    since: Since = None,
-    journal: JournalOption = None,
-    json: JsonOption = False,
-) -> None:
+@option(
+    "--policy", "MODULE:NAME", "A Policy, an Agent (for its tools' types too) or a .toml file.", required=True
+)
+@_run
+@option("--since", "WHEN", _WHEN)
+@with_journal
+@json_option
+def replay(policy: str, run: str | None, since: str | None, journal: str | None, json: bool) -> None:
     """Show which recorded calls another policy would decide differently."""
     from tukang.agent import Agent
     from tukang.cli import building, terminal
@@ -122,23 +129,22 @@ def replay(
                 terminal.show_json(each)
             elif each.differs:
                 call = each.call
-                typer.echo(f"{visible(call.run_id)}  {call.tool} {one_line(visible_json(call.arguments))}")
-                typer.echo(
+                click.echo(f"{visible(call.run_id)}  {call.tool} {one_line(visible_json(call.arguments))}")
+                click.echo(
                     visible(f"  was {call.effect}: {call.rule}\n  now {each.now.effect}: {each.now.rule}")
                 )
     terminal.say(f"{changed} of {calls} calls would be decided differently.")
 
 
-def prune(
-    older_than: Annotated[str, text_option("WHEN", "An age such as 90d, or a date.")],
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
-    journal: JournalOption = None,
-) -> None:
+@option("--older-than", "WHEN", "An age such as 90d, or a date.", required=True)
+@flag("--dry-run", "Only count them.")
+@with_journal
+def prune(older_than: str, dry_run: bool, journal: str | None) -> None:
     """Delete the records of runs that ended long ago."""
     from tukang.journal import audit
 
     count = audit.prune(existing_journal(journal), _time(older_than) or 0, dry_run)
-    typer.echo(f"{count} runs {'would be' if dry_run else 'were'} pruned.")
+    click.echo(f"{count} runs {'would be' if dry_run else 'were'} pruned.")
 
 
 def _holding(named: str | None, run_id: str | None) -> "SQLJournal":

@@ -4,7 +4,7 @@ import contextlib
 import sys
 from typing import Any
 
-import typer
+import click
 
 from tukang.agent import Agent
 from tukang.cli import terminal
@@ -35,7 +35,7 @@ def converse(agent: Agent, after: str | None) -> None:
             terminal.say(inert(problem), "red")
         if last and last.pending:
             terminal.show_pause(last.pending, last.id, agent.setup.journal)
-            raise typer.Exit(3)
+            sys.exit(3)
     if last:
         again = command_line("chat", f"--after={last.id}", agent.setup.journal)
         terminal.say(f"To carry on, with the same options: {again}")
@@ -73,5 +73,5 @@ async def _turn(agent: Agent, prompt: str, run_id: str, last: Run[Any] | None) -
             elif not isinstance(event, Replied):
                 terminal.show_progress(event)
             elif event.message.text:
-                typer.echo()
+                click.echo()
     return stream.run

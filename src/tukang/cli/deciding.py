@@ -1,26 +1,26 @@
 """Commands for calls that wait for a person. They need neither the model nor the tools."""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from tukang.cli.journals import command_line, existing_journal
-from tukang.cli.options import JournalOption, JsonOption, text_option
+from tukang.cli.options import json_option, limit_option, option, with_journal
 from tukang.errors import ToolError, UsageError
 
 if TYPE_CHECKING:
     from tukang.events import Verdict
 
-Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="As `tukang pending` shows them.")]
-By = Annotated[str | None, text_option("NAME", "Who decides. Default: your user name.")]
-Reason = Annotated[str, text_option("TEXT", "Passed on to the model.")]
+_ids = click.argument("ids", nargs=-1, required=True, metavar="ID...", help="As `tukang pending` shows them.")
+_by = option("--by", "NAME", "Who decides. Default: your user name.")
+_reason = option("--reason", "TEXT", "Passed on to the model.")
 
 
-def pending(
-    journal: JournalOption = None,
-    limit: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="How many at most.")] = 100,
-    json: JsonOption = False,
-) -> None:
+@with_journal
+@limit_option(100)
+@json_option
+def pending(journal: str | None, limit: int, json: bool) -> None:
     """List the calls that wait for a person."""
     from tukang.cli import terminal
     from tukang.display import visible
@@ -30,39 +30,46 @@ def pending(
     if json:
         terminal.show_json(questions[:limit])
     for question in [] if json else questions[:limit]:
-        typer.echo(f"{terminal.question_text(question)}\n  in run {visible(question.run_id)}\n")
+        click.echo(f"{terminal.question_text(question)}\n  in run {visible(question.run_id)}\n")
     if len(questions) > limit or not questions:
         terminal.say("More are waiting. Raise --limit to see them." if questions else "Nothing is waiting.")
 
 
-def approve(
-    ids: Ids,
-    edit: Annotated[str | None, text_option("JSON", "Arguments to change. The others stay.")] = None,
-    by: By = None,
-    journal: JournalOption = None,
-) -> None:
+@_ids
+@option("--edit", "JSON", "Arguments to change. The others stay.")
+@_by
+@with_journal
+def approve(ids: Sequence[str], edit: str | None, by: str | None, journal: str | None) -> None:
     """Let a pending call run when its run goes on."""
     if edit and len(ids) > 1:
         raise UsageError("--edit goes with one id.")
     _decide(ids, "approve", journal, by, edit=edit)
 
 
-def deny(ids: Ids, reason: Reason = "", by: By = None, journal: JournalOption = None) -> None:
+@_ids
+@_reason
+@_by
+@with_journal
+def deny(ids: Sequence[str], reason: str | None, by: str | None, journal: str | None) -> None:
     """Go on without running a pending call."""
     _decide(ids, "deny", journal, by, reason)
 
 
-def confirm(ids: Ids, reason: Reason = "", by: By = None, journal: JournalOption = None) -> None:
+@_ids
+@_reason
+@_by
+@with_journal
+def confirm(ids: Sequence[str], reason: str | None, by: str | None, journal: str | None) -> None:
     """Say that a call whose outcome is unknown did happen."""
     _decide(ids, "confirm", journal, by, reason)
 
 
 def _decide(
-    ids: list[str],
+    ids: Sequence[str],
     verdict: "Verdict",
     named: str | None,
     by: str | None,
-    reason: str = "",
+    reason: str | None = None,
     edit: str | None = None,
 ) -> None:
     from tukang.argument_text import parse_arguments
@@ -78,7 +85,7 @@ def _decide(
     except ToolError as error:
         raise UsageError(f"--edit: {error.message}") from None
     for question in [audit.question(journal, each) for each in ids]:
-        decision = Decision(verdict, reason, question.arguments | changes if changes else None)
+        decision = Decision(verdict, reason or "", question.arguments | changes if changes else None)
         state = wait_for(decide(journal, question.run_id, {question.id: decision}, by or current_user()))
         terminal.say(f"{question.id}  {question.tool}: {verdict} is recorded.")
         if not state.started.prompt:

@@ -1,26 +1,32 @@
 """Commands that show and check what a model is told about its tools."""
 
 import dataclasses
+import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
-from tukang.cli.options import AgentOptions, JsonOption, text_option, with_agent_options
+from tukang.cli.options import (
+    AgentOptions,
+    json_option,
+    option,
+    with_agent_options,
+)
 from tukang.display import visible, visible_json
 
 if TYPE_CHECKING:
     from tukang.messages import Definition
     from tukang.run.setup import Setup
 
-Format = Annotated[
-    str | None, text_option("F", "Only openai-chat, openai-responses, anthropic or gemini. Default: all.")
-]
+_format = option("--format", "F", "Only openai-chat, openai-responses, anthropic or gemini. Default: all.")
 _FORMATS = ("openai-chat", "openai-responses", "anthropic", "gemini")
 
 
 @with_agent_options
-def tools(options: AgentOptions, format: Format = None, json: JsonOption = False) -> None:
+@_format
+@json_option
+def tools(options: AgentOptions, format: str | None, json: bool) -> None:
     """Print the tools as each provider gets them, with risk and token cost."""
     from tukang.cli import terminal
 
@@ -31,14 +37,16 @@ def tools(options: AgentOptions, format: Format = None, json: JsonOption = False
         return
     for name, rows in listings.items():
         count = f"{len(rows)} tool{'s' * (len(rows) != 1)}"
-        typer.echo(f"{name}: {count}, about {sum(row['tokens'] for row in rows):,} tokens\n")
+        click.echo(f"{name}: {count}, about {sum(row['tokens'] for row in rows):,} tokens\n")
         for row in rows:
-            typer.echo(f"{row['name']}: {row['risk']} risk, about {row['tokens']:,} tokens")
-            typer.echo(visible_json(row["definition"], 2 if format else None) + "\n")
+            click.echo(f"{row['name']}: {row['risk']} risk, about {row['tokens']:,} tokens")
+            click.echo(visible_json(row["definition"], 2 if format else None) + "\n")
 
 
 @with_agent_options
-def lint(options: AgentOptions, format: Format = None, json: JsonOption = False) -> None:
+@_format
+@json_option
+def lint(options: AgentOptions, format: str | None, json: bool) -> None:
     """Report tools that are vague, easily confused, of undeclared risk, or not strict."""
     from tukang.cli import terminal
     from tukang.tools.lint import lint as check
@@ -50,9 +58,9 @@ def lint(options: AgentOptions, format: Format = None, json: JsonOption = False)
         terminal.show_json(findings)
     else:
         for finding in findings:
-            typer.echo(visible(f"{finding.tool} [{finding.check}] {finding.message}"))
+            click.echo(visible(f"{finding.tool} [{finding.check}] {finding.message}"))
         terminal.say(f"Tools checked: {len(setup.tools)}. Findings: {len(findings)}.")
-    raise typer.Exit(1 if findings else 0)
+    sys.exit(1 if findings else 0)
 
 
 def _setup(options: AgentOptions) -> "Setup":

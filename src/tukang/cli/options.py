@@ -1,104 +1,98 @@
-"""The options that describe an agent, shared by every command that needs one."""
+"""The options that several commands share."""
 
 import dataclasses
 import functools
-import inspect
-from collections.abc import Callable
-from typing import Annotated, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from typer import Argument, Option
+import click
 
-
-def text_option(metavar: str, help: str) -> Any:
-    return Option(metavar=metavar, help=help, show_default=False)
+Function = Callable[..., None]
+Decorator = Callable[[Function], Function]
 
 
-ConfigOption = Annotated[
-    str | None, text_option("FILE", "A TOML file that declares the agent and its journal.")
-]
+def option(name: str, metavar: str, help: str, **more: Any) -> Decorator:
+    return click.option(name, metavar=metavar, help=help, show_default=True, **more)
+
+
+def flag(name: str, help: str) -> Decorator:
+    return click.option(name, is_flag=True, help=help)
+
+
+def _field(metavar: str, help: str, **more: Any) -> Any:
+    default = () if more.get("multiple") else None
+    return dataclasses.field(default=default, metadata={"metavar": metavar, "help": help, **more})
+
+
+def _switch(help: str) -> Any:
+    return dataclasses.field(default=False, metadata={"is_flag": True, "help": help})
 
 
 @dataclasses.dataclass
 class AgentOptions:
-    model: Annotated[
-        str | None,
-        text_option("M", "Such as openai-chat:NAME. Default: $TUKANG_MODEL, else the local model."),
-    ] = None
-    agent: Annotated[
-        str | None, text_option("MODULE:NAME", "An Agent of your own, from a module or a .py file.")
-    ] = None
-    config: ConfigOption = None
-    instructions: Annotated[str | None, text_option("TEXT", "The system prompt.")] = None
-    max_steps: Annotated[int | None, text_option("N", "Steps before the model must answer. Default: 20.")] = (
-        None
+    model: str | None = _field("M", "Such as openai-chat:NAME. Default: $TUKANG_MODEL, else the local model.")
+    agent: str | None = _field("MODULE:NAME", "An Agent of your own, from a module or a .py file.")
+    config: str | None = _field("FILE", "A TOML file that declares the agent and its journal.")
+    instructions: str | None = _field("TEXT", "The system prompt.")
+    max_steps: int | None = _field("N", "Steps before the model must answer. Default: 20.", type=int)
+    files: str | None = _field("DIR", "Let the model read this folder.")
+    write: bool = _switch("Let it change that folder too.")
+    db: str | None = _field("URL", "Let it query this SQLite, PostgreSQL or MySQL database.")
+    db_write: bool = _switch("Let it change rows too, each time with approval.")
+    db_read_url: str | None = _field("URL", "With --db-write, a login that can only read.")
+    email: str | None = _field("URL", "Let it send mail through this SMTP server.")
+    sender: str | None = _field("ADDRESS", "The sender of that mail.")
+    recipient: Sequence[str] = _field(
+        "ADDRESS", "An allowed address or @domain. Can be repeated.", multiple=True
     )
-    files: Annotated[str | None, text_option("DIR", "Let the model read this folder.")] = None
-    write: Annotated[bool, Option("--write", help="Let it change that folder too.")] = False
-    db: Annotated[
-        str | None, text_option("URL", "Let it query this SQLite, PostgreSQL or MySQL database.")
-    ] = None
-    db_write: Annotated[
-        bool, Option("--db-write", help="Let it change rows too, each time with approval.")
-    ] = False
-    db_read_url: Annotated[str | None, text_option("URL", "With --db-write, a login that can only read.")] = (
-        None
-    )
-    email: Annotated[str | None, text_option("URL", "Let it send mail through this SMTP server.")] = None
-    sender: Annotated[str | None, text_option("ADDRESS", "The sender of that mail.")] = None
-    recipient: Annotated[
-        list[str] | None, text_option("ADDRESS", "An allowed address or @domain. Can be repeated.")
-    ] = None
-    web: Annotated[bool, Option("--web", help="Let it fetch pages and search Wikipedia.")] = False
-    search: Annotated[
-        str | None, text_option("SERVICE", "As --web, but search with brave, tavily or a SearXNG URL.")
-    ] = None
-    allow_host: Annotated[list[str] | None, text_option("HOST", "A private host that it may fetch from.")] = (
-        None
-    )
-    weather: Annotated[bool, Option("--weather", help="Let it look up the weather.")] = False
-    code: Annotated[bool, Option("--code", help="Let it run Python in a sandbox.")] = False
-    command: Annotated[
-        list[str] | None, text_option("PROGRAM", "A program that it may run in a sandbox.")
-    ] = None
-    mcp: Annotated[str | None, text_option("FILE", "The MCP servers in this mcpServers JSON file.")] = None
-    summarize: Annotated[bool, Option("--summarize", help="Let it summarise long results.")] = False
-    dry_run: Annotated[bool, Option("--dry-run", help="Run only low-risk calls, and report the rest.")] = (
-        False
-    )
+    web: bool = _switch("Let it fetch pages and search Wikipedia.")
+    search: str | None = _field("SERVICE", "As --web, but search with brave, tavily or a SearXNG URL.")
+    allow_host: Sequence[str] = _field("HOST", "A private host that it may fetch from.", multiple=True)
+    weather: bool = _switch("Let it look up the weather.")
+    code: bool = _switch("Let it run Python in a sandbox.")
+    command: Sequence[str] = _field("PROGRAM", "A program that it may run in a sandbox.", multiple=True)
+    mcp: str | None = _field("FILE", "The MCP servers in this mcpServers JSON file.")
+    summarize: bool = _switch("Let it summarise long results.")
+    dry_run: bool = _switch("Run only low-risk calls, and report the rest.")
 
 
-JournalOption = Annotated[
-    str | None, text_option("PATH", "Where runs are kept. Default: $TUKANG_JOURNAL, else your state folder.")
-]
-RunArgument = Annotated[str, Argument(metavar="RUN", help="The id of a run.")]
-JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
+journal_option = option(
+    "--journal", "PATH", "Where runs are kept. Default: $TUKANG_JOURNAL, else your state folder."
+)
+json_option = flag("--json", "Print JSON.")
+run_argument = click.argument("run_id", metavar="RUN", help="The id of a run.")
+webhook_option = option(
+    "--webhook", "URL", "Announce waiting calls here, signed with $TUKANG_WEBHOOK_SECRET."
+)
 
 
-def with_agent_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Replaces a command's `options` parameter with one option for each field of AgentOptions."""
-    shared = inspect.signature(AgentOptions).parameters
+def limit_option(default: int) -> Decorator:
+    return option("--limit", "N", "How many at most.", type=click.IntRange(1, 10**9), default=default)
+
+
+def with_agent_options(command: Function) -> Function:
+    """Adds an option for each field of AgentOptions, and passes them on as `options`."""
+    fields = dataclasses.fields(AgentOptions)
 
     @functools.wraps(command)
-    def spread(**given: Any) -> None:
-        command(options=AgentOptions(**{name: given.pop(name) for name in shared}), **given)
+    def gather(**given: Any) -> None:
+        command(options=AgentOptions(**{each.name: given.pop(each.name) for each in fields}), **given)
 
-    own = inspect.signature(command).parameters
-    return _taking(
-        spread, [each for name in own for each in (shared.values() if name == "options" else [own[name]])]
-    )
+    for each in reversed(fields):
+        click.option(f"--{each.name.replace('_', '-')}", **each.metadata)(gather)
+    return gather
 
 
-def with_config(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command that needs only a journal the option to find it in a config file."""
+def with_journal(command: Function) -> Function:
+    """For a command that needs only a journal, which it may also find in a config file."""
 
+    @journal_option
+    @option("--config", "FILE", "A TOML file that declares the journal.")
     @functools.wraps(command)
-    def find_journal(config: str | None, **given: Any) -> None:
-        command(**given | {"journal": given["journal"] or configured_journal(config)})
+    def find_journal(journal: str | None, config: str | None, **given: Any) -> None:
+        command(journal=journal or configured_journal(config), **given)
 
-    option = inspect.Parameter(
-        "config", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=ConfigOption
-    )
-    return _taking(find_journal, [*inspect.signature(command).parameters.values(), option])
+    return find_journal
 
 
 def configured_journal(config: str | None) -> str | None:
@@ -107,10 +101,3 @@ def configured_journal(config: str | None) -> str | None:
     from tukang.config import Config
 
     return Config(config).journal
-
-
-def _taking(command: Callable[..., None], parameters: list[inspect.Parameter]) -> Callable[..., None]:
-    by_name = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
-    command.__signature__ = inspect.Signature(by_name)  # type: ignore[attr-defined]
-    command.__annotations__ = {each.name: each.annotation for each in parameters}
-    return command

@@ -1,18 +1,19 @@
 """Commands that run an agent."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NoReturn
 
-import typer
+import click
 
 from tukang.cli.journals import command_line, events_of, existing_journal
 from tukang.cli.options import (
     AgentOptions,
-    JournalOption,
-    JsonOption,
-    RunArgument,
     configured_journal,
-    text_option,
+    journal_option,
+    json_option,
+    option,
+    run_argument,
     with_agent_options,
 )
 from tukang.errors import RunError, TukangError, UsageError
@@ -26,22 +27,23 @@ if TYPE_CHECKING:
 _EXIT_STATUS = {"done": 0, "failed": 1, "paused": 3, "cancelled": 130}
 
 
+@click.argument("prompt", help="What to do, or - to read it from standard input.")
 @with_agent_options
+@journal_option
+@option("--run-id", "ID", "Your own id. Starting twice with it gives one run.")
+@option("--principal", "NAME", "Whom the run acts for.")
+@option("--role", "NAME", "A role of the principal. Can be repeated.", multiple=True)
+@option("--image", "FILE", "An image to go with the prompt.", multiple=True)
+@json_option
 def run(
-    prompt: Annotated[
-        str, typer.Argument(metavar="PROMPT", help="What to do, or - to read it from standard input.")
-    ],
+    prompt: str,
     options: AgentOptions,
-    journal: JournalOption = None,
-    run_id: Annotated[
-        str | None, text_option("ID", "Your own id. Starting twice with it gives one run.")
-    ] = None,
-    principal: Annotated[str | None, text_option("NAME", "Whom the run acts for.")] = None,
-    role: Annotated[
-        list[str] | None, text_option("NAME", "A role of the principal. Can be repeated.")
-    ] = None,
-    image: Annotated[list[str] | None, text_option("FILE", "An image to go with the prompt.")] = None,
-    json: JsonOption = False,
+    journal: str | None,
+    run_id: str | None,
+    principal: str | None,
+    role: Sequence[str],
+    image: Sequence[str],
+    json: bool,
 ) -> None:
     """Answer a prompt, with tools.
 
@@ -54,27 +56,26 @@ def run(
     _follow(
         agent,
         run_id,
-        agent.stream(prompt, run_id=run_id, principal=principal, roles=role or (), images=image or ()),
+        agent.stream(prompt, run_id=run_id, principal=principal, roles=role, images=image),
         json,
     )
 
 
 @with_agent_options
-def chat(
-    options: AgentOptions,
-    journal: JournalOption = None,
-    after: Annotated[str | None, text_option("RUN", "Carry on the conversation of this run.")] = None,
-) -> None:
+@journal_option
+@option("--after", "RUN", "Carry on the conversation of this run.")
+def chat(options: AgentOptions, journal: str | None, after: str | None) -> None:
     """Talk with an agent. Ctrl-C stops an answer, and Ctrl-D leaves."""
     from tukang.cli.chat import converse
 
     converse(_agent(options, journal), after)
 
 
+@run_argument
 @with_agent_options
-def resume(
-    run_id: RunArgument, options: AgentOptions, journal: JournalOption = None, json: JsonOption = False
-) -> None:
+@journal_option
+@json_option
+def resume(run_id: str, options: AgentOptions, journal: str | None, json: bool) -> None:
     """Go on with a run that paused, failed or was killed.
 
     It gets the options that it was started with, and any given here.
@@ -119,7 +120,7 @@ def _follow(agent: "Agent", run_id: str, stream: "RunStream", json: bool) -> Non
         ended = wait_for(watch())
     except KeyboardInterrupt:
         terminal.say(f"\nCancelled. To go on: {how_to_resume}")
-        raise typer.Exit(_EXIT_STATUS["cancelled"]) from None
+        sys.exit(_EXIT_STATUS["cancelled"])
     except TukangError as error:
         if error.run and json:
             _report(error.run, json)
@@ -135,7 +136,7 @@ def _end(run: "Run", journal: "Journal", json: bool) -> NoReturn:
     _report(run, json)
     if run.status == "paused":
         terminal.show_pause(run.pending, run.id, journal)
-    raise typer.Exit(_EXIT_STATUS[run.status])
+    sys.exit(_EXIT_STATUS[run.status])
 
 
 def _report(run: "Run", json: bool) -> None:

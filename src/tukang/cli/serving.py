@@ -8,11 +8,19 @@ import logging
 import os
 import secrets
 import signal
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from typer import Option
+import click
 
-from tukang.cli.options import AgentOptions, JournalOption, text_option, with_agent_options
+from tukang.cli.options import (
+    AgentOptions,
+    flag,
+    journal_option,
+    option,
+    webhook_option,
+    with_agent_options,
+)
 from tukang.errors import MissingExtraError, UsageError
 
 if TYPE_CHECKING:
@@ -20,22 +28,37 @@ if TYPE_CHECKING:
     from tukang.events import Event
 
 _SHORTEST_TOKEN = 16
+_PORT = click.IntRange(0, 65535)
+_server_name = option(
+    "--server-name", "HOST", "Another name by which clients reach this server.", multiple=True
+)
 
 
 @with_agent_options
+@journal_option
+@option("--principal", "NAME", "On whose behalf the client calls.")
+@option("--role", "ROLE", "A role of theirs. Can be repeated.", multiple=True)
+@option("--wait", "SECONDS", "How long to wait for approval.", type=click.FloatRange(0), default=50)
+@click.option(
+    "--elicit/--no-elicit",
+    default=True,
+    help="Ask for approval in a client that can show a form. Default: yes.",
+)
+@flag("--http", "Serve over HTTP, with the token in $TUKANG_TOKEN.")
+@option("--host", "ADDRESS", "Where to listen. Default: 127.0.0.1.")
+@option("--port", "N", "Default: 8765.", type=_PORT)
+@_server_name
 def mcp(
     options: AgentOptions,
-    journal: JournalOption = None,
-    principal: Annotated[str | None, text_option("NAME", "On whose behalf the client calls.")] = None,
-    role: Annotated[list[str] | None, text_option("ROLE", "A role of theirs. Can be repeated.")] = None,
-    wait: Annotated[float, Option(metavar="SECONDS", min=0, help="How long to wait for approval.")] = 50,
-    elicit: Annotated[bool, Option(help="Ask for approval in a client that can show a form.")] = True,
-    http: Annotated[bool, Option("--http", help="Serve over HTTP, with the token in $TUKANG_TOKEN.")] = False,
-    host: Annotated[str | None, text_option("ADDRESS", "Where to listen. Default: 127.0.0.1.")] = None,
-    port: Annotated[int | None, Option(metavar="N", min=0, max=65535, help="Default: 8765.")] = None,
-    server_name: Annotated[
-        list[str] | None, text_option("HOST", "Another name by which clients reach this server.")
-    ] = None,
+    journal: str | None,
+    principal: str | None,
+    role: Sequence[str],
+    wait: float,
+    elicit: bool,
+    http: bool,
+    host: str | None,
+    port: int | None,
+    server_name: Sequence[str],
 ) -> None:
     """Serve the tools to an MCP client, through the policy and the journal."""
     try:
@@ -51,11 +74,9 @@ def mcp(
 
     if not http and (host or port is not None or server_name):
         raise UsageError("--host, --port and --server-name need --http.")
-    roles = role_set(principal, role or ())
+    roles = role_set(principal, role)
     transport = (
-        Http(host or "127.0.0.1", 8765 if port is None else port, server_name or (), _token())
-        if http
-        else Stdio()
+        Http(host or "127.0.0.1", 8765 if port is None else port, server_name, _token()) if http else Stdio()
     )
     agent = _agent(options, journal)
     gateway = Gateway(agent.setup, principal, roles, scope=[scrub_error(repr(options)), os.getcwd()])
@@ -68,24 +89,24 @@ def mcp(
 
 
 @with_agent_options
+@journal_option
+@option("--host", "ADDRESS", "Where to listen.", default="127.0.0.1")
+@option("--port", "N", "0 takes a free one.", type=_PORT, default=8700)
+@_server_name
+@option("--tokens", "FILE", "Named tokens with roles. Default: $TUKANG_TOKEN, else a new one.")
+@option("--max-runs", "N", "How many runs may be in flight.", type=click.IntRange(1), default=2000)
+@webhook_option
+@option("--temporal", "ADDRESS", "Leave the runs to workers there. Default: $TUKANG_TEMPORAL.")
 def serve(
     options: AgentOptions,
-    journal: JournalOption = None,
-    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
-    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes a free one.")] = 8700,
-    server_name: Annotated[
-        list[str] | None, text_option("HOST", "Another name by which clients reach this server.")
-    ] = None,
-    tokens: Annotated[
-        str | None, text_option("FILE", "Named tokens with roles. Default: $TUKANG_TOKEN, else a new one.")
-    ] = None,
-    max_runs: Annotated[int, Option(metavar="N", min=1, help="How many runs may be in flight.")] = 2000,
-    webhook: Annotated[
-        str | None, text_option("URL", "Announce waiting calls here, signed with $TUKANG_WEBHOOK_SECRET.")
-    ] = None,
-    temporal: Annotated[
-        str | None, text_option("ADDRESS", "Leave the runs to workers there. Default: $TUKANG_TEMPORAL.")
-    ] = None,
+    journal: str | None,
+    host: str,
+    port: int,
+    server_name: Sequence[str],
+    tokens: str | None,
+    max_runs: int,
+    webhook: str | None,
+    temporal: str | None,
 ) -> None:
     """Serve the agent over HTTP, with a console for approvals."""
     try:
@@ -105,7 +126,7 @@ def serve(
     # Before the tools are made, so that they know to keep away from the file.
     callers = read_tokens(tokens) if tokens else [Caller(current_user(), _token())]
     service = Service(_served_agent(options, journal, webhook), max_runs, temporal)
-    listener = Listener(host, port, server_name or ())
+    listener = Listener(host, port, server_name)
     server = Server(service, Tokens(callers), listener, lambda: terminal.say(f"Serving at {listener.url}"))
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # The server raises it again once it is done.

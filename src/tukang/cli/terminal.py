@@ -4,8 +4,8 @@ import asyncio
 import os
 import sys
 
+import click
 import msgspec
-import typer
 
 from tukang.argument_text import parse_arguments
 from tukang.cli.journals import command_line
@@ -30,7 +30,7 @@ _COLOURS = {"ok": "green", "confirmed": "green", "dry_run": "cyan", "unknown": "
 
 
 def say(text: str, colour: str | None = None) -> None:
-    typer.secho(text, fg=None if os.environ.get("NO_COLOR") else colour, err=True)
+    click.secho(text, fg=None if os.environ.get("NO_COLOR") else colour, err=True)
 
 
 def describe(event: Event) -> tuple[str, str | None] | None:
@@ -79,7 +79,7 @@ def recount(event: Stored) -> str:
 
 
 def show_json(value: object) -> None:
-    typer.echo(visible(msgspec.json.encode(value).decode()))
+    click.echo(visible(msgspec.json.encode(value).decode()))
 
 
 def show_progress(event: Event) -> None:
@@ -88,7 +88,7 @@ def show_progress(event: Event) -> None:
 
 
 def show_answer(text: str) -> None:
-    typer.echo(inert(text))
+    click.echo(inert(text))
 
 
 def question_text(question: Pending) -> str:
@@ -157,7 +157,7 @@ async def _read_edit() -> dict[str, object] | None:
 
 
 async def _read(prompt: str) -> str:
-    typer.echo(prompt, nl=False, err=True)
+    click.echo(prompt, nl=False, err=True)
     # Not input(): after Ctrl-C, a thread left waiting in it would take the next line.
     loop, typed = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(sys.stdin, typed.set)

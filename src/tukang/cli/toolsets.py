@@ -30,9 +30,9 @@ def toolsets(options: AgentOptions) -> Iterator[ToolSource]:
     if options.db:
         yield toolkit.Database(options.db, write=options.db_write, read_url=options.db_read_url)
     if options.email:
-        yield toolkit.Email(options.email, options.sender or "", options.recipient or [], attachments=folder)
+        yield toolkit.Email(options.email, options.sender or "", options.recipient, attachments=folder)
     if options.web or options.search or options.allow_host:
-        yield toolkit.Web(allow_hosts=options.allow_host or [], **_search_service(options.search))
+        yield toolkit.Web(allow_hosts=options.allow_host, **_search_service(options.search))
     if options.weather:
         yield toolkit.Weather()
     if options.code:

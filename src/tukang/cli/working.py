@@ -1,11 +1,17 @@
 """The command that works in a fleet, and how other commands hand a run to one."""
 
 import os
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Option
+import click
 
-from tukang.cli.options import AgentOptions, JournalOption, text_option, with_agent_options
+from tukang.cli.options import (
+    AgentOptions,
+    journal_option,
+    option,
+    webhook_option,
+    with_agent_options,
+)
 from tukang.errors import UsageError
 from tukang.runners import MANAGED
 
@@ -19,16 +25,12 @@ _ADDRESS = "TUKANG_TEMPORAL"
 
 
 @with_agent_options
+@journal_option
+@option("--temporal", "HOST:PORT", f"The Temporal server. Default: ${_ADDRESS}.")
+@option("--max-runs", "N", "How many runs at once.", type=click.IntRange(1, 100_000), default=100)
+@webhook_option
 def worker(
-    options: AgentOptions,
-    journal: JournalOption = None,
-    temporal: Annotated[
-        str | None, text_option("HOST:PORT", f"The Temporal server. Default: ${_ADDRESS}.")
-    ] = None,
-    max_runs: Annotated[int, Option(metavar="N", min=1, max=100_000, help="How many runs at once.")] = 100,
-    webhook: Annotated[
-        str | None, text_option("URL", "Announce waiting calls here, signed with $TUKANG_WEBHOOK_SECRET.")
-    ] = None,
+    options: AgentOptions, journal: str | None, temporal: str | None, max_runs: int, webhook: str | None
 ) -> None:
     """Take on the runs of a fleet, until SIGTERM or Ctrl-C."""
     import asyncio
