@@ -139,7 +139,7 @@ class Anthropic(HttpModel):
             body += b',"tools":', tools
         body += b',"messages":[', b",".join(filter(None, encoded_history(request, self._to_wire))), b"]}"
         reader = partial(MessagesReader, request.tools, names, self.origin, on_text)
-        return Prepared(self._url, b"".join(body), reader)
+        return Prepared(self._url, body, reader)
 
     def _options(self, request: Request, stream: bool) -> dict[str, Any]:
         budget = (self.settings.get("thinking") or {}).get("budget_tokens") or 0

@@ -75,7 +75,7 @@ class Gemini(HttpModel):
         options = self._options(request)
         body.append(b"," + encode(options)[1:] if options else b"}")
         url = self._urls[on_text is not None]
-        return Prepared(url, b"".join(body), lambda: GeminiReader(names, self.origin, on_text))
+        return Prepared(url, body, lambda: GeminiReader(names, self.origin, on_text))
 
     def _has(self, ability: str) -> bool:
         return not (ability in self.lacking and re.search(self.lacking[ability], self.name))

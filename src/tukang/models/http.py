@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
-import io
 import os
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import aiohttp
+from aiohttp.abc import AbstractStreamWriter
 from msgspec import Struct
 from multidict import CIMultiDict
 from yarl import URL
@@ -24,7 +24,6 @@ from tukang.models.wire import Reader, ReportedError, encode
 
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError)
 _SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie", re.IGNORECASE)
-_LARGEST_SINGLE_WRITE = 2**20
 
 
 class Provider(Struct, frozen=True):
@@ -43,8 +42,28 @@ class Prepared(Struct):
     """One request in a protocol's terms."""
 
     url: URL
-    body: bytes
+    parts: list[bytes]
     new_reader: Callable[[], Reader]
+
+    @property
+    def body(self) -> bytes:
+        return b"".join(self.parts)
+
+
+class _Body(aiohttp.Payload):
+    """Joined only to be sent, so that all the runs that wait for a reply share one copy of their tools."""
+
+    _autoclose = True
+
+    def __init__(self, prepared: Prepared) -> None:
+        super().__init__(prepared)
+        self._prepared, self._size = prepared, sum(map(len, prepared.parts))
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return self._prepared.body.decode(encoding, errors)
+
+    async def write(self, writer: AbstractStreamWriter) -> None:
+        await writer.write(self._prepared.body)
 
 
 class HttpModel:
@@ -126,11 +145,10 @@ class HttpModel:
                 return await self._exchange(session, prepared, reader)
 
     async def _exchange(self, session: aiohttp.ClientSession, prepared: Prepared, reader: Reader) -> Reply:
-        body = prepared.body
         try:
             response = await session.post(
                 prepared.url,
-                data=body if len(body) <= _LARGEST_SINGLE_WRITE else io.BytesIO(body),
+                data=_Body(prepared),
                 headers=self._headers,
                 timeout=self._timeout,
                 proxy=self._proxy,

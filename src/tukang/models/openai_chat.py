@@ -72,7 +72,7 @@ class OpenAIChat(HttpModel):
         if request.instructions:
             body += encode({"role": "system", "content": request.instructions}), b","
         body += b",".join(encoded_turns(request, self, self._to_wire)), b"]}"
-        return Prepared(self._url, b"".join(body), lambda: ChatReader(names, self.origin, on_text))
+        return Prepared(self._url, body, lambda: ChatReader(names, self.origin, on_text))
 
     def _options(self, request: Request, stream: bool) -> dict[str, Any]:
         usage = {"include_usage": True} if self.quirks.stream_options else None

@@ -46,7 +46,7 @@ class OpenAIResponses(HttpModel):
         if request.instructions:  # As a message, since some models do not cache the `instructions` field.
             body += encode({"role": "system", "content": request.instructions}), b","
         body += b",".join(encoded_history(request, self._to_wire)), b"]}"
-        return Prepared(self._url, b"".join(body), lambda: ResponsesReader(names, self.origin, on_text))
+        return Prepared(self._url, body, lambda: ResponsesReader(names, self.origin, on_text))
 
     def _options(self, request: Request, stream: bool) -> dict[str, Any]:
         options = {"model": self.name, "store": False, **self.settings, "stream": stream or None}
