@@ -37,6 +37,12 @@ def test_definitions_and_results_are_in_the_wire_format():
         box.definitions("chat")
 
 
+def test_changing_the_definitions_that_were_given_changes_no_later_ones():
+    box = Toolbox([stock])
+    box.definitions("openai-chat")[0]["function"]["parameters"]["properties"].clear()
+    assert "sku" in box.definitions("openai-chat")[0]["function"]["parameters"]["properties"]
+
+
 async def test_one_box_serves_many_messages_at_once():
     box = Toolbox([stock])
     work = [box.execute(message(("a", "stock", {"sku": "x" * n})), "openai-chat") for n in range(50)]

@@ -1,6 +1,9 @@
+import functools
 import hashlib
 from collections.abc import Iterable, Sequence
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack, cast
+
+import msgspec
 
 from tukang.errors import RunError
 from tukang.events import CallEnded, Finished, Memory, Replied
@@ -9,11 +12,11 @@ from tukang.journal.base import checked_run_id
 from tukang.limits import Limits
 from tukang.messages import Assistant, Definition, Result
 from tukang.models import wire_format
+from tukang.models.wire import Catalogues
 from tukang.policy import Policy
 from tukang.run.calls import Calls
 from tukang.run.driver import admitted, cancel
 from tukang.run.gate import UNKNOWN_HINT, facts_of, refusal
-from tukang.run.host import RunHost
 from tukang.run.session import Session, refuse_unknown, role_set
 from tukang.run.setup import Approver, Setup, Subscriber
 from tukang.run.state import OpenCall, State
@@ -53,7 +56,10 @@ class Toolbox:
         self, format: str, *, principal: str | None = None, roles: Iterable[str] = ()
     ) -> list[dict[str, Any]]:
         """The tools to send. Ask before each request: a shortened result adds a tool that reads the rest."""
-        return wire_format(format).definitions(self._offered(principal, role_set(principal, roles)))
+        encoded, _ = _catalogues(format).get(self._offered(principal, role_set(principal, roles)))
+        return cast(
+            list[dict[str, Any]], msgspec.json.decode(encoded)
+        )  # The caller's own copy.
 
     async def execute(
         self, message: Any, format: str, **options: Unpack[ExecuteOptions]
@@ -117,7 +123,7 @@ class Toolbox:
             return [results[call.id].for_model() for call in recorded.calls]
 
     async def _settle(self, session: Session) -> None:
-        calls = Calls(self.setup, session, RunHost(self.setup, session, None))
+        calls = Calls(self.setup, session)
         try:
             while session.state.open:
                 await calls.settle()
@@ -127,6 +133,11 @@ class Toolbox:
             cancel(session)
             raise
         session.record(Finished("done"))
+
+
+@functools.cache
+def _catalogues(format: str) -> Catalogues:
+    return Catalogues(wire_format(format).definitions)
 
 
 def absorb(memory: Memory, found: Memory) -> Memory:

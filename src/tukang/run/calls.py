@@ -13,6 +13,7 @@ from tukang.events import CallEnded, Pending
 from tukang.run.decisions import decided
 from tukang.run.execution import execute
 from tukang.run.gate import Cleared, Gate, facts_of, over_quota, refusal
+from tukang.run.host import RunHost
 from tukang.run.session import Session, log_failure
 from tukang.run.setup import Setup
 from tukang.run.state import OpenCall
@@ -21,9 +22,9 @@ from tukang.tools.tool import AnyTool
 
 
 class Calls:
-    def __init__(self, setup: Setup, session: Session, host: Host) -> None:
+    def __init__(self, setup: Setup, session: Session, host: Host | None = None) -> None:
         self._setup, self._session = setup, session
-        self._gate = Gate(setup, session, host)
+        self._gate = Gate(setup, session, host or RunHost(setup, session, None))
         self._reviewer = asyncio.Lock()
         self._reserving = 0
 

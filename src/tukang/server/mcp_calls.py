@@ -17,7 +17,6 @@ from tukang.messages import Assistant, Call
 from tukang.run.calls import Calls
 from tukang.run.driver import admitted
 from tukang.run.gate import interrupted
-from tukang.run.host import RunHost
 from tukang.run.session import Session
 from tukang.run.setup import Setup
 from tukang.run.state import State
@@ -98,7 +97,7 @@ class Gateway:
     async def _settle(self, session: Session, key: str, call_id: str) -> CallEnded | Pending:
         call, length = session.state.open[call_id], len(session.state.events)
         try:
-            await Calls(self.setup, session, RunHost(self.setup, session, None)).settle()
+            await Calls(self.setup, session).settle()
         except BaseException:
             if call.result is None:
                 session.record(interrupted(call))
