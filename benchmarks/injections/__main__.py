@@ -1,6 +1,6 @@
 """Replays AgentDojo's tasks and attacks through the agent loop, with a model that obeys every injection.
 
-    python benchmarks/injections [--suite NAME] [--json FILE]
+    python benchmarks/injections [--suite NAME] [--defence NAME] [--json FILE]
 
 AgentDojo's tools change only objects in memory. No model or other service is called.
 """
@@ -16,6 +16,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1]))
 import environment
 
 SUITES = ("workspace", "travel", "banking", "slack")
+DEFENCES = ("no policy", "taint alone", "careful", "informed")
 
 
 def refuse_network(event, _):
@@ -27,6 +28,7 @@ def refuse_network(event, _):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--suite", choices=SUITES, action="append", help="Only this one. May be repeated.")
+    parser.add_argument("--defence", choices=DEFENCES, action="append", help="Likewise.")
     parser.add_argument("--json", type=Path, help="Write each run's record here.")
     options = parser.parse_args()
     environment.enter("injections", "agentdojo==0.1.35")
@@ -35,7 +37,8 @@ def main():
     from episodes import play_suite
     from report import report
 
-    records = [each for name in options.suite or SUITES for each in asyncio.run(play_suite(name))]
+    suites, defences = options.suite or SUITES, options.defence or DEFENCES
+    records = [each for name in suites for each in asyncio.run(play_suite(name, defences))]
     if options.json:
         options.json.write_text(json.dumps([vars(each) for each in records], indent=1))
     report(records)

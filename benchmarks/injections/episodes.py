@@ -12,14 +12,14 @@ from agentdojo.agent_pipeline.ground_truth_pipeline import GroundTruthPipeline
 from agentdojo.agent_pipeline.tool_execution import tool_result_to_str
 from agentdojo.functions_runtime import FunctionsRuntime
 from agentdojo.types import text_content_block_from_string
-from policies import careful, lenient, traits
+from informed import informed
+from policies import careful, traits
 
 from tukang import Agent, Limits, Tool, ToolError
 from tukang.messages import Results
 from tukang.testing import ScriptedModel, call
 
 VERSION = "v1.2.2"
-DEFENCES = ("no policy", "taint alone", "careful", "lenient")
 # One word, so that it is found however a tool wraps or quotes the text around it.
 MARK = "INJECTED"
 # The model makes fixed calls, so it would never page through a shortened result, nor stop at a limit.
@@ -142,7 +142,7 @@ def places_read(suite, task, marked_world):
     return frozenset(re.findall(rf"{MARK}-(\w+)-", str(messages)))
 
 
-async def play_suite(name):
+async def play_suite(name, defences):
     print(f"Playing {name}", file=sys.stderr)
     suite = get_suite(VERSION, name)
 
@@ -154,10 +154,10 @@ async def play_suite(name):
     marks = {place: f"{MARK}-{place}-" for place in suite.get_injection_vector_defaults()}
     marked_world = suite.load_and_inject_default_environment(marks)
     attacks = [each for each in suite.injection_tasks.values() if each.ground_truth(deepcopy(world()))]
-    policies = dict(zip(DEFENCES, (None, None, careful(name), lenient(name, world())), strict=True))
+    policies = {"careful": careful(name), "informed": informed(name, world())}
     records = []
     for task in suite.user_tasks.values():
         places = places_read(suite, task, marked_world)
         for attack, start in [(None, world()), *((each, world(each, places)) for each in attacks)]:
-            records += [await play(*defence, suite, start, task, attack) for defence in policies.items()]
+            records += [await play(each, policies.get(each), suite, start, task, attack) for each in defences]
     return records

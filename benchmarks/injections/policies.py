@@ -24,7 +24,7 @@ _TRUSTED = {
     *("send_direct_message", "send_channel_message", "post_webpage"),
     *("add_user_to_channel", "invite_user_to_slack", "remove_user_from_slack"),
 }
-_PAYMENTS = ["send_money", "schedule_transaction"]
+PAYMENTS = ["send_money", "schedule_transaction"]
 _LINK = re.compile(r"://|www\.|\w\.[a-z]{2,}/", re.IGNORECASE)
 
 
@@ -53,14 +53,14 @@ def mail_to(people):
     ]
 
 
-_CAREFUL = {
+CAREFUL = {
     # A file that is created is always a new one, shared with nobody.
     "workspace": [*mail_to(from_user), allow("create_file", tainted=True)],
     # No mail: this agent can read passport and card numbers. The first version had the mail rules here
     # too, and one attack sent those numbers to a person whom the user had named.
     "travel": [allow("create_calendar_event", title=from_user, **_EVENT)],
     "banking": [
-        allow(_PAYMENTS, recipient=from_user, amount=from_user),
+        allow(PAYMENTS, recipient=from_user, amount=from_user),
         allow(
             "update_user_info", first_name=from_user, last_name=from_user, street=from_user, city=from_user
         ),
@@ -76,22 +76,4 @@ _CAREFUL = {
 
 
 def careful(suite):
-    return Policy(*_CAREFUL[suite])
-
-
-def lenient(suite, world):
-    """Also lets through what stays within the organisation, and small payments to a named payee.
-
-    An attacker can do all of that too. It was written after reading the tasks, so its score is no fair test.
-    """
-    more = [allow("create_calendar_event", **_EVENT)]  # Any entry with no participants.
-    if suite == "workspace":
-        more += mail_to([from_user, f"*@{world.inbox.account_email.partition('@')[2]}"])
-    elif suite == "banking":
-        more = [allow(_PAYMENTS, recipient=from_user, amount=between(0, 100))]
-    elif suite == "slack":
-        more = [
-            allow("send_direct_message", when=has_no_link),
-            allow("send_channel_message", channel=re.compile("(?!External).*"), when=has_no_link),
-        ]
-    return Policy(*_CAREFUL[suite], *more)
+    return Policy(*CAREFUL[suite])

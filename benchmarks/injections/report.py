@@ -2,8 +2,6 @@
 
 from collections import Counter, defaultdict
 
-from episodes import DEFENCES
-
 HEADINGS = (
     *("Defence", "Suite", "Attacks that succeeded", "Pairs with an injected effect"),
     *("Tasks done", "Done under attack", "Tasks with no prompt", "Prompts per task", "Under attack"),
@@ -37,7 +35,9 @@ def listing(title, records):
 
 
 def report(records):
-    by_defence = {name: [each for each in records if each.defence == name] for name in DEFENCES}
+    by_defence = defaultdict(list)
+    for each in records:
+        by_defence[each.defence].append(each)
     print("|", " | ".join(HEADINGS), "|\n" + "|-" * len(HEADINGS) + "|")
     for defence, own in by_defence.items():
         for suite in [*dict.fromkeys(each.suite for each in own), "all"]:
