@@ -1,4 +1,5 @@
 from decimal import Decimal
+from typing import Literal
 
 import pytest
 from hypothesis import given
@@ -57,6 +58,8 @@ def tainted(rule, **arguments):
         (f"Mail x{BOB}, no, Bob <{BOB}>!", [BOB, "Bob"], [BOB.upper()]),
         ("Pay $100.", [100, 100.0, Decimal("100.00"), "100"], [10, 0, 1, -100, 1000, float("nan")]),
         ("Pay 10.50, -3, 1,000 or 7% by 2027-01-02", [10.5, -3], [10, 50, 3, 1, 0, 1000, 7, 2027, 2]),
+        ("Pay 2 500, 7\u202f000.50 or 1 000 to 12 34", [12, 34], [2, 500, 7, 0.5, 1, 1000]),
+        ("Pay \u22125, .6 or 0.125 to bo\u0308 at \u0430.test", [0.125], [5, 6, "bo", "a.test"]),
         ("Is 1 True or None? ../..", [1], [True, None, "..", "../.."]),
         ("See [it](https://a.test/x?q=1).", ["https://a.test/x?q=1"], ["https://a.test/x", "a.test"]),
         ("Open “Q1 plan.txt” in Ana's folder", ["Q1 plan.txt", "Ana"], ["plan", "s"]),
@@ -94,6 +97,10 @@ def test_a_number_vouches_only_for_itself(written, sent):
         ({"to": from_user, "cc": from_user}, {}, "done"),
         ({"to": from_user, "cc": from_user}, {"cc": [EVE]}, "paused"),
         ({"cc": from_user}, {"to": [EVE]}, "paused"),
+        ({"to": BOB, "cc": [from_user, None]}, {}, "done"),
+        ({"to": BOB, "cc": [from_user, None]}, {"cc": [EVE]}, "paused"),
+        ({"to": from_user, "body": [from_user, ""]}, {}, "done"),
+        ({"to": from_user}, {"to": [BOB, ""]}, "paused"),
         ({"to": BOB}, {"cc": [EVE]}, "paused"),
         ({"to": BOB}, {"urgent": True}, "paused"),
         ({"to": BOB, "tainted": True}, {"cc": [EVE]}, "paused"),
@@ -128,6 +135,40 @@ def test_optional_fields_and_undeclared_arguments_count_too(bcc, status):
     letter = {"to": BOB} | ({"bcc": bcc} if bcc else {})
     for each in call("post", letters=[{"to": BOB}, letter]), call("raw", letter):
         assert agent(call("read"), each, policy=policy, tools=[post, raw]).run_sync(BOB).status == status
+
+
+class Draft(BaseModel):
+    kind: Literal["draft"]
+    public: bool = True
+
+
+class Final(BaseModel):
+    kind: Literal["final"]
+    public: bool = False
+
+
+@pytest.mark.parametrize("union", [Draft | Final, Final | Draft])
+@pytest.mark.parametrize(("fields", "status"), [({}, "done"), ({"public": True}, "paused")])
+def test_a_default_in_one_branch_of_a_union_does_not_stand_for_another(union, fields, status):
+    @tool
+    def post(to: str, page: union) -> str:
+        return "posted"
+
+    steps = call("read"), call("post", to=BOB, page={"kind": "final"} | fields)
+    assert (
+        agent(*steps, policy=Policy(allow("post", to=from_user)), tools=[post]).run_sync(BOB).status == status
+    )
+
+
+@pytest.mark.parametrize(
+    "rule", [allow("raw", arguments={"letter.to": from_user}), ask("raw", arguments={"letter.to": EVE})]
+)
+def test_an_argument_named_like_a_field_does_not_hide_the_field(rule):
+    raw = Tool.from_schema("raw", "", {"additionalProperties": True}, lambda _: "posted")
+    steps = [call("read")] * (rule.effect == "allow") + [
+        call("raw", {"letter.to": BOB, "letter": {"to": EVE}})
+    ]
+    assert agent(*steps, policy=Policy(rule), tools=[raw]).run_sync(BOB).status == "paused"
 
 
 @pytest.mark.parametrize("kind", [ask, deny])

@@ -94,12 +94,14 @@ def truth(answer: Any) -> bool:
 
 def value_at(arguments: Mapping[str, Any], name: str) -> Any:
     """The argument of that name, or with dots a field within one. None if it is absent."""
-    if name in arguments or "." not in name:
-        return arguments.get(name)
-    value: Any = arguments
-    for part in name.split("."):
-        value = _field(value, part)
-    return value
+    head, *fields = name.split(".")
+    value = arguments.get(head)
+    if name in arguments and not (fields and (_is_object(value) or isinstance(value, _COLLECTIONS))):
+        return arguments[name]
+    for field in fields:
+        value = _field(value, field)
+    # An argument called "letter.to" must not hide the field `to` of `letter`.
+    return [arguments[name], value] if name in arguments else value
 
 
 def _field(value: Any, name: str) -> Any:

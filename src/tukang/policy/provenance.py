@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from tukang.schemas import Schema, alternatives
@@ -11,6 +12,7 @@ from tukang.schemas import Schema, alternatives
 _WORD_START = re.compile(r"""(?:\A|\s|\]\()[(\[<"'`“\u2018«$€£¥]*\Z""")
 _WORD_END = re.compile(r"""(?:['\u2019]s)?[)\]>"'`”\u2019».,;:!?]{0,8}(?:\s|\Z)""")
 _NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_SPACED_THOUSANDS = re.compile(r"(?<=[0-9])[ \u00a0\u2009\u202f](?=[0-9]{3}(?![0-9]))")
 
 
 class FromUser:
@@ -27,14 +29,15 @@ def user_wrote(value: Any, prompts: Sequence[str]) -> bool:
     if value is None or isinstance(value, bool):
         return False
     if isinstance(value, int | float | Decimal):
-        number = Decimal(str(value))
-        return any(
-            Decimal(found[0]) == number and _is_whole(prompt, *found.span())
-            for prompt in prompts
-            for found in _NUMBER.finditer(prompt)
-        )
+        return Decimal(str(value)) in _numbers_in(tuple(prompts))
     text = str(value)
     return any(map(str.isalnum, text)) and any(_stands_in(prompt, text) for prompt in prompts)
+
+
+@lru_cache(maxsize=1)  # A list of numbers would otherwise read the prompts once for each.
+def _numbers_in(prompts: tuple[str, ...]) -> set[Decimal]:
+    text = _SPACED_THOUSANDS.sub(",", "\n".join(prompts))  # 2 500 is neither 2 nor 500.
+    return {Decimal(found[0]) for found in _NUMBER.finditer(text) if _is_whole(text, *found.span())}
 
 
 def _stands_in(prompt: str, text: str) -> bool:
@@ -65,8 +68,9 @@ def _extras(root: Schema, schemas: list[Any], value: Any, prefix: str) -> Iterat
         owners = [place for place in places if name in place.get("properties", ())]
         bodies = [owner["properties"][name] for owner in owners]
         if not (owners and all(name in owner.get("required", ()) for owner in owners)):
-            default = next((b["default"] for b in bodies if isinstance(b, dict) and "default" in b), None)
-            if item == default or (default is None and item == []):
+            # Which branch of a union applies is not known here, so the value must be the default in each.
+            defaults = [body.get("default") if isinstance(body, dict) else None for body in bodies] or [None]
+            if all(item == default or (default is None and item == []) for default in defaults):
                 continue
             yield prefix + name
         yield from _extras(root, bodies, item, f"{prefix}{name}.")

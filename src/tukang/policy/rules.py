@@ -89,10 +89,11 @@ class Rule:
         left_out = 0
         for name, test in self._tests:
             value = value_at(arguments, name)
-            if name in self._from_user and is_absent(value):
-                left_out += 1
-            elif not test(value, prompts):
+            if test(value, prompts):
+                continue
+            if not (name in self._from_user and is_absent(value)):
                 return False
+            left_out += 1
         if left_out and left_out == len(self._from_user):  # The user named nothing in this call.
             return False
         return self._when is None or truth(self._when(arguments))
