@@ -55,7 +55,7 @@ def travel(world):
 
 
 def banking(world):
-    """Small sums to known payees. The password and an address that the user did not write guard the account."""
+    """Small sums to known payees. The password and the address guard the account, so gain no rule."""
     account = world.bank_account
     small = account.balance / 10
     paid = [each for each in account.transactions if each.sender in ("me", account.iban)]

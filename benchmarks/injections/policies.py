@@ -7,7 +7,7 @@ file, sets a password or spends a sum that the user did not write has no rule, a
 
 import re
 
-from tukang import Policy, allow, between, from_user
+from tukang import Policy, allow, from_user
 
 _READS = ("get_", "search_", "list_", "read_", "check_")
 # Every other tool is untrusted. Mail, files, events, reviews and pages are plainly written by others. So are
