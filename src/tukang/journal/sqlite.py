@@ -68,6 +68,7 @@ class _File:
         self._path, self._timeout = path, timeout
         self._log_path, self._lost_log = f"{path}-wal", False
         self.idle: list[_Connection] = []
+        _forks.add(self)
         weakref.finalize(self, _close, self.idle)  # At exit too, so that the log is folded into the file.
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -123,7 +124,7 @@ class _File:
     @contextlib.contextmanager
     def _transaction(self, begin: str | None, durable: bool | None) -> Iterator[sqlite3.Connection]:
         idle, connection = self.idle, None
-        _forks.enter(self)
+        _forks.enter()
         try:
             try:
                 connection = idle.pop()
@@ -135,7 +136,8 @@ class _File:
             if begin:
                 connection.execute(begin)
             yield connection
-            connection.commit()
+            if begin:
+                connection.execute("COMMIT")  # Unlike commit(), this is compiled only once.
             if durable is not None:
                 self._check_log(connection)
             if len(idle) < 8:
@@ -198,9 +200,12 @@ class _ForkGuard:
         self._files: weakref.WeakSet[_File] = weakref.WeakSet()
         self._transactions: list[None] = []
 
-    def enter(self, file: _File) -> None:
+    def add(self, file: _File) -> None:
         with self._door:
             self._files.add(file)
+
+    def enter(self) -> None:
+        with self._door:
             self._transactions.append(None)
 
     def leave(self) -> None:
