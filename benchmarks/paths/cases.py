@@ -9,7 +9,7 @@ from typing import NamedTuple
 from overhead.workloads import Workload, make_tool
 from server import Job
 
-from tukang import Agent, Policy, Toolbox, deny, models
+from tukang import Agent, Policy, Toolbox, deny, models, tool
 
 MODELS = {
     "openai-chat": models.OpenAIChat,
@@ -61,6 +61,8 @@ class Cases:
         }
         cases = [Case(title, STEP, run, steps) for title, run in by_step.items()]
         cases.append(Case(DISK, DISK, self.loop(journal=self.journal), steps))
+        reading = self.loop(journal=self.journal, tools=[tool(each, risk="low") for each in self.tools])
+        cases.append(Case("Stored on disk, low-risk tools", DISK, reading, steps))
         cases.append(Case("`Toolbox` with `run_id`, on disk", DISK, self.toolbox(True, self.journal), steps))
         chunks = 2000 * self.scale
         text, arguments = Job(1, self.job.tools, chunks), Job(2, self.job.tools, chunks, in_call=True)
