@@ -57,9 +57,7 @@ class Toolbox:
     ) -> list[dict[str, Any]]:
         """The tools to send. Ask before each request: a shortened result adds a tool that reads the rest."""
         encoded, _ = _catalogues(format).get(self._offered(principal, role_set(principal, roles)))
-        return cast(
-            list[dict[str, Any]], msgspec.json.decode(encoded)
-        )  # The caller's own copy.
+        return cast(list[dict[str, Any]], msgspec.json.decode(encoded))  # The caller's own copy.
 
     async def execute(
         self, message: Any, format: str, **options: Unpack[ExecuteOptions]

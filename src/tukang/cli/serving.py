@@ -3,10 +3,8 @@
 import contextlib
 import dataclasses
 import functools
-import hashlib
 import logging
 import os
-import secrets
 import signal
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -135,6 +133,8 @@ def serve(
 
 
 def _served_agent(options: AgentOptions, journal: str | None, webhook: str | None) -> "Agent":
+    import hashlib
+
     import platformdirs
 
     from tukang.cli.building import build
@@ -172,6 +172,8 @@ def _announce(agent: "Agent", event: "Event") -> None:
 
 
 def _token() -> str:
+    import secrets
+
     from tukang.cli import terminal
     from tukang.confidential import add_secret
 
