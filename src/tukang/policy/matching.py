@@ -144,4 +144,6 @@ def _compile_one(condition: Any, surely: bool) -> Test:
 
 
 def _is_object(value: Any) -> bool:
+    if type(value) is str:  # The usual case, for which the other tests are slow.
+        return False
     return isinstance(value, Mapping) or dataclasses.is_dataclass(value) or hasattr(value, "model_dump")

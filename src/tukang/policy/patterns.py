@@ -1,6 +1,7 @@
 """Patterns on text that a tool may read as a path, a URL or a list of addresses."""
 
 import fnmatch
+import functools
 import posixpath
 import re
 from collections.abc import Callable
@@ -61,17 +62,23 @@ def _surely(text: str, fits: Fits) -> bool:
 
 
 def _possibly(text: str, fits: Fits) -> bool:
+    return any(map(fits, _readings(text)))
+
+
+@functools.lru_cache(8)  # Every rule asks about the same few arguments.
+def _readings(text: str) -> frozenset[str]:
     spellings = _spellings(text)
     spellings |= {_DRESSED_HOST.sub(r"\1\2/", each) for each in spellings}
-    return any(map(fits, spellings | set(map(_resolved, spellings))))
+    return spellings.union(map(_resolved, spellings))
 
 
-def _spellings(text: str) -> set[str]:
+@functools.lru_cache(8)
+def _spellings(text: str) -> frozenset[str]:
     spellings = {text, text.strip()}
     if re.search(r"[/\\%]", text):
         for respell in _RESPELLINGS:
             spellings |= set(map(respell, spellings))
-    return spellings
+    return frozenset(spellings)
 
 
 def _resolved(text: str) -> str:
