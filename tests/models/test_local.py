@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tukang.errors import MissingExtraError, ModelError, UsageError
-from tukang.messages import Assistant, Call, Definition, Request, Result, Results, User
+from tukang.messages import Assistant, Call, Definition, Request, Result, Results, Usage, User
 from tukang.models import local, local_engine
 from tukang.models.local import Local, is_looping
 from tukang.models.local_template import Template
@@ -96,7 +96,9 @@ async def test_a_prompt_past_the_context_is_refused(cache):
     assert caught.value.kind == "context_full"
 
 
-async def test_a_planned_call_is_to_the_named_tool_and_fits_its_schema(cache, monkeypatch):
+@pytest.mark.parametrize("clear_lead", [-99, 99], ids=["direct", "planned"])
+async def test_a_call_is_to_the_named_tool_and_fits_its_schema(cache, clear_lead, monkeypatch):
+    monkeypatch.setattr(local, "CLEAR_LEAD", clear_lead)
     short = "Request: Paint it blue.\nNext: Paint.\n\n"
     monkeypatch.setattr("tukang.models.prompted_plan._EXAMPLES", short)  # The real ones take seconds to read.
     tools = (Definition("wait", "", {}), Definition("paint", "", COLOUR))
@@ -197,14 +199,51 @@ def test_rows_that_are_only_alike_are_no_loop():
     assert not any(is_looping(table[:end]) for end in range(len(table)))
 
 
-async def test_a_call_planned_twice_in_one_step_is_made_once(monkeypatch):
-    class Doubling:
-        async def generate(self, job, on_text):
-            calls = [{"name": "paint", "arguments": {"colour": colour}} for colour in ("red", "red", "blue")]
-            on_text(f" Paint.\n<tool_call>{json.dumps(calls)}</tool_call>")
-            return {"finished": True, "usage": [1, 1, 0]}
+class Canned:
+    """An engine with a set lead, which paints red, red again and blue."""
 
-    monkeypatch.setattr(Local, "_engine", lambda self: Doubling())
-    request = Request([User("Paint.")], "", (Definition("paint", "Paints.", COLOUR),))
-    reply = await Local()._plan_and_act(request, SimpleNamespace(escape=str), None)
-    assert [json.loads(call.arguments)["colour"] for call in reply.message.calls] == ["red", "blue"]
+    def __init__(self, lead):
+        self._lead, self.prompts = lead, []
+
+    async def lead(self, prompt, opening):
+        return self._lead, Usage(10, 1)
+
+    async def generate(self, job, on_text):
+        calls = [{"name": "paint", "arguments": {"colour": colour}} for colour in ("red", "red", "blue")]
+        self.prompts.append(prompt := job["prompt"])
+        if prompt.endswith("Next:"):
+            on_text(f" Paint.\n<tool_call>{json.dumps(calls)}</tool_call>")
+        else:
+            on_text(json.dumps(calls)[1:] if job["grammars"] else "An answer.")
+        return {"finished": True, "usage": [100, 1, 0]}
+
+
+PAINTED = [Assistant("", (Call("1", "paint", "{}"),)), Results((Result("1", "paint", "Done."),))]
+
+
+@pytest.mark.parametrize(
+    ("lead", "choice", "history", "ending", "tokens"),
+    [
+        (9, "auto", [], "<tool_call>[", 110),
+        (3.5, "auto", [], "Next:", 110),
+        (-1, "auto", [], "Paint.", 110),
+        (-1, "required", [], "Next:", 110),
+        (9, "auto", PAINTED, "Next:", 100),
+    ],
+)
+async def test_the_lead_picks_calls_a_plan_or_an_answer(lead, choice, history, ending, tokens, monkeypatch):
+    engine = Canned(lead)
+    monkeypatch.setattr(Local, "_engine", lambda self: engine)
+    template = SimpleNamespace(escape=str, render=lambda request: request.messages[-1].text)
+    request = Request([User("Paint."), *history], "", (Definition("paint", "Paints.", COLOUR),), choice)
+    reply = await Local()._call_or_answer(request, template, None)
+    (prompt,) = engine.prompts
+    assert prompt.endswith(ending) and reply.usage.input_tokens == tokens
+    colours = [json.loads(call.arguments)["colour"] for call in reply.message.calls]
+    assert (colours, reply.message.stop) == ([] if ending == "Paint." else ["red", "blue"], "end")
+
+
+async def test_the_lead_is_positive_only_for_the_likeliest_start(cache):
+    engine = small(cache)._engine()
+    (likely, usage), (unlikely, _) = [await engine.lead("A B C D E F G", start) for start in (" H", "<")]
+    assert likely > 0 > unlikely and usage.input_tokens == 7

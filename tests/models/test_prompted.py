@@ -9,6 +9,7 @@ from tukang.argument_text import parse_arguments
 from tukang.errors import ToolError
 from tukang.messages import Assistant, Call, Definition, Reply, Request, Result, Results, User
 from tukang.models.prompted import Prompted
+from tukang.models.prompted_direct import direct_request
 from tukang.models.prompted_plan import answer_request, plan_prompt
 from tukang.models.prompted_text import ProseStream, escaper, read_calls
 from tukang.toolkit import calculate
@@ -137,7 +138,7 @@ async def test_no_text_can_forge_a_marker():
     async def prompts(text):
         model, request = Plain(""), conversation(text)
         await Prompted(model).reply(request)
-        plain = [model.requests[0], answer_request(request, escaper())]
+        plain = [model.requests[0], answer_request(request, escaper()), direct_request(request, escaper())]
         parts = [part for r in plain for part in (r.instructions, *(message.text for message in r.messages))]
         return "\n".join([*parts, plan_prompt(request, escaper())])
 

@@ -11,7 +11,8 @@ from platformdirs import user_cache_path
 from tukang.errors import MissingExtraError, ModelError, UsageError
 from tukang.messages import Assistant, Reply, Request, Results, Usage, User
 from tukang.models.base import OnText
-from tukang.models.local_grammar import plan_grammars, template_grammars
+from tukang.models.local_grammar import list_grammars, plan_grammars, template_grammars
+from tukang.models.prompted_direct import CLEAR_LEAD, NO_LEAD, direct_request
 from tukang.models.prompted_plan import PLANNED, answer_request, plan_prompt
 from tukang.models.prompted_text import OPEN, callable_tools, read_calls, reply_with_calls
 from tukang.models.wire import without_images
@@ -64,7 +65,7 @@ class Local:
         self.context_tokens = facts["context_tokens"]
         template = self._template = self._template or await in_thread(_read_template, facts["folder"])
         if not template.has_tools:
-            return await self._plan_and_act(request, template, on_text)
+            return await self._call_or_answer(request, template, on_text)
         prompt = template.render(request)
         if not callable_tools(request):
             return await self._generate(prompt, [], on_text)
@@ -75,23 +76,40 @@ class Local:
         """Give the model's memory back. The next request loads it again."""
         await self._engine().close()
 
-    async def _plan_and_act(self, request: Request, template: "Template", on_text: OnText | None) -> Reply:
+    async def _call_or_answer(self, request: Request, template: "Template", on_text: OnText | None) -> Reply:
         usage = Usage()
         if callable_tools(request):
-            planned = await self._generate(
-                plan_prompt(request, template.escape), plan_grammars(request), None
-            )
-            step, usage = read_calls(planned.message), planned.usage
+            written = await self._next_step(request, template)
+            step, usage = read_calls(written.message), written.usage
             if step.calls or step.stop == "cut":
                 # A small model is apt to write one call twice. If it means to, it can ask again next step.
                 calls = tuple(dict.fromkeys(step.calls))
                 return Reply(Assistant("", calls, step.stop, PLANNED, step.text.strip()), usage)
-        answer = await self._generate(template.render(answer_request(request, template.escape)), [], on_text)
+        answer = await self._answer(request, template, on_text)
         return Reply(answer.message, usage + answer.usage)
 
-    async def _generate(self, prompt: str, grammars: list[str], on_text: OnText | None) -> Reply:
-        job = {"prompt": prompt, "grammars": grammars, "max_tokens": self._max_tokens}
-        text = ""
+    async def _next_step(self, request: Request, template: "Template") -> Reply:
+        """Text that holds the calls to make, if any. The model plans them unless they are plain to it."""
+        usage = Usage()
+        if isinstance(request.messages[-1], User):
+            prompt = template.render(direct_request(request, template.escape))
+            lead, usage = await self._engine().lead(prompt, OPEN)
+            if lead >= CLEAR_LEAD:
+                direct = await self._generate(prompt, list_grammars(request), None, start=f"{OPEN}[")
+                return Reply(direct.message, usage + direct.usage)
+            if lead < NO_LEAD and request.tool_choice == "auto":
+                return Reply(Assistant(), usage)
+        planned = await self._generate(plan_prompt(request, template.escape), plan_grammars(request), None)
+        return Reply(planned.message, usage + planned.usage)
+
+    async def _answer(self, request: Request, template: "Template", on_text: OnText | None) -> Reply:
+        return await self._generate(template.render(answer_request(request, template.escape)), [], on_text)
+
+    async def _generate(
+        self, prompt: str, grammars: list[str], on_text: OnText | None, start: str = ""
+    ) -> Reply:
+        job = {"prompt": prompt + start, "grammars": grammars, "max_tokens": self._max_tokens}
+        text = start
 
         def collect(piece: str) -> None:
             nonlocal text

@@ -20,6 +20,7 @@ from typing import Any
 import psutil
 
 from tukang.errors import ModelError
+from tukang.messages import Usage
 from tukang.models.base import OnText
 from tukang.threads import settle_from_thread
 
@@ -62,6 +63,11 @@ class Engine:
             return ending
         finally:
             outcome.cancel()
+
+    async def lead(self, prompt: str, opening: str) -> tuple[float, Usage]:
+        """The log of the odds that the reply starts as `opening` does, against its likeliest other start."""
+        ending = await self._submit(lambda: self._generate({"prompt": prompt, "opening": opening}))
+        return ending["lead"], Usage(*ending["usage"])
 
     async def close(self) -> None:
         await self._submit(self._stop)
@@ -111,7 +117,7 @@ class Engine:
                 self._stop()
         return self._facts
 
-    def _generate(self, job: dict[str, Any], on_text: OnText) -> Any:
+    def _generate(self, job: dict[str, Any], on_text: Callable[[str], object] = str) -> Any:
         self._load()
         assert self._process and self._process.stdin
         self._process.stdin.write(json.dumps(job).encode() + b"\n")

@@ -21,6 +21,11 @@ def plan_grammars(request: Request) -> list[str]:
     return _with_calls(request, start, rf"PLAN: / [^<{{\s][^\n<]{{0,400}}/ & ~/ {ANSWER}.*/")
 
 
+def list_grammars(request: Request) -> list[str]:
+    """The rest of a list of calls that has been opened."""
+    return _with_calls(request, 'start: call (", " call)* "]"')
+
+
 def template_grammars(request: Request, marker_tokens: dict[str, int]) -> list[str]:
     """Calls as tool templates have them, each between its own markers; or, where the model is free, prose."""
     opener, closer = (f"<[{marker_tokens[m]}]>" if m in marker_tokens else f'"{m}"' for m in (OPEN, CLOSE))

@@ -33,6 +33,8 @@ def _generate(runner: Any, job: dict[str, Any], send: Send) -> None:
     length = len(runner.tokenize_text(job["prompt"], True, None))
     if length >= context:
         raise ModelError(f"The prompt has {length} tokens, and the model takes {context}.", "context_full")
+    if "opening" in job:
+        return send("done", _weigh(runner, job["prompt"], job["opening"]))
     *preferred, last = job["grammars"] or [None]
     for grammar in (*preferred, last):
         request = mistralrs.ChatCompletionRequest(
@@ -56,9 +58,22 @@ def _relay(chunks: Any, send: Send) -> None:
     for chunk in chunks:
         if text := chunk.choices[0].delta.content:
             send("text", text)
-    usage, details = chunk.usage, chunk.usage.prompt_tokens_details
-    tokens = [usage.prompt_tokens, usage.completion_tokens, details.cached_tokens if details else 0]
-    send("done", {"finished": chunk.choices[0].finish_reason == "stop", "usage": tokens})
+    send("done", {"finished": chunk.choices[0].finish_reason == "stop", "usage": _tokens(chunk.usage)})
+
+
+def _weigh(runner: Any, prompt: str, opening: str) -> dict[str, Any]:
+    request = mistralrs.ChatCompletionRequest(
+        messages=prompt, model="default", max_tokens=1, temperature=1, logprobs=True, top_logprobs=8
+    )
+    response = runner.send_chat_completion_request(request)
+    odds = {each.token: each.logprob for each in response.choices[0].logprobs.content[0].top_logprobs}
+    own = odds.pop(runner.tokenize_text(opening, False, None)[0], min(odds.values()))
+    return {"lead": own - max(odds.values()), "usage": _tokens(response.usage)}
+
+
+def _tokens(usage: Any) -> list[int]:
+    details = usage.prompt_tokens_details
+    return [usage.prompt_tokens, usage.completion_tokens, details.cached_tokens if details else 0]
 
 
 def _read_jobs(jobs: SimpleQueue[str]) -> None:

@@ -1,6 +1,6 @@
 """Prompts for a small model that completes text: it says what to do next in a sentence, and then does it.
 
-Asked for a call outright, such a model picks tools almost at random, and cannot tell when it is done.
+Asked for a call outright, such a model cannot tell which of several steps comes first, or when it is done.
 """
 
 import json
@@ -140,8 +140,8 @@ def _history_lines(message: Message, escape: Escape) -> Iterator[str]:
     elif isinstance(message, Results):
         yield from (escape(_entry("Result", result.content)) for result in message.results)
     elif message.calls:
-        plan = message.native if message.origin == PLANNED else "Use the tools."
-        yield escape(_entry("Next", plan))
+        plan = message.native if message.origin == PLANNED else ""
+        yield escape(_entry("Next", plan or "Use the tools."))
         yield write_calls(message.calls, escape)
     else:
         yield escape(_entry("Next", f"{ANSWER}: {message.text}"))
