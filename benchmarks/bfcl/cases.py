@@ -1,10 +1,10 @@
 """Reads the Berkeley Function Calling Leaderboard (Apache-2.0) from its package, bfcl-eval."""
 
 import json
-import subprocess
 import sys
 from dataclasses import dataclass
-from pathlib import Path
+
+import environment
 
 from tukang import Tool
 from tukang.schemas import rewrite
@@ -21,9 +21,12 @@ _TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 @dataclass(frozen=True)
 class Case:
     id: str
+    category: str
     messages: list[dict]
     functions: list[dict]
     """Each has a name, a description and parameters, with types as JSON Schema spells them."""
+    originals: list[dict]
+    """The same, as BFCL spells them."""
     answers: list[dict]
     """The expected calls, each as {tool: {argument: [accepted values]}}. Empty where BFCL gives none."""
 
@@ -32,17 +35,18 @@ class Case:
         return "\n".join(each["content"] for each in self.messages if each["role"] == "user")
 
 
-def data_folder():
+def package_folder():
     """Installs the package on first use, apart from everything else and without its dependencies."""
-    target = Path(__file__).parent / ".venv" / VERSION
+    target = environment.folder(f"bfcl-{VERSION}")
     if not target.exists():
-        install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", sys.executable]
-        subprocess.run([*install, "--no-deps", "--target", target, f"bfcl-eval=={VERSION}"], check=True)
-    return target / "bfcl_eval" / "data"
+        environment.install(
+            "--python", sys.executable, "--no-deps", "--target", target, f"bfcl-eval=={VERSION}"
+        )
+    return target
 
 
 def load(*categories):
-    folder, cases = data_folder(), []
+    folder, cases = package_folder() / "bfcl_eval" / "data", []
     for category in categories:
         name = f"BFCL_v4_{category}.json"
         key = folder / "possible_answer" / name
@@ -51,7 +55,8 @@ def load(*categories):
             functions = [
                 each | {"parameters": rewrite(each["parameters"], _standard)} for each in row["function"]
             ]
-            cases.append(Case(row["id"], row["question"][0], functions, answers.get(row["id"], [])))
+            expected = answers.get(row["id"], [])
+            cases.append(Case(row["id"], category, row["question"][0], functions, row["function"], expected))
     return cases
 
 
