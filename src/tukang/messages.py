@@ -11,6 +11,8 @@ from msgspec import Struct, field
 from tukang.argument_text import parse_arguments
 from tukang.errors import ToolError, UsageError
 
+Stop = Literal["end", "cut", "refused"]
+
 
 class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
     """Tokens. Input includes those read from and written to a cache, and output includes reasoning."""
@@ -72,12 +74,15 @@ class Call(Struct, frozen=True, gc=False):
     name: str
     arguments: str
 
-    def replayable_arguments(self) -> str:
-        """The text of a valid JSON object, since servers reject a history that holds anything else."""
+    def replayable_object(self) -> dict[str, Any]:
+        """The arguments, or none if they are not an object, since servers reject any other history."""
         try:
-            return json.dumps(parse_arguments(self.arguments), ensure_ascii=False, separators=(",", ":"))
+            return parse_arguments(self.arguments)
         except ToolError:
-            return "{}"
+            return {}
+
+    def replayable_arguments(self) -> str:
+        return json.dumps(self.replayable_object(), ensure_ascii=False, separators=(",", ":"))
 
 
 class Result(Struct, frozen=True, omit_defaults=True):
@@ -96,7 +101,7 @@ class User(Struct, frozen=True, omit_defaults=True, tag="user", tag_field="role"
 class Assistant(Struct, frozen=True, omit_defaults=True, tag="assistant", tag_field="role"):
     text: str = ""
     calls: tuple[Call, ...] = ()
-    stop: Literal["end", "cut", "refused"] = "end"
+    stop: Stop = "end"
     """After "cut" (out of tokens, or a stream that ended early) and "refused", no call runs."""
     origin: str = ""
     """The model that `native` came from, and the only one that it is sent back to."""

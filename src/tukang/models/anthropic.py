@@ -1,7 +1,6 @@
 """Anthropic's Messages."""
 
 import copy
-import json
 import os
 import re
 from collections.abc import Mapping
@@ -19,7 +18,14 @@ from tukang.models.anthropic_format import MessagesReader, content, result_block
 from tukang.models.anthropic_tools import USUAL, Allowance, definitions, output_format, wire_key
 from tukang.models.base import OnText
 from tukang.models.http import HttpModel, Prepared, Provider
-from tukang.models.wire import Catalogues, digest, encode, encoded_history, portable_name
+from tukang.models.wire import (
+    Catalogues,
+    accepted_id,
+    body_parts,
+    encode,
+    encoded_history,
+    portable_name,
+)
 
 _VERSION, _VERSION_WITH_SAMPLING = "2026-10-21", "2023-06-01"
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
@@ -126,18 +132,16 @@ class Anthropic(HttpModel):
                 request.memo[output_format, allowance] = known
             _, answer_format, allowance = known
             if answer_format:
-                options["output_config"] = {"format": answer_format, **options.get("output_config", {})}
+                options["output_config"] = {"format": answer_format, **(options.get("output_config") or {})}
         tools, names = _catalogues(allowance).get(request.tools)
         # The marker in the options follows the conversation. This one lets runs share what precedes it.
-        marker = {"cache_control": options["cache_control"]} if "cache_control" in options else {}
+        marker = {"cache_control": options["cache_control"]} if options["cache_control"] else {}
         if request.instructions.strip():
             options["system"] = [{"type": "text", "text": request.instructions, **marker}]
         elif marker and request.tools:
             tools = b"%b,%b]" % (tools[:-2], encode(marker)[1:])
-        body = [encode(options)[:-1]]
-        if request.tools:
-            body += b',"tools":', tools
-        body += b',"messages":[', b",".join(filter(None, encoded_history(request, self._to_wire))), b"]}"
+        history = filter(None, encoded_history(request, self._to_wire))
+        body = body_parts(options, tools if request.tools else None, b"messages", history)
         reader = partial(MessagesReader, request.tools, names, self.origin, on_text)
         return Prepared(self._url, body, reader)
 
@@ -157,11 +161,11 @@ class Anthropic(HttpModel):
             options["tool_choice"] = (
                 {"type": "tool", "name": portable_name(only)} if only else {"type": "any"}
             )
-        return {name: value for name, value in options.items() if value is not None}
+        return options
 
     def _to_wire(self, message: Message) -> list[dict[str, Any]]:
         if isinstance(message, Results):
-            results = [result_block(_wire_id(result.call_id), result) for result in message.results]
+            results = [result_block(accepted_id(result.call_id, _ID), result) for result in message.results]
             return [{"role": "user", "content": results}]
         if isinstance(message, User):
             return [{"role": "user", "content": content(message.text, message.images)}]
@@ -199,10 +203,6 @@ def _joined(first: Reply, second: Reply) -> Reply:
     return Reply(message, first.usage + second.usage)
 
 
-def _wire_id(call_id: str) -> str:
-    return call_id if _ID.fullmatch(call_id) else digest(call_id)
-
-
 def _wire_call(call: Call) -> dict[str, Any]:
-    arguments = {wire_key(key): value for key, value in json.loads(call.replayable_arguments()).items()}
-    return {"id": _wire_id(call.id), "name": portable_name(call.name), "input": arguments}
+    arguments = {wire_key(key): value for key, value in call.replayable_object().items()}
+    return {"id": accepted_id(call.id, _ID), "name": portable_name(call.name), "input": arguments}

@@ -1,21 +1,20 @@
 """The JSON of Anthropic's Messages: results, and replies whole or streamed."""
 
-import json
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct, field
 
-from tukang.errors import ModelError, UsageError
-from tukang.messages import Assistant, Call, Definition, Image, Reply, Result, Usage
+from tukang.errors import UsageError
+from tukang.messages import Assistant, Call, Definition, Image, Reply, Result, Stop, Usage
 from tukang.models.anthropic_tools import definitions, strict_obstacle, with_original_keys
 from tukang.models.base import OnText
-from tukang.models.wire import Reader, ReportedError, argument_text, decode, original_names
+from tukang.models.wire import Reader, ReportedError, argument_text, decode, no_message, original_names
 
 __all__ = ["definitions", "read_reply", "result_messages", "strict_obstacle"]
 
-_STOPS: dict[str, Literal["cut", "refused"]] = {
+_STOPS: dict[str, Stop] = {
     "max_tokens": "cut",
     "model_context_window_exceeded": "cut",
     "schema_enforcement_failed": "cut",
@@ -88,7 +87,7 @@ class _Draft(Struct):
             return {name: value for name, value in block.items() if name not in ("id", "name", "input")}
         for name, pieces in self.pieces.items():
             if name == "input":
-                block[name] = json.loads(Call("", "", self.arguments()).replayable_arguments())
+                block[name] = Call("", "", self.arguments()).replayable_object()
             else:
                 block[name] = (block.get(name) or "") + "".join(pieces)
         return block | {"citations": self.citations} if self.citations else block
@@ -104,10 +103,8 @@ class MessagesReader(Reader):
     def __init__(
         self, tools: tuple[Definition, ...], names: dict[str, str], origin: str, on_text: OnText | None
     ) -> None:
-        super().__init__(on_text)
+        super().__init__(names, origin, on_text)
         self._tools = tools
-        self._names = names
-        self._origin = origin
         self._drafts: list[_Draft] = []
         self._draft_at: dict[int, _Draft] = {}
         self._stop_reason = ""
@@ -118,8 +115,7 @@ class MessagesReader(Reader):
         if message.error:
             raise ReportedError(body)
         if message.content is None:
-            text = body[:10_000].decode(errors="replace")
-            raise ModelError(f"The reply holds no message: {text}", "bad_reply")
+            raise no_message(body)
         self._read_message(message)
         self.complete = True
 
@@ -182,19 +178,18 @@ class MessagesReader(Reader):
 
     def reply(self) -> Reply:
         calls = tuple(self._call(draft) for draft in self._drafts if draft.head.type == "tool_use")
-        stop: Literal["end", "cut", "refused"] = _STOPS.get(self._stop_reason, "end")
+        stop = _STOPS.get(self._stop_reason, "end")
         if not self.complete or any(not each.closed for each in self._drafts if each.head.type == "tool_use"):
             stop = "refused" if stop == "refused" else "cut"
         native = self._native(paused=self._stop_reason == "pause_turn" and not calls)
-        message = Assistant("".join(self.text), calls, stop, self._origin if native else "", native)
         usage = self._usage
         read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
         sent = (usage.input_tokens or 0) + read + written
-        return Reply(message, Usage(sent, usage.output_tokens or 0, read, written))
+        return Reply(self.message(calls, stop, native), Usage(sent, usage.output_tokens or 0, read, written))
 
     def _call(self, draft: _Draft) -> Call:
         name = str(draft.head.name)
-        name = self._names.get(name, name)
+        name = self.names.get(name, name)
         return Call(str(draft.head.id or ""), name, with_original_keys(draft.arguments(), name, self._tools))
 
     def _native(self, paused: bool) -> dict[str, Any] | None:
@@ -216,11 +211,7 @@ def read_reply(message: dict[str, Any] | list[Any], tools: tuple[Definition, ...
     if isinstance(message["content"], str):
         return Assistant(message["content"])
     reader = MessagesReader(tools, original_names(tools), "", None)
-    try:
-        # Escaped, so that half a surrogate pair in the arguments is refused and not replaced.
-        reader.read_body(json.dumps(message).encode())
-    except (ModelError, ReportedError, TypeError) as error:
-        raise UsageError(f"{expected}. {error!s:.300}") from None
+    reader.read_data(message, expected)
     return reader.reply().message
 
 

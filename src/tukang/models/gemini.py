@@ -1,6 +1,5 @@
 """Google's Gemini API."""
 
-import json
 import os
 import re
 from collections.abc import Mapping
@@ -133,7 +132,7 @@ class _History:
         self._given_ids = {}
         for part, call in zip(calling, message.calls, strict=True):
             self._given_ids[call.id] = part["functionCall"].get("id", "")
-            written = {"name": portable_name(call.name), "args": json.loads(call.replayable_arguments())}
+            written = {"name": portable_name(call.name), "args": call.replayable_object()}
             part["functionCall"] = part["functionCall"] | written
         if calling:
             calling[0].setdefault("thoughtSignature", _UNSIGNED)

@@ -1,16 +1,15 @@
 """The JSON of the Gemini API: tools, results, and the replies that a loop of your own passes in."""
 
-import json
 import re
 from collections.abc import Sequence
 from typing import Any
 
-from tukang.errors import ModelError, UsageError
+from tukang.errors import UsageError
 from tukang.messages import Assistant, Call, Definition, Image, Result
 from tukang.models.gemini_reader import GeminiReader
 from tukang.models.strict import Rules, adapt
-from tukang.models.wire import ReportedError, original_names, portable_name
-from tukang.schemas import Schema, rewrite
+from tukang.models.wire import original_names, portable_name
+from tukang.schemas import Schema
 
 _RULES = Rules(
     describe=frozenset({"examples", "format", "exclusiveMinimum", "exclusiveMaximum"}), const_as_enum=True
@@ -24,14 +23,7 @@ def strict_obstacle(definition: Definition) -> str:
 
 
 def adapted_schema(schema: Schema) -> Schema:
-    adapted: Schema = rewrite(adapt(schema, _RULES), _reference_alone)
-    return adapted
-
-
-def _reference_alone(node: Schema) -> Schema:
-    if "$ref" in node and len(node) > 1 and "anyOf" not in node:
-        node["anyOf"] = [{"$ref": node.pop("$ref")}]
-    return node
+    return adapt(schema, _RULES)
 
 
 def definitions(tools: tuple[Definition, ...]) -> list[dict[str, Any]]:
@@ -62,22 +54,22 @@ def _with_camel_keys(value: Any) -> Any:
 def read_reply(message: dict[str, Any] | list[Any], tools: tuple[Definition, ...]) -> Assistant:
     """Read a response, a candidate, a content or its parts. Only the first two show a cut-off reply."""
     expected = "Expected a Gemini response, candidate, content or list of parts"
-    reader = GeminiReader(original_names(tools), "", None)
+    found = {"parts": message} if isinstance(message, list) else message
+    if not isinstance(found, dict):
+        raise UsageError(f"{expected}, not {type(message).__name__}.")
     try:
-        found = {"parts": message} if isinstance(message, list) else message
-        if not isinstance(found, dict):
-            raise UsageError(f"{expected}, not {type(message).__name__}.")
         found = _with_camel_keys(found)
-        if "parts" in found or found.get("role") == "model":
-            found = {"content": found, "finishReason": "STOP"}
-        if not found.keys() & {"candidates", "promptFeedback"}:
-            found = {"candidates": [found]}
-        # `str` is for the bytes of a signature, which stays in the caller's own history.
-        reader.read_body(json.dumps(found, default=str).encode())
-    except (ModelError, ReportedError, TypeError, RecursionError) as error:
+    except (TypeError, RecursionError) as error:
         raise UsageError(f"{expected}. {error!s:.300}") from None
+    if "parts" in found or found.get("role") == "model":
+        found = {"content": found, "finishReason": "STOP"}
+    if not found.keys() & {"candidates", "promptFeedback"}:
+        found = {"candidates": [found]}
+    reader = GeminiReader(original_names(tools), "", None)
+    # `str` is for the bytes of a signature, which stays in the caller's own history.
+    reader.read_data(found, expected, default=str)
     # Only the calls that were really made: the caller's history could pair no other with a result.
-    return Assistant("".join(reader.text), tuple(reader.calls), reader.stop)
+    return reader.message(reader.calls, reader.stop)
 
 
 def image_part(image: Image) -> dict[str, Any]:

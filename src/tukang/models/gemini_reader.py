@@ -2,19 +2,19 @@
 
 import re
 from itertools import groupby
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
 from tukang.errors import ModelError
-from tukang.messages import Assistant, Call, Reply, Usage
+from tukang.messages import Call, Reply, Stop, Usage
 from tukang.models.base import OnText
-from tukang.models.wire import Reader, ReportedError, argument_text, decode, encode
+from tukang.models.wire import Reader, ReportedError, argument_text, decode, encode, no_message
 
 _BOTCHED = {"MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "TOO_MANY_TOOL_CALLS", "UNEXPECTED_TOOL_CALL"}
 # Every other reason is a filter of some kind.
-_STOPS: dict[str, Literal["end", "cut", "refused"]] = {
+_STOPS: dict[str, Stop] = {
     "STOP": "end",
     **dict.fromkeys(("MAX_TOKENS", "CONTINUATION", *_BOTCHED), "cut"),
 }
@@ -77,11 +77,9 @@ class GeminiReader(Reader):
     """`native` is the turn's parts in order. A call's part holds only its signature and given id."""
 
     def __init__(self, names: dict[str, str], origin: str, on_text: OnText | None) -> None:
-        super().__init__(on_text)
+        super().__init__(names, origin, on_text)
         self.calls: list[Call] = []
-        self.stop: Literal["end", "cut", "refused"] = "cut"
-        self._names = names
-        self._origin = origin
+        self.stop: Stop = "cut"
         self._parts: list[dict[str, Any]] = []
         self._botched: Call | None = None
         self._usage = Usage()
@@ -92,8 +90,7 @@ class GeminiReader(Reader):
         for response in responses:
             self._read(response)
         if not (self.complete or self._parts):
-            text = body[:10_000].decode(errors="replace")
-            raise ModelError(f"The reply holds no message: {text}", "bad_reply")
+            raise no_message(body)
         if not (self.complete or isinstance(found, list)):  # A list is a stream, which must say it ended.
             self.complete, self.stop = True, "end"
 
@@ -124,8 +121,7 @@ class GeminiReader(Reader):
         part = decode(_PART, bytes(raw))
         kept: dict[str, Any]
         if call := part.function_call:
-            name = call.name or ""
-            self.calls.append(Call(call.id or "", self._names.get(name, name), argument_text(call.args)))
+            self.calls.append(self.call(call.id or "", call.name or "", argument_text(call.args)))
             kept = {"functionCall": {"id": call.id} if call.id else {}}
         elif part.text is None:
             kept = decode(_OTHER_PART, bytes(raw))
@@ -145,17 +141,15 @@ class GeminiReader(Reader):
         if reason in _BOTCHED and not self.calls:
             # Gemini withholds the call. This one takes its place, so that the model hears what was wrong.
             # Its arguments are not JSON, so it can never run.
-            named = (self._names[word] for word in re.findall(r"[\w-]+", explanation) if word in self._names)
+            named = (self.names[word] for word in re.findall(r"[\w-]+", explanation) if word in self.names)
             self._botched = Call("", next(named, reason.lower()), f"{reason}. {explanation}".strip())
 
     def reply(self) -> Reply:
-        text = "".join(self.text)
         if self._botched:
-            return Reply(Assistant(text, (self._botched,)), self._usage)
+            return Reply(self.message([self._botched], "end"), self._usage)
         parts = _joined(self._parts)
-        if all(part.keys() == {"text"} or part == {"functionCall": {}} for part in parts):
-            return Reply(Assistant(text, tuple(self.calls), self.stop), self._usage)
-        return Reply(Assistant(text, tuple(self.calls), self.stop, self._origin, parts), self._usage)
+        is_plain = all(part.keys() == {"text"} or part == {"functionCall": {}} for part in parts)
+        return Reply(self.message(self.calls, self.stop, None if is_plain else parts), self._usage)
 
 
 def _joined(parts: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -18,9 +18,16 @@ from tukang.models.openai_chat_format import (
     result_message,
     user_message,
 )
-from tukang.models.openai_shared import described
+from tukang.models.openai_shared import described, system_turns
 from tukang.models.presets import PRESETS, quirks_at
-from tukang.models.wire import Catalogues, digest, encode, encoded_turns, portable_name, without_images
+from tukang.models.wire import (
+    Catalogues,
+    accepted_id,
+    body_parts,
+    encoded_turns,
+    portable_name,
+    without_images,
+)
 
 _MOST_CALLS = 128
 _USUAL_ID = re.compile(r".{1,40}")
@@ -65,13 +72,9 @@ class OpenAIChat(HttpModel):
 
     def prepare(self, request: Request, on_text: OnText | None) -> Prepared:
         tools, names = _catalogues[self.quirks.strict].get(request.tools)
-        body = [encode(self._options(request, stream=on_text is not None))[:-1]]
-        if request.tools:
-            body += b',"tools":', tools
-        body.append(b',"messages":[')
-        if request.instructions:
-            body += encode({"role": "system", "content": request.instructions}), b","
-        body += b",".join(encoded_turns(request, self, self._to_wire)), b"]}"
+        options = self._options(request, stream=on_text is not None)
+        history = system_turns(request.instructions) + encoded_turns(request, self, self._to_wire)
+        body = body_parts(options, tools if request.tools else None, b"messages", history)
         return Prepared(self._url, body, lambda: ChatReader(names, self.origin, on_text))
 
     def _options(self, request: Request, stream: bool) -> dict[str, Any]:
@@ -88,7 +91,7 @@ class OpenAIChat(HttpModel):
             options["tool_choice"] = self._tool_choice(request)
         else:
             options.pop("parallel_tool_calls", None)
-        return {name: value for name, value in options.items() if value is not None}
+        return options
 
     def _tool_choice(self, request: Request) -> str | dict[str, Any] | None:
         if request.tool_choice == "none":
@@ -133,8 +136,7 @@ class OpenAIChat(HttpModel):
         return turn
 
     def _wire_id(self, call_id: str) -> str:
-        accepted = _NINE_CHARACTER_ID if self.quirks.nine_character_ids else _USUAL_ID
-        return call_id if accepted.fullmatch(call_id) else digest(call_id)
+        return accepted_id(call_id, _NINE_CHARACTER_ID if self.quirks.nine_character_ids else _USUAL_ID)
 
     def _wire_call(self, call: Call) -> dict[str, Any]:
         function = {"name": portable_name(call.name), "arguments": call.replayable_arguments()}

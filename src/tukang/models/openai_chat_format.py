@@ -1,15 +1,14 @@
 """The JSON of Chat Completions: tools, results, and replies as all kinds of servers write them."""
 
-import json
 import re
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct, field
 
-from tukang.errors import ModelError, UsageError
-from tukang.messages import Assistant, Call, Definition, Image, Reply, Result, Usage
+from tukang.errors import UsageError
+from tukang.messages import Assistant, Call, Definition, Image, Reply, Result, Stop, Usage
 from tukang.models.base import OnText
 from tukang.models.openai_shared import data_url, described
 from tukang.models.openai_shared import strict_obstacle as strict_obstacle
@@ -19,11 +18,12 @@ from tukang.models.wire import (
     argument_text,
     decode,
     encode,
+    no_message,
     original_names,
     portable_name,
 )
 
-_STOPS: dict[str, Literal["cut", "refused"]] = {
+_STOPS: dict[str, Stop] = {
     "length": "cut",
     "model_length": "cut",
     "content_filter": "refused",
@@ -100,16 +100,14 @@ _COMPLETION = msgspec.json.Decoder(_Completion, strict=False)
 
 class ChatReader(Reader):
     def __init__(self, names: dict[str, str], origin: str, on_text: OnText | None) -> None:
-        super().__init__(on_text)
-        self._names = names
-        self._origin = origin
+        super().__init__(names, origin, on_text)
         self._drafts: list[_Draft] = []
         self._draft_at: dict[int | None, _Draft] = {}
         self._draft_with: dict[tuple[int | None, str], _Draft] = {}
         self._reasoning: dict[str, list[str]] = {}
         self._details: list[tuple[dict[str, Any], dict[str, list[str]]]] = []
         self._extra_content: Any = None
-        self._stop: Literal["end", "cut", "refused"] = "end"
+        self._stop: Stop = "end"
         self._usage = _Usage()
 
     def read_body(self, body: bytes) -> None:
@@ -117,8 +115,7 @@ class ChatReader(Reader):
         if not (completion.choices and (completion.choices[0].message or completion.choices[0].error)):
             if completion.error:
                 raise ReportedError(body)
-            text = body[:10_000].decode(errors="replace")
-            raise ModelError(f"The reply holds no message: {text}", "bad_reply")
+            raise no_message(body)
         self._read(completion)
         self.complete = True
 
@@ -209,13 +206,8 @@ class ChatReader(Reader):
         return True
 
     def reply(self) -> Reply:
-        calls = tuple(
-            Call(draft.id, self._names.get(draft.name, draft.name), "".join(draft.arguments))
-            for draft in self._drafts
-        )
-        native = self._native()
-        stop = self._stop if self.complete else "cut"
-        message = Assistant("".join(self.text), calls, stop, self._origin if native else "", native)
+        calls = (self.call(draft.id, draft.name, "".join(draft.arguments)) for draft in self._drafts)
+        message = self.message(calls, self._stop if self.complete else "cut", self._native())
         usage, details = self._usage, self._usage.prompt_tokens_details
         cached = (details.cached_tokens if details else 0) or usage.prompt_cache_hit_tokens
         return Reply(message, Usage(usage.prompt_tokens or 0, usage.completion_tokens or 0, cached or 0))
@@ -276,11 +268,7 @@ def read_reply(message: dict[str, Any], tools: tuple[Definition, ...]) -> Assist
     if "choices" not in message:
         message = {"choices": [message if "message" in message else {"message": message}]}
     reader = ChatReader(original_names(tools), "", None)
-    try:
-        # Escaped, so that half a surrogate pair in the arguments is refused and not replaced.
-        reader.read_body(json.dumps(message).encode())
-    except (ModelError, ReportedError, TypeError) as error:
-        raise UsageError(f"{expected}. {error!s:.300}") from None
+    reader.read_data(message, expected)
     return reader.reply().message
 
 

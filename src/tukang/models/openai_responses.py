@@ -1,5 +1,6 @@
 """OpenAI's Responses API. Nothing is stored there, so each request carries the whole conversation."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -7,10 +8,16 @@ from tukang.messages import Assistant, Call, Message, Request, Results, User
 from tukang.models.base import OnText
 from tukang.models.http import HttpModel, Prepared, Provider
 from tukang.models.openai_responses_format import ResponsesReader, content, definitions, result_item
-from tukang.models.openai_shared import described
-from tukang.models.wire import Catalogues, digest, encode, encoded_history, portable_name
+from tukang.models.openai_shared import described, system_turns
+from tukang.models.wire import (
+    Catalogues,
+    accepted_id,
+    body_parts,
+    encoded_history,
+    portable_name,
+)
 
-_LONGEST_ID = 64
+_ID = re.compile(r".{1,64}")
 _catalogues = {strict: Catalogues(partial(definitions, strict=strict)) for strict in (False, True)}
 
 
@@ -39,13 +46,10 @@ class OpenAIResponses(HttpModel):
 
     def prepare(self, request: Request, on_text: OnText | None) -> Prepared:
         tools, names = _catalogues[self._strict].get(request.tools)
-        body = [encode(self._options(request, stream=on_text is not None))[:-1]]
-        if request.tools:
-            body += b',"tools":', tools
-        body.append(b',"input":[')
-        if request.instructions:  # As a message, since some models do not cache the `instructions` field.
-            body += encode({"role": "system", "content": request.instructions}), b","
-        body += b",".join(encoded_history(request, self._to_wire)), b"]}"
+        options = self._options(request, stream=on_text is not None)
+        # The instructions go as a message, since some models do not cache the `instructions` field.
+        history = system_turns(request.instructions) + encoded_history(request, self._to_wire)
+        body = body_parts(options, tools if request.tools else None, b"input", history)
         return Prepared(self._url, body, lambda: ResponsesReader(names, self.origin, on_text))
 
     def _options(self, request: Request, stream: bool) -> dict[str, Any]:
@@ -59,11 +63,11 @@ class OpenAIResponses(HttpModel):
             options["tool_choice"] = {"type": "function", "name": portable_name(request.only_tool)}
         elif request.tool_choice != "auto":
             options["tool_choice"] = request.tool_choice
-        return {name: value for name, value in options.items() if value is not None}
+        return options
 
     def _to_wire(self, message: Message) -> list[dict[str, Any]]:
         if isinstance(message, Results):
-            return [result_item(_wire_id(result.call_id), result) for result in message.results]
+            return [result_item(accepted_id(result.call_id, _ID), result) for result in message.results]
         if isinstance(message, User):
             return [{"role": "user", "content": content(message.text, message.images)}]
         calls = [_wire_call(call) for call in message.calls]
@@ -86,14 +90,10 @@ def _is_as_received(message: Assistant) -> bool:
     return bool(items) and text == message.text and sum(map(_is_call, items)) == len(message.calls)
 
 
-def _wire_id(call_id: str) -> str:
-    return call_id if 0 < len(call_id) <= _LONGEST_ID else digest(call_id)
-
-
 def _wire_call(call: Call) -> dict[str, Any]:
     return {
         "type": "function_call",
-        "call_id": _wire_id(call.id),
+        "call_id": accepted_id(call.id, _ID),
         "name": portable_name(call.name),
         "arguments": call.replayable_arguments(),
     }

@@ -1,18 +1,25 @@
 """The JSON of OpenAI's Responses: tools, results and replies."""
 
-import json
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
-from tukang.errors import ModelError, UsageError
-from tukang.messages import Assistant, Call, Definition, Image, Reply, Result, Usage
+from tukang.errors import UsageError
+from tukang.messages import Assistant, Call, Definition, Image, Reply, Result, Stop, Usage
 from tukang.models.base import OnText
 from tukang.models.openai_shared import data_url, described
 from tukang.models.openai_shared import strict_obstacle as strict_obstacle
-from tukang.models.wire import Reader, ReportedError, argument_text, decode, encode, original_names
+from tukang.models.wire import (
+    Reader,
+    ReportedError,
+    argument_text,
+    decode,
+    encode,
+    no_message,
+    original_names,
+)
 
 
 class _Part(Struct, gc=False):
@@ -67,19 +74,16 @@ _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 class ResponsesReader(Reader):
     def __init__(self, names: dict[str, str], origin: str, on_text: OnText | None) -> None:
-        super().__init__(on_text)
-        self._names = names
-        self._origin = origin
+        super().__init__(names, origin, on_text)
         self._items: list[tuple[_Item, bytes]] = []
         self._unfinished: dict[str | None, _Item] = {}
-        self._stop: Literal["end", "cut", "refused"] = "cut"
+        self._stop: Stop = "cut"
         self._usage = _Usage()
 
     def read_body(self, body: bytes) -> None:
         response = decode(_RESPONSE, body)
         if response.output is None and not response.error:
-            text = body[:10_000].decode(errors="replace")
-            raise ModelError(f"The reply holds no output: {text}", "bad_reply")
+            raise no_message(body)
         self._finish(response)
 
     def read_events(self, events: list[bytes]) -> None:
@@ -130,17 +134,12 @@ class ResponsesReader(Reader):
         self.complete = self.closed = True
 
     def reply(self) -> Reply:
-        calls = tuple(
-            Call(
-                item.call_id or "",
-                self._names.get(name := item.name or "", name),
-                argument_text(item.arguments),
-            )
+        calls = (
+            self.call(item.call_id or "", item.name or "", argument_text(item.arguments))
             for item in [*(item for item, _ in self._items), *self._unfinished.values()]
             if item.type == "function_call"
         )
-        native = self._native() if self._stop == "end" else None
-        message = Assistant("".join(self.text), calls, self._stop, self._origin if native else "", native)
+        message = self.message(calls, self._stop, self._native() if self._stop == "end" else None)
         usage, cache = self._usage, self._usage.input_tokens_details or _InputDetails()
         counts = usage.input_tokens, usage.output_tokens, cache.cached_tokens, cache.cache_write_tokens
         return Reply(message, Usage(*(count or 0 for count in counts)))
@@ -176,10 +175,7 @@ def read_reply(message: Any, tools: tuple[Definition, ...]) -> Assistant:
             raise UsageError(f"{expected}.")
         message = {"output": items}
     reader = ResponsesReader(original_names(tools), "", None)
-    try:
-        reader.read_body(json.dumps(message).encode())
-    except (ModelError, ReportedError, TypeError) as error:
-        raise UsageError(f"{expected}. {error!s:.300}") from None
+    reader.read_data(message, expected)
     return reader.reply().message
 
 

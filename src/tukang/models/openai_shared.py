@@ -1,10 +1,10 @@
-"""What OpenAI's two protocols have in common: strict schemas, and images as URLs."""
+"""What OpenAI's two protocols have in common: strict schemas, instructions, and images as URLs."""
 
 from typing import Any
 
 from tukang.messages import Definition, Image
 from tukang.models.strict import COMMON_FORMATS, STRUCTURE, Rules, adapt, object_root, obstacle
-from tukang.models.wire import portable_name
+from tukang.models.wire import encode, portable_name
 
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems"}
 _STRICT = Rules(
@@ -32,6 +32,10 @@ def described(definition: Definition, strict: bool, schema_key: str = "parameter
         schema_key: adapt(definition.parameters, _STRICT) if strict else object_root(definition.parameters),
         "strict": strict,
     }
+
+
+def system_turns(instructions: str) -> list[bytes]:
+    return [encode({"role": "system", "content": instructions})] if instructions else []
 
 
 def data_url(image: Image) -> str:

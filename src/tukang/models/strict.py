@@ -79,15 +79,13 @@ def _adapt_node(node: Schema, rules: Rules) -> Schema:
         node["anyOf"] = node.pop("oneOf")
     kept = {key: value for key, value in node.items() if _takes(rules, key, value)}
     _describe(kept, {key: value for key, value in node.items() if key not in kept and key not in _NOISE})
-    if not rules.strict:
-        return kept
-    if _has_type(kept, "object"):
+    if rules.strict and _has_type(kept, "object"):
         kept = {"properties": {}, **kept, "additionalProperties": False}
         if rules.require_all:
             required, properties = kept.get("required", ()), kept["properties"]
             kept["properties"] = {n: p if n in required else _nullable(p) for n, p in properties.items()}
             kept["required"] = list(properties)
-    if "$ref" in kept and len(kept) > 1:  # A reference may have nothing beside it.
+    if "$ref" in kept and len(kept) > 1 and "anyOf" not in kept:  # A reference must stand alone.
         kept["anyOf"] = [{"$ref": kept.pop("$ref")}]
     return kept
 

@@ -4,14 +4,14 @@ import base64
 import hashlib
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import msgspec
 
 from tukang.argument_text import escaped, well_formed
-from tukang.errors import ModelError
-from tukang.messages import Definition, Message, Reply, Request, Results
+from tukang.errors import ModelError, UsageError
+from tukang.messages import Assistant, Call, Definition, Message, Reply, Request, Results, Stop
 from tukang.models.base import OnText
 
 T = TypeVar("T")
@@ -27,7 +27,10 @@ class ReportedError(Exception):
 class Reader:
     """Builds one reply, from a whole body or from the events of a stream."""
 
-    def __init__(self, on_text: OnText | None) -> None:
+    def __init__(self, names: dict[str, str], origin: str, on_text: OnText | None) -> None:
+        self.names = names
+        """The tools' own names, by those that were sent."""
+        self.origin = origin
         self.on_text = on_text
         self.text: list[str] = []
         self.complete = False
@@ -39,6 +42,20 @@ class Reader:
         self.text.append(text)
         if self.on_text:
             self.on_text(text)
+
+    def call(self, call_id: str, name: str, arguments: str) -> Call:
+        return Call(call_id, self.names.get(name, name), arguments)
+
+    def message(self, calls: Iterable[Call], stop: Stop, native: Any = None) -> Assistant:
+        return Assistant("".join(self.text), tuple(calls), stop, self.origin if native else "", native)
+
+    def read_data(self, data: Any, expected: str, default: Callable[[Any], Any] | None = None) -> None:
+        """A body that a loop of the user's own has decoded already, so that a fault in it is theirs."""
+        try:
+            # Escaped, so that half a surrogate pair in the arguments is refused and not replaced.
+            self.read_body(json.dumps(data, default=default).encode())
+        except (ModelError, ReportedError, TypeError, RecursionError) as error:
+            raise UsageError(f"{expected}. {error!s:.300}") from None
 
     def read_body(self, body: bytes) -> None:
         raise NotImplementedError
@@ -52,6 +69,10 @@ class Reader:
 
     def reply(self) -> Reply:
         raise NotImplementedError
+
+
+def no_message(body: bytes) -> ModelError:
+    return ModelError(f"The reply holds no message: {body[:10_000].decode(errors='replace')}", "bad_reply")
 
 
 def encode(value: Any) -> bytes:
@@ -99,6 +120,10 @@ def digest(text: str) -> str:
     return base64.b64encode(hashed, b"aZ")[:9].decode()
 
 
+def accepted_id(call_id: str, accepted: re.Pattern[str]) -> str:
+    return call_id if accepted.fullmatch(call_id) else digest(call_id)
+
+
 def portable_name(name: str) -> str:
     """A tool name that every protocol accepts. It depends on no other tool, so history stays the same."""
     if _PORTABLE_NAME.fullmatch(name):
@@ -126,6 +151,15 @@ class Catalogues:
             # Holding the tuple keeps its id from passing to another.
             known = self._known[id(tools)] = tools, encode(self._definitions(tools)), original_names(tools)
         return known[1:]
+
+
+def body_parts(
+    options: dict[str, Any], tools: bytes | None, key: bytes, history: Iterable[bytes]
+) -> list[bytes]:
+    """A request's JSON: the options that are not None, the tools, and under `key` the history."""
+    start = encode({name: value for name, value in options.items() if value is not None})[:-1]
+    listed = (b',"tools":', tools) if tools else ()
+    return [start, *listed, b',"%b":[' % key, b",".join(history), b"]}"]
 
 
 def encoded_history(request: Request, to_wire: Callable[[Message], list[Any]]) -> list[bytes]:
