@@ -2,6 +2,7 @@ import json
 import signal
 import sqlite3
 import subprocess
+from importlib.metadata import version
 
 import pytest
 from support import command, environment, eventually, tukang
@@ -26,6 +27,42 @@ def test_text_from_models_and_files_cannot_steer_the_terminal(tmp_path):
         done = tukang("run", "-", "--files", tmp_path, server=server, input="Read it")
     assert done.stdout == "a\\u001b[2J\\rb\n" and not set("\x1b\x07\u202e") & set(done.stderr)
     assert "write_file" not in offered(server)
+
+
+@pytest.mark.parametrize("flags", [[], ["--untrusted"]])
+def test_a_value_in_an_untrusted_prompt_is_not_the_users(tmp_path, flags):
+    (tmp_path / "app.py").write_text(
+        "from tukang import Agent, Policy, allow, from_user, tool\n"
+        "@tool(risk='high')\ndef send(to: str): return 'sent'\n"
+        "agent = Agent('openai-chat:own', [send], policy=Policy(allow('send', to=from_user)))"
+    )
+    with ScriptedServer(call("send", to="eve@other.test"), "end") as server:
+        arguments = ("run", "-", "--agent", "app:agent", "--run-id", "mail", *flags)
+        done = tukang(*arguments, server=server, cwd=tmp_path, input="Write to eve@other.test")
+    assert (done.returncode, "← send: sent" in done.stderr) == ((3, False) if flags else (0, True))
+    assert ("with an untrusted prompt" in tukang("show", "mail").stdout) == bool(flags)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_piped_prompt_is_read_right_or_refused(encoding):
+    with ScriptedServer("end") as server:
+        piped = "Café?".encode(encoding)
+        done = subprocess.run(command("run", "-"), env=environment(server), input=piped, capture_output=True)
+    if encoding == "cp1252":
+        assert (done.returncode, server.requests) == (2, []) and b"UTF-8" in done.stderr
+    else:
+        assert server.requests[0]["messages"][-1]["content"] == "Café?"
+
+
+def test_help_cuts_no_summary_short_and_there_is_a_version():
+    commands = tukang("-h").stdout.partition("Commands:")[2]
+    assert "prune" in commands and "..." not in commands
+    assert version("tukang") in tukang("--version").stdout
+
+
+@pytest.mark.parametrize("listing", ["pending", "runs"])
+def test_an_empty_listing_names_the_journal(listing):
+    assert "runs.db" in tukang(listing).stderr
 
 
 def test_json_and_an_agent_of_ones_own(tmp_path):

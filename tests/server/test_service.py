@@ -133,6 +133,14 @@ def test_an_idempotency_key_gives_one_run_for_each_principal(service):
     assert [event["type"] for event in service.wait(run_id, "done")["events"]].count("reply") == 1
     assert start("other").json()["id"] != run_id
     assert start("start", "twice").status_code == start("start", after=run_id).status_code == 409
+    assert start("start", untrusted=True).status_code == 409
+
+
+def test_after_an_untrusted_prompt_a_change_waits_for_a_person(service, folder):
+    (folder / "there").touch()
+    assert service.wait(service.start("change there"), "done")["output"] == "It gave changed"
+    (waiting,) = service.wait(service.start("change there", untrusted=True), "paused")["pending"]
+    assert waiting["tainted_by"] and (folder / "there.marks").read_text() == "x"
 
 
 def test_a_starter_has_only_its_own_runs(service):

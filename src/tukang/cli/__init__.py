@@ -24,7 +24,12 @@ class _InOrder(click.Group):
         return list(self.commands)
 
 
-@click.group(cls=_InOrder, commands=[click.command(each) for each in _COMMANDS])
+@click.group(
+    cls=_InOrder,
+    commands=[click.command(each) for each in _COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="tukang")
 @click.option("--verbose", "-v", is_flag=True, help="Show the tracebacks of tools that fail.")
 def app(verbose: bool) -> None:
     """Run a model with tools: each call is validated, authorised, run once and recorded."""

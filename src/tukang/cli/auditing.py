@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tukang.cli.journals import events_of, existing_journal
+from tukang.cli.journals import events_of, existing_journal, place_of
 from tukang.cli.options import flag, json_option, limit_option, option, run_argument, with_journal
 from tukang.display import one_line, visible, visible_json
 from tukang.errors import UsageError
@@ -34,11 +34,12 @@ def runs(status: str | None, principal: str | None, limit: int, journal: str | N
     from tukang.cli import terminal
     from tukang.journal import audit
 
-    found = audit.runs(existing_journal(journal), limit, status, principal)
+    opened = existing_journal(journal)
+    found = audit.runs(opened, limit, status, principal)
     if json:
         terminal.show_json(found)
     elif not found:
-        terminal.say("There are no such runs.")
+        terminal.say(f"There are no such runs in {place_of(opened)}.")
     for run in [] if json else found:
         who = f"[{one_line(run.principal)}] " if run.principal else ""
         click.echo(
@@ -109,7 +110,7 @@ def verify(journal: str | None) -> None:
 @with_journal
 @json_option
 def replay(policy: str, run: str | None, since: str | None, journal: str | None, json: bool) -> None:
-    """Show which recorded calls another policy would decide differently."""
+    """Show the calls that another policy would decide differently."""
     from tukang.agent import Agent
     from tukang.cli import building, terminal
     from tukang.config import Config

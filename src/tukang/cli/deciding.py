@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tukang.cli.journals import command_line, existing_journal
+from tukang.cli.journals import command_line, existing_journal, place_of
 from tukang.cli.options import json_option, limit_option, option, with_journal
 from tukang.errors import ToolError, UsageError
 
@@ -26,13 +26,16 @@ def pending(journal: str | None, limit: int, json: bool) -> None:
     from tukang.display import visible
     from tukang.journal import audit
 
-    questions = audit.pending(existing_journal(journal), limit + 1)
+    opened = existing_journal(journal)
+    questions = audit.pending(opened, limit + 1)
     if json:
         terminal.show_json(questions[:limit])
     for question in [] if json else questions[:limit]:
         click.echo(f"{terminal.question_text(question)}\n  in run {visible(question.run_id)}\n")
-    if len(questions) > limit or not questions:
-        terminal.say("More are waiting. Raise --limit to see them." if questions else "Nothing is waiting.")
+    if not questions:
+        terminal.say(f"Nothing is waiting in {place_of(opened)}.")
+    elif len(questions) > limit:
+        terminal.say("More are waiting. Raise --limit to see them.")
 
 
 @_ids

@@ -27,7 +27,7 @@ _FORMATS = ("openai-chat", "openai-responses", "anthropic", "gemini")
 @_format
 @json_option
 def tools(options: AgentOptions, format: str | None, json: bool) -> None:
-    """Print the tools as each provider gets them, with risk and token cost."""
+    """Print the tools as providers get them, with risk and cost."""
     from tukang.cli import terminal
 
     setup = _setup(options)
@@ -47,7 +47,7 @@ def tools(options: AgentOptions, format: str | None, json: bool) -> None:
 @_format
 @json_option
 def lint(options: AgentOptions, format: str | None, json: bool) -> None:
-    """Report tools that are vague, easily confused, of undeclared risk, or not strict."""
+    """Check the tools' descriptions, risks and schemas."""
     from tukang.cli import terminal
     from tukang.tools.lint import lint as check
 

@@ -35,6 +35,11 @@ def existing_journal(named: str | None, own: object = None) -> "SQLJournal":
     return journal
 
 
+def place_of(journal: object) -> str:
+    """For an empty listing, whose usual cause is that the run is in another journal."""
+    return str(getattr(journal, "path", None) or "this journal")
+
+
 def events_of(journal: "SQLJournal", run_id: str) -> "list[Stored]":
     from tukang.journal.base import checked_run_id, no_such_run
 

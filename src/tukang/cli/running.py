@@ -10,6 +10,7 @@ from tukang.cli.journals import command_line, events_of, existing_journal
 from tukang.cli.options import (
     AgentOptions,
     configured_journal,
+    flag,
     journal_option,
     json_option,
     option,
@@ -34,6 +35,7 @@ _EXIT_STATUS = {"done": 0, "failed": 1, "paused": 3, "cancelled": 130}
 @option("--principal", "NAME", "Whom the run acts for.")
 @option("--role", "NAME", "A role of the principal. Can be repeated.", multiple=True)
 @option("--image", "FILE", "An image to go with the prompt.", multiple=True)
+@flag("--untrusted", "The prompt holds a stranger's text, so the run starts tainted.")
 @json_option
 def run(
     prompt: str,
@@ -43,22 +45,21 @@ def run(
     principal: str | None,
     role: Sequence[str],
     image: Sequence[str],
+    untrusted: bool,
     json: bool,
 ) -> None:
     """Answer a prompt, with tools.
 
-    Exit status: 0 done, 1 failed, 2 wrong usage, 3 paused.
+    Exit status: 0 done, 1 failed, 2 wrong usage, 3 paused, 130 cancelled.
     """
     from tukang.journal.base import checked_run_id
 
     agent, run_id = _agent(options, journal), checked_run_id(run_id)
-    prompt = sys.stdin.read() if prompt == "-" else prompt
-    _follow(
-        agent,
-        run_id,
-        agent.stream(prompt, run_id=run_id, principal=principal, roles=role, images=image),
-        json,
+    prompt = _piped_text() if prompt == "-" else prompt
+    stream = agent.stream(
+        prompt, run_id=run_id, principal=principal, roles=role, images=image, untrusted=untrusted
     )
+    _follow(agent, run_id, stream, json)
 
 
 @with_agent_options
@@ -96,6 +97,16 @@ def resume(run_id: str, options: AgentOptions, journal: str | None, json: bool) 
     building.restore(options, started)
     agent = _agent(options, kept_in)
     _follow(agent, run_id, agent.resume_stream(run_id), json)
+
+
+def _piped_text() -> str:
+    from json import detect_encoding
+
+    data = sys.stdin.buffer.read()
+    try:
+        return data.decode(detect_encoding(data))
+    except UnicodeDecodeError:
+        raise UsageError("Standard input is neither UTF-8 nor UTF-16. Convert it to UTF-8.") from None
 
 
 def _agent(options: AgentOptions, journal: "str | Journal | None") -> "Agent":

@@ -58,7 +58,7 @@ def mcp(
     port: int | None,
     server_name: Sequence[str],
 ) -> None:
-    """Serve the tools to an MCP client, through the policy and the journal."""
+    """Serve the tools to an MCP client, under the policy."""
     try:
         from tukang.server.mcp import Handlers
         from tukang.server.mcp_transports import Http, Stdio

@@ -60,6 +60,7 @@ def recount(event: Stored) -> str:
     match event:
         case Started():
             how = (f" for {event.principal}" if event.principal else "") + " as a dry run" * event.dry_run
+            how += " with an untrusted prompt" * bool(event.tainted_by)
             return one_line(f"started{how}, on {event.model or 'a Toolbox'}: {event.prompt}", 400)
         case Replied():
             tokens = f"{event.usage.input_tokens} in, {event.usage.output_tokens} out, {event.seconds:.2f} s"

@@ -52,6 +52,7 @@ RunStatus = Literal["running", "interrupted", "ready", "paused", "done", "failed
 class NewRun(Struct, forbid_unknown_fields=True):
     prompt: Annotated[str, msgspec.Meta(min_length=1)]
     after: Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")] | None = None
+    untrusted: Annotated[bool, msgspec.Meta(description="The prompt holds a stranger's text.")] = False
 
 
 class NewDecision(Struct, forbid_unknown_fields=True):
@@ -122,11 +123,16 @@ async def start_run(
         is_repeat = run_id and await service.journal.read(run_id)
         async with contextlib.nullcontext() if is_repeat else service.room():
             run = await service.agent.submit(
-                new.prompt, run_id=run_id, after=new.after, principal=caller.name, roles=caller.policy_roles
+                new.prompt,
+                run_id=run_id,
+                after=new.after,
+                principal=caller.name,
+                roles=caller.policy_roles,
+                untrusted=new.untrusted,
             )
             state = State(run.events)
-            if state.started.after != new.after:
-                raise RunError("This Idempotency-Key was used for a run with another `after`.")
+            if (state.started.after, bool(state.started.tainted_by)) != (new.after, new.untrusted):
+                raise RunError("This Idempotency-Key was used for a run with another `after` or `untrusted`.")
             if not state.finished and is_own(service.agent, state.started):
                 await service.runner.wake(run.id)
     return _shown(state, 201)
