@@ -23,6 +23,13 @@ def use_the_calculator(request):
     return "397.8"
 
 
+def ask_for_a_refund(request):
+    return call("refund", order="A-17", amount=40) if len(request.messages) == 1 else "Refunded."
+
+
+MODELS = {"toolbox.md": use_the_calculator, "quick-start.md": ask_for_a_refund}
+
+
 def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
@@ -32,7 +39,7 @@ def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     module = types.ModuleType("example")
     monkeypatch.setitem(sys.modules, "example", module)
-    with ScriptedServer(use_the_calculator if page.name == "toolbox.md" else "ok", repeat=True) as server:
+    with ScriptedServer(MODELS.get(page.name, "ok"), repeat=True) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         for variable in ("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"):
             monkeypatch.setenv(variable, server.url.removesuffix("/v1"))
