@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, NoReturn
 
@@ -107,6 +108,13 @@ def parse_arguments(text: str, max_depth: int = 64, exact: bool = False) -> dict
     if not isinstance(value, dict):
         raise ToolError(f"The arguments must be a JSON object. Received: {excerpt(text)}", _HINT)
     return value
+
+
+def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of JSON data, with `change` applied to all that is neither an object nor a list."""
+    if isinstance(value, dict):
+        return {key: map_leaves(item, change) for key, item in value.items()}
+    return [map_leaves(item, change) for item in value] if isinstance(value, list) else change(value)
 
 
 def excerpt(text: str, length: int = 300) -> str:

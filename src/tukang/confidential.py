@@ -1,8 +1,10 @@
-"""What must not reach a model: credentials in text, and tukang's own files."""
+"""What must not reach a model or a log: credentials in text, and tukang's own files."""
 
 import json
+import logging
 import os
 import re
+import traceback
 from pathlib import Path
 from urllib.parse import quote
 
@@ -67,6 +69,12 @@ def scrub(text: str) -> str:
 def scrub_error(text: str) -> str:
     """As `scrub`, and also without anything labelled as a password, token or key."""
     return scrub(_IN_ERRORS.sub(lambda found: (found[1] or found[2] or found[3]) + REMOVED, text))
+
+
+def log_failure(what: str, error: BaseException) -> None:
+    """As text, since a handler given the exception itself would print its secrets."""
+    trace = scrub_error("".join(traceback.format_exception(error)))
+    logging.getLogger("tukang").error("%s\n%s", what, trace.rstrip())
 
 
 def protect(path: str | os.PathLike[str]) -> None:

@@ -43,6 +43,13 @@ class Memory(Struct, omit_defaults=True):
         if len(self.long_results) > _LONG_RESULTS_KEPT:
             del self.long_results[next(iter(self.long_results))]
 
+    def absorb(self, other: "Memory") -> "Memory":
+        """Adds what one run knows to this memory, of a conversation that spans many."""
+        self.tainted_by = self.tainted_by or other.tainted_by
+        self.uncertain |= other.uncertain
+        self.long_results |= other.long_results
+        return self
+
     def copy(self) -> "Memory":
         parts = dict(self.uncertain), set(self.vouched), dict(self.long_results), list(self.loaded)
         return Memory(self.tainted_by, *parts, self.prompts)

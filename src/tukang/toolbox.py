@@ -66,10 +66,11 @@ class Toolbox:
         refuse_unknown(options, ExecuteOptions)
         wire = wire_format(format)
         principal = options.get("principal")
-        reply = wire.read_reply(
-            _plain(message), self._offered(principal, role_set(principal, options.get("roles", ())))
-        )
-        return wire.result_messages(reply.calls, await self._answer(reply, options)) if reply.calls else []
+        roles = role_set(principal, options.get("roles", ()))
+        reply = wire.read_reply(_plain(message), self._offered(principal, roles))
+        if not reply.calls:
+            return []
+        return wire.result_messages(reply.calls, await self._answer(reply, roles, options))
 
     def execute_sync(
         self, message: Any, format: str, **options: Unpack[ExecuteOptions]
@@ -80,9 +81,10 @@ class Toolbox:
         catalogue = self.setup.catalogue
         return catalogue.definitions(catalogue.visible(principal, roles), self._paging)
 
-    async def _answer(self, reply: Assistant, options: ExecuteOptions) -> Sequence[Result]:
+    async def _answer(
+        self, reply: Assistant, roles: frozenset[str], options: ExecuteOptions
+    ) -> Sequence[Result]:
         setup, principal, named = self.setup, options.get("principal"), options.get("run_id")
-        roles = role_set(principal, options.get("roles", ()))
         unique = all(len(call.id) >= _UNIQUE_ID_LENGTH for call in reply.calls)
         derived = (
             hashlib.sha256(repr((principal, sorted(roles), reply.calls)).encode()).hexdigest()[:24]
@@ -95,16 +97,12 @@ class Toolbox:
             state = session.state
             if not state.events:
                 session.record(setup.opening(principal, roles))
-            elif (state.started.principal, state.started.roles, state.started.prompt) != (
-                principal,
-                roles,
-                "",
-            ):
+            elif state.started.prompt or (state.started.principal, state.started.roles) != (principal, roles):
                 raise RunError(f"Run {session.run_id!r} has another principal or roles, or is an Agent's.")
             # With no run_id, all of a principal's calls count as one conversation.
             if not named or isinstance(setup.journal, MemoryJournal):  # That one forgets old runs.
-                state.memory = absorb(
-                    self._memories.setdefault((principal, named), state.memory), state.memory
+                state.memory = self._memories.setdefault((principal, named), state.memory).absorb(
+                    state.memory
                 )
             recorded = _recorded(state, reply, unique)
             if recorded is None:
@@ -136,14 +134,6 @@ class Toolbox:
 @functools.cache
 def _catalogues(format: str) -> Catalogues:
     return Catalogues(wire_format(format).definitions)
-
-
-def absorb(memory: Memory, found: Memory) -> Memory:
-    """Adds what one run knows to the memory of a conversation that spans many."""
-    memory.tainted_by = memory.tainted_by or found.tainted_by
-    memory.uncertain |= found.uncertain
-    memory.long_results |= found.long_results
-    return memory
 
 
 def _plain(message: Any) -> Any:

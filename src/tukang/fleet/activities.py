@@ -12,11 +12,10 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from tukang.agent import Agent
-from tukang.confidential import scrub_error
+from tukang.confidential import log_failure, scrub_error
 from tukang.errors import JournalError, RunBusyError, TukangError
 from tukang.events import Event
 from tukang.fleet.workflow import HEARTBEAT
-from tukang.run.session import log_failure
 
 _LONGEST_PAUSE = 30
 _calls_in_flight: ContextVar[set[str]] = ContextVar("calls_in_flight")

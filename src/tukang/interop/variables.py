@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from tukang.argument_text import map_leaves
 from tukang.confidential import add_secret
 from tukang.errors import UsageError
 
@@ -32,8 +33,4 @@ def expanded(value: Any, variables: Mapping[str, str]) -> Any:
         note_secrets({name: variables.get(name, "")})
         return variables.get(name) or default or ""
 
-    if isinstance(value, dict):
-        return {key: expanded(each, variables) for key, each in value.items()}
-    if isinstance(value, list):
-        return [expanded(each, variables) for each in value]
-    return _VARIABLE.sub(look_up, value) if isinstance(value, str) else value
+    return map_leaves(value, lambda leaf: _VARIABLE.sub(look_up, leaf) if isinstance(leaf, str) else leaf)

@@ -6,6 +6,7 @@ import copy
 import inspect
 from collections.abc import Sequence
 
+from tukang.confidential import log_failure
 from tukang.context import Host
 from tukang.decision import Decision
 from tukang.errors import UsageError
@@ -14,7 +15,7 @@ from tukang.run.decisions import decided
 from tukang.run.execution import execute
 from tukang.run.gate import Cleared, Gate, facts_of, over_quota, refusal
 from tukang.run.host import RunHost
-from tukang.run.session import Session, log_failure
+from tukang.run.session import Session
 from tukang.run.setup import Setup
 from tukang.run.state import OpenCall
 from tukang.threads import in_thread
@@ -22,9 +23,11 @@ from tukang.tools.tool import AnyTool
 
 
 class Calls:
-    def __init__(self, setup: Setup, session: Session, host: Host | None = None) -> None:
+    def __init__(
+        self, setup: Setup, session: Session, host: Host | None = None, searching: bool = False
+    ) -> None:
         self._setup, self._session = setup, session
-        self._gate = Gate(setup, session, host or RunHost(setup, session, None))
+        self._gate = Gate(setup, session, host or RunHost(setup, session, None), searching)
         self._reviewer = asyncio.Lock()
         self._reserving = 0
 

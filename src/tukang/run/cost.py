@@ -9,12 +9,12 @@ from tukang.events import Consulted, Replied, Stored
 from tukang.messages import Usage
 
 _PROVIDERS = {"openai-chat": "openai", "gemini": "google"}
-_FREE = ("local", "ollama", "vllm", "llama.cpp", "llamacpp")
+_FREE = ("local", "ollama", "vllm", "llamacpp")
 
 
 def price(spec: str, usage: Usage, at: float | None = None) -> Decimal | None:
     """In US dollars, or None if the model's price is not known."""
-    provider, _, name = spec.removeprefix("prompted:").partition(":")
+    provider, _, name = spec.partition(":")
     if provider in _FREE:
         return Decimal(0)
     try:

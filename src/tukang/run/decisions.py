@@ -4,16 +4,14 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
-import msgspec
-
-from tukang.argument_text import well_formed
+from tukang.argument_text import map_leaves, well_formed
 from tukang.decision import Decision
 from tukang.errors import ForbiddenError, RunError, UsageError
 from tukang.events import Decided, Pending, Started
 from tukang.journal import Journal
 from tukang.run.session import Session
 from tukang.run.state import State
-from tukang.tools.encoding import encode
+from tukang.tools.encoding import as_stored
 
 
 def gather_decisions(
@@ -43,7 +41,7 @@ def decided(run: Started, question: Pending, decision: Decision, by: str) -> Dec
         raise UsageError(f"{question.id} has not run, so it cannot be confirmed. Approve or deny it.")
     if decision.edit is not None and (decision.verdict != "approve" or not isinstance(decision.edit, dict)):
         raise UsageError("An edit is a dict of all the arguments, and goes with an approval.")
-    edit = None if decision.edit is None else msgspec.json.decode(encode(_plain(decision.edit)))
+    edit = None if decision.edit is None else as_stored(map_leaves(decision.edit, _plain))
     by, reason = well_formed(decision.by or by), well_formed(decision.reason)
     if by == run.principal and decision.verdict != "deny" and not run.self_approval:
         raise ForbiddenError(f"{by} started this run, so the policy needs someone else to decide.")
@@ -83,8 +81,4 @@ def new_decisions(state: State, decisions: Mapping[str, Decision], by: str) -> l
 
 def _plain(value: Any) -> Any:
     """A Decimal is stored as text, so it stays one only where a float would change its value."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
     return float(value) if isinstance(value, Decimal) and Decimal(repr(float(value))) == value else value

@@ -45,9 +45,8 @@ class Driver:
         self._gauge = Gauge()
         who = session.state.started
         self._visible = setup.catalogue.visible(who.principal, who.roles)
-        session.is_searching = (
-            setup.catalogue.fitting(self._visible, self._host.context_tokens) != self._visible
-        )
+        self._searching = setup.catalogue.fitting(self._visible, self._host.context_tokens) != self._visible
+        """The model has too many tools to be shown, and searches for them."""
 
     async def drive(self) -> None:
         """Goes on until the run is done, fails or waits for a person."""
@@ -69,7 +68,7 @@ class Driver:
 
     async def _loop(self) -> None:
         session, state = self._session, self._session.state
-        calls = Calls(self._setup, session, self._host)
+        calls = Calls(self._setup, session, self._host, self._searching)
         limits, meter = self._setup.limits, Meter()
         while True:
             cost = meter.total(state.events) if limits.cost else None
@@ -124,10 +123,10 @@ class Driver:
 
     def _offered(self, forced: str | None) -> tuple[Definition, ...]:
         catalogue, memory, names = self._setup.catalogue, self._session.state.memory, self._visible
-        if self._session.is_searching:
+        if self._searching:
             wanted = [name for name in dict.fromkeys([*memory.loaded, forced]) if name and name in names]
             names = catalogue.fitting(wanted, self._host.context_tokens, at_least=1)
-        return catalogue.definitions(names, bool(memory.long_results), self._session.is_searching)
+        return catalogue.definitions(names, bool(memory.long_results), self._searching)
 
     def _on_text(self, text: str) -> None:
         self._session.publish(Text(text, run_id=self._session.run_id))
@@ -135,13 +134,10 @@ class Driver:
 
 def cancel(session: Session) -> None:
     """Gives each open call a result, so that the history can be continued."""
-    if (
-        session.state.finished
-        and session.state.finished.status in ("done", "cancelled")
-        and not session.state.open
-    ):
+    state = session.state
+    if state.finished and state.finished.status in ("done", "cancelled") and not state.open:
         return
-    for call in list(session.state.open.values()):
+    for call in list(state.open.values()):
         if call.result is None:
             session.record(interrupted(call))
     session.record(Finished("cancelled"))

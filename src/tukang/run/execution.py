@@ -8,13 +8,12 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from tukang.argument_text import well_formed
-from tukang.confidential import scrub, scrub_error
+from tukang.confidential import log_failure, scrub, scrub_error
 from tukang.errors import ToolError, UnknownOutcomeError
 from tukang.events import CallEnded
 from tukang.limits import Limits
 from tukang.messages import Image
 from tukang.run.gate import UNKNOWN_HINT, Cleared
-from tukang.run.session import log_failure
 from tukang.run.starting import callers_taint
 from tukang.threads import in_thread
 from tukang.tools import ToolResult
@@ -43,9 +42,8 @@ async def execute(call: Cleared, limits: Limits, record: Callable[[CallEnded], N
     try:
         await asyncio.wait((work,), timeout=timeout)
         if not tool.is_async and work.done() and inspect.isawaitable(started := work.result()):
-            work = asyncio.create_task(
-                _awaited(call, limits, started)
-            )  # A sync wrapper on an async function.
+            # A sync wrapper on an async function.
+            work = asyncio.create_task(_awaited(call, limits, started))
             await asyncio.wait((work,), timeout=began + timeout - time.monotonic())
     except asyncio.CancelledError:
         if work.cancel() and isinstance(work, asyncio.Task):

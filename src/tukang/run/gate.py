@@ -8,19 +8,19 @@ from typing import Any
 
 import msgspec
 
-from tukang.confidential import scrub_error
+from tukang.confidential import log_failure, scrub_error
 from tukang.context import Context, Host
 from tukang.errors import ToolError
 from tukang.events import CallEnded, CallStarted, Outcome, Pending
 from tukang.journal import Quota
 from tukang.messages import Assistant
-from tukang.policy import Ruling, Subject
+from tukang.policy import Ruling
 from tukang.policy.matching import truth
 from tukang.policy.provenance import extras, user_wrote
-from tukang.run.session import Session, log_failure
+from tukang.run.session import Session
 from tukang.run.setup import Setup
 from tukang.run.state import OpenCall, fingerprint
-from tukang.tools.encoding import encode, failure
+from tukang.tools.encoding import as_stored, encode, failure
 from tukang.tools.registry import unknown_tool
 from tukang.tools.shortening import PAGER
 from tukang.tools.tool import AnyTool
@@ -62,9 +62,9 @@ def interrupted(call: OpenCall) -> CallEnded:
 
 
 class Gate:
-    def __init__(self, setup: Setup, session: Session, host: Host) -> None:
+    def __init__(self, setup: Setup, session: Session, host: Host, searching: bool) -> None:
         self._setup, self._session, self._state = setup, session, session.state
-        self._host = host
+        self._host, self._searching = host, searching
 
     def judge(self, call: OpenCall, position: int) -> CallEnded | Pending | Cleared:
         if call.decision and call.decision.verdict != "approve":
@@ -85,7 +85,7 @@ class Gate:
         if tool.resolve:
             try:
                 subject |= (resolved := tool.resolve(arguments.values))
-                facts["resolved"] = msgspec.json.decode(encode(resolved))
+                facts["resolved"] = as_stored(resolved)
             except Exception as error:
                 return self._stopped(call, "denied", error, **facts, rule=f"the guard of {tool.name}")
         return self._authorise(call, tool, arguments.values, subject, facts)
@@ -110,7 +110,7 @@ class Gate:
             return tool
         if name == PAGER and state.memory.long_results:
             return setup.catalogue.pager
-        if self._session.is_searching and name == setup.catalogue.searcher.name:
+        if self._searching and name == setup.catalogue.searcher.name:
             return setup.catalogue.searcher
         raise unknown_tool(name, setup.catalogue.visible(state.started.principal, state.started.roles))
 
@@ -154,8 +154,9 @@ class Gate:
         elif own := _own_ruling(tool, subject, context):
             ruling = own
         else:
-            known = (who.principal, who.roles, state.memory.prompts, facts.get("extras", ()))
-            ruling = policy.decide(Subject(tool.name, tool.risk, subject, outward, state.taint_seen, *known))
+            ruling = policy.decide(
+                state.subject(tool.name, tool.risk, subject, outward, facts.get("extras", ()))
+            )
             facts["effect"] = ruling.effect
         facts["rule"] = ruling.rule
         if ruling.effect == "deny":

@@ -9,7 +9,6 @@ from tukang.errors import ModelError, ToolError
 from tukang.events import CallEnded, Consulted, Started, Stored
 from tukang.messages import Request, Result, Results, User
 from tukang.models.base import Model, spec_of
-from tukang.policy import Subject
 from tukang.policy.provenance import extras
 from tukang.run.session import Session
 from tukang.run.setup import Setup
@@ -52,11 +51,10 @@ class RunHost:
         raise ToolError(f"No result {reference[:80]!r} is kept.", "Check the id, or make the call again.")
 
     def permits(self, tool: str, arguments: dict[str, Any], *, vouched: bool = False) -> bool:
-        who, known = self._state.started, self._setup.tools.get(tool)
+        known = self._setup.tools.get(tool)
         risk, outward = (known.risk, known.outward and not vouched) if known else ("low", False)
         added = extras(known.parameters, arguments) if known and (outward or risk != "low") else ()
-        facts = (self._state.taint_seen, who.principal, who.roles, self._state.memory.prompts, added)
-        subject = Subject(tool, risk, arguments, outward, *facts)
+        subject = self._state.subject(tool, risk, arguments, outward, added)
         return self._setup.policy.decide(subject).effect == "allow"
 
 

@@ -1,27 +1,19 @@
 """One owner's hold on one run."""
 
 import asyncio
-import logging
 import time
-import traceback
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from msgspec.structs import force_setattr
 
-from tukang.confidential import scrub_error
+from tukang.confidential import log_failure
 from tukang.errors import RunBusyError, UsageError
 from tukang.events import Decided, Event, Resumed, Stored
 from tukang.journal import Journal, RunLog
 from tukang.run.state import State
 
 _BUSY_SECONDS = 10.0
-
-
-def log_failure(what: str, error: BaseException) -> None:
-    """As text, since a handler given the exception itself would print its secrets."""
-    trace = scrub_error("".join(traceback.format_exception(error)))
-    logging.getLogger("tukang").error("%s\n%s", what, trace.rstrip())
 
 
 def refuse_unknown(options: Mapping[str, Any], known: Any) -> None:
@@ -45,8 +37,6 @@ class Session:
     def __init__(self, journal: Journal, run_id: str, *subscribers: Any, deps: Any = None) -> None:
         self.journal, self.run_id, self.deps = journal, run_id, deps
         self.state = State()
-        self.is_searching = False
-        """The model has too many tools to be shown, and searches for them."""
         self._subscribers = [subscriber for subscriber in subscribers if subscriber]
 
     async def __aenter__(self) -> Self:

@@ -41,10 +41,8 @@ async def first_event(setup: Setup, base: Started, prompt: str, options: RunOpti
     refuse_unknown(options, RunOptions)
     if not isinstance(prompt, str) or not prompt.strip():
         raise UsageError(f"The prompt must be text that is not empty, not {prompt!r:.80}.")
-    principal, roles = (
-        options.get("principal"),
-        role_set(options.get("principal"), options.get("roles", ())),
-    )
+    principal = options.get("principal")
+    roles = role_set(principal, options.get("roles", ()))
     choice = options.get("tool_choice") or "auto"
     if choice not in ("auto", "none"):
         names = setup.catalogue.visible(principal, roles)

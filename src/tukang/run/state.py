@@ -2,11 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
 
+from tukang.argument_text import map_leaves
 from tukang.events import (
     CallEnded,
     CallStarted,
@@ -23,6 +24,7 @@ from tukang.events import (
     Stored,
 )
 from tukang.messages import Assistant, Call, Message, Results, Usage, User
+from tukang.policy import Subject
 
 _NUMBER = re.compile(r"(-?\d+)(?:\.(\d+))?")
 _TOOLS_KEPT_LOADED = 40
@@ -31,14 +33,11 @@ _NOT_STARTED = Started("")
 
 def fingerprint(tool: str, arguments: dict[str, Any]) -> str:
     """The same for the same call under any id, however its numbers are spelled."""
-    return hashlib.sha256(msgspec.json.encode((tool, _plain(arguments)), order="sorted")).hexdigest()[:32]
+    text = msgspec.json.encode((tool, map_leaves(arguments, _plain)), order="sorted")
+    return hashlib.sha256(text).hexdigest()[:32]
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
     if isinstance(value, str | int | float) and (number := _NUMBER.fullmatch(str(value))):
         return f"{number[1]}.{(number[2] or '').rstrip('0')}"
     return value
@@ -90,6 +89,15 @@ class State:
     @property
     def pending(self) -> list[Pending]:
         return [question for call in self.open.values() if (question := call.waiting)]
+
+    def subject(
+        self, tool: str, risk: str, arguments: dict[str, Any], outward: bool, extras: Sequence[str]
+    ) -> Subject:
+        """A call of the latest reply, with what the policy is told of this run."""
+        who, prompts = self.started, self.memory.prompts
+        return Subject(
+            tool, risk, arguments, outward, self.taint_seen, who.principal, who.roles, prompts, extras
+        )
 
     def has_request_from(self, position: int) -> bool:
         return any(message is self.request for message in self.messages[position:])

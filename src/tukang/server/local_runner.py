@@ -6,11 +6,11 @@ from collections.abc import Coroutine
 from typing import Any
 
 from tukang.agent import Agent
+from tukang.confidential import log_failure
 from tukang.errors import JournalError, ModelError, RunBusyError, TukangError
 from tukang.events import CallEnded, CallStarted, Event, Started
 from tukang.journal import audit
 from tukang.journal.sql import SQLJournal
-from tukang.run.session import log_failure
 from tukang.run.setup import Subscriber
 from tukang.runners import MANAGED
 from tukang.threads import background_loop, in_thread

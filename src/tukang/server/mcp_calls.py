@@ -20,7 +20,6 @@ from tukang.run.gate import interrupted
 from tukang.run.session import Session
 from tukang.run.setup import Setup
 from tukang.run.state import State
-from tukang.toolbox import absorb
 
 _POLL_SECONDS = 0.2
 
@@ -87,7 +86,7 @@ class Gateway:
         if not state.events:
             taint = Memory(memory.tainted_by) if memory.tainted_by else None
             session.record(self.setup.opening(self.principal, self.roles, taint))
-        state.memory = absorb(memory, state.memory)
+        state.memory = memory.absorb(state.memory)
         state.taint_seen = memory.tainted_by
         if not state.open:
             call = Call(os.urandom(6).hex(), name, json.dumps(arguments, ensure_ascii=False))

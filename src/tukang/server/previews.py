@@ -2,20 +2,18 @@
 
 from typing import Any
 
-import msgspec
-
 from tukang.agent import Agent
 from tukang.argument_text import well_formed
-from tukang.confidential import scrub_error
+from tukang.confidential import log_failure, scrub_error
 from tukang.context import Context
 from tukang.errors import ToolError
 from tukang.events import Pending
 from tukang.policy.matching import truth
 from tukang.run.host import RunHost
-from tukang.run.session import Session, log_failure
+from tukang.run.session import Session
 from tukang.run.state import State
 from tukang.threads import wait_for
-from tukang.tools.encoding import encode
+from tukang.tools.encoding import as_stored, encode
 from tukang.tools.tool import AnyTool, Preview
 
 _MAX_CHARACTERS = 50_000
@@ -53,7 +51,7 @@ def _checked(agent: Agent, tool: AnyTool, pending: Pending, context: Context) ->
         raise ToolError("The tool has changed since this was asked. If approved, it is asked about again.")
     arguments = tool.validate(encode(pending.arguments), agent.setup.limits.argument_depth)
     resolved = tool.resolve(arguments.values) if tool.resolve else {}
-    if msgspec.json.decode(encode(resolved)) != pending.resolved:
+    if as_stored(resolved) != pending.resolved:
         raise ToolError("What this call refers to has changed. If approved, it is asked about again.")
     values = tool.defaults | arguments.shown | arguments.values
     if tool.allowed and not truth(tool.allowed(values | resolved, context)):

@@ -63,6 +63,11 @@ def encode(value: Any) -> str:
         return _encode(_repaired(value)).decode()
 
 
+def as_stored(values: dict[str, Any]) -> Any:
+    """As plain JSON data, which is how a journal gives them back."""
+    return msgspec.json.decode(encode(values))
+
+
 def failure(message: str, hint: str = "") -> str:
     message, hint = (excerpt(scrub(str(text)), 4000) for text in (message, hint))
     return encode({"status": "error", "message": message, "hint": hint})
