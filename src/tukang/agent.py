@@ -24,7 +24,7 @@ from tukang.run.setup import Approver, Setup, Subscriber
 from tukang.run.starting import RunOptions, check_same, first_event
 from tukang.run.state import State
 from tukang.run.stream import RunStream
-from tukang.threads import wait_for
+from tukang.threads import cancel_once, wait_for
 from tukang.tools.answers import AnswerTypes
 from tukang.tools.registry import ToolSource
 
@@ -156,7 +156,7 @@ class Agent:
     async def cancel(self, run_id: str) -> Run[Any]:
         """Stops a run of this agent that is in flight or paused. Whoever awaits it gets it as cancelled."""
         if task := self._running.get(run_id):
-            task.get_loop().call_soon_threadsafe(lambda: task.cancelling() or task.cancel())
+            task.get_loop().call_soon_threadsafe(cancel_once, task)
         async with Session(self.setup.journal, run_id, self.setup.on_event) as session:
             if not session.state.events:
                 raise no_such_run(run_id)

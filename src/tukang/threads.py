@@ -1,4 +1,4 @@
-"""The two bridges between sync and async code."""
+"""The two bridges between sync and async code, and how tasks are ended."""
 
 import asyncio
 import atexit
@@ -7,7 +7,7 @@ import contextlib
 import contextvars
 import os
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
@@ -76,6 +76,19 @@ def settle(future: asyncio.Future[Any], value: Any, error: BaseException | None 
         future.set_result(value)
     else:
         future.set_exception(error)
+
+
+def cancel_once(task: asyncio.Task[Any]) -> None:
+    """A second cancellation would cut short the task's cleaning up, such as a run's last events."""
+    if not task.cancelling():
+        task.cancel()
+
+
+async def outlast(tasks: Collection[asyncio.Task[Any]]) -> None:
+    """For a caller that is on its way out: waits for the tasks, even if it is cancelled again."""
+    while not all(task.done() for task in tasks):
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.wait(tasks)
 
 
 def background_loop() -> asyncio.AbstractEventLoop:

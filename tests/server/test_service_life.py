@@ -162,3 +162,23 @@ async def test_a_webhook_is_signed_retried_and_holds_no_arguments():
     await asyncio.sleep(0.1)
     assert received.empty()
     await server.cleanup()
+
+
+async def test_a_stop_lets_a_change_end_and_starts_no_other(tmp_path):
+    began = []
+
+    @tool(serial=True)
+    async def change():
+        began.append(True)
+        await asyncio.sleep(0.5)
+
+    journal, model = SQLiteJournal(tmp_path / "runs.db"), ScriptedModel([call("change"), call("change")])
+    agent = Agent(model, [change], journal=journal, labels={MANAGED: "service"})
+    run_id, runner = (await agent.submit("go")).id, LocalRunner(agent, journal, 10)
+    await runner.start()
+    while not began:
+        await asyncio.sleep(0.005)
+    await runner.stop()
+    events = (await agent.load(run_id)).events
+    assert [event.type for event in events[-2:]] == ["call", "result"] and events[-1].outcome == "ok"
+    assert began == [True] and audit.unfinished(journal) == [run_id]

@@ -1,40 +1,36 @@
 """What a worker does for a workflow."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Coroutine
-from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
+from tukang.advancing import Advance, subscribed
 from tukang.agent import Agent
 from tukang.confidential import log_failure, scrub_error
 from tukang.errors import JournalError, RunBusyError, TukangError
-from tukang.events import Event
 from tukang.fleet.workflow import HEARTBEAT
+from tukang.threads import cancel_once, outlast
 
 _LONGEST_PAUSE = 30
-_calls_in_flight: ContextVar[set[str]] = ContextVar("calls_in_flight")
 
 
 class Activities:
     def __init__(self, agent: Agent) -> None:
-        self._subscriber = agent.setup.on_event
-        self._agent = agent.replace(on_event=self._note)
+        self._agent = subscribed(agent, Advance.note)
 
     @activity.defn(name="tukang.advance")
     async def advance(self, run_id: str, revive: bool) -> None:
-        _calls_in_flight.set(set())
-        work = asyncio.create_task(_discreetly(run_id, self._agent.advance(run_id, revive=revive)))
+        work = Advance(_discreetly(run_id, self._agent.advance(run_id, revive=revive)), spares_reads=True)
         beating = asyncio.create_task(_beat())
         try:
-            await asyncio.shield(work)
+            await asyncio.shield(work.task)
         except asyncio.CancelledError:
-            await _hand_over(work)
+            await _end(work)
             raise
         finally:
             beating.cancel()
@@ -43,23 +39,15 @@ class Activities:
     async def cancel(self, run_id: str) -> None:
         await _discreetly(run_id, self._agent.cancel(run_id))
 
-    def _note(self, event: Event) -> None:
-        if event.type == "call":
-            _calls_in_flight.get(set()).add(event.call_id)
-        elif event.type == "result":
-            _calls_in_flight.get(set()).discard(event.call_id)
-        if self._subscriber:
-            self._subscriber(event)
 
-
-async def _hand_over(work: asyncio.Task[None]) -> None:
-    """Unless a person cancels, calls in flight may end first, so that a deploy leaves none unknown."""
-    why = activity.cancellation_details()
-    while not work.done() and _calls_in_flight.get() and not (why and why.cancel_requested):
-        with contextlib.suppress(asyncio.CancelledError):  # Told again, for another reason.
-            await asyncio.sleep(0.02)
-    work.cancel()
-    await asyncio.gather(work, return_exceptions=True)
+async def _end(work: Advance) -> None:
+    """At once if a person cancels."""
+    if (why := activity.cancellation_details()) and why.cancel_requested:
+        cancel_once(work.task)
+    else:
+        work.hand_over()
+    await outlast([work.task])
+    await asyncio.gather(work.task, return_exceptions=True)  # Its error is in the log already.
 
 
 async def _beat() -> None:

@@ -19,7 +19,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from tukang.confidential import scrub_error
 from tukang.interop.mcp_data import Address, Listed
-from tukang.threads import spawn
+from tukang.threads import cancel_once, spawn
 
 _log = logging.getLogger("tukang")
 _GUARD = ["-I", "-S", str(Path(__file__).with_name("mcp_guard.py"))]
@@ -50,8 +50,8 @@ class Link:
     def retire(self, at_once: bool = False) -> None:
         """Takes no more calls, and ends when those in flight have."""
         self.retired = True
-        if (at_once or not self._calls) and not self.task.cancelling():
-            self.task.cancel()
+        if at_once or not self._calls:
+            cancel_once(self.task)
 
     async def refresh(self) -> None:
         """Returns once the listing is known to be current."""

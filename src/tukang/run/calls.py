@@ -1,7 +1,6 @@
 """The path of every call, from the loop, a Toolbox or an MCP client: gate, person, quota, intent, run."""
 
 import asyncio
-import contextlib
 import copy
 import inspect
 from collections.abc import Sequence
@@ -18,7 +17,7 @@ from tukang.run.host import RunHost
 from tukang.run.session import Session
 from tukang.run.setup import Setup
 from tukang.run.state import OpenCall
-from tukang.threads import in_thread
+from tukang.threads import cancel_once, in_thread, outlast
 from tukang.tools.tool import AnyTool
 
 
@@ -53,11 +52,8 @@ class Calls:
             await asyncio.gather(*tasks)
         except BaseException:
             for task in tasks:
-                if not task.cancelling():
-                    task.cancel()
-            while not all(task.done() for task in tasks):  # None may record anything after the run's end.
-                with contextlib.suppress(asyncio.CancelledError):
-                    await asyncio.wait(tasks)
+                cancel_once(task)
+            await outlast(tasks)  # None may record anything after the run's end.
             raise
 
     async def _settle(

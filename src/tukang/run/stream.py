@@ -6,7 +6,7 @@ from typing import Any, Generic, Self
 from tukang.errors import RunError
 from tukang.events import Event
 from tukang.run.run import Output, Run
-from tukang.threads import settle
+from tukang.threads import cancel_once, settle
 
 Start = Callable[[Callable[[Event], None]], Coroutine[Any, Any, Run[Any]]]
 
@@ -40,8 +40,7 @@ class RunStream(Generic[Output]):
     async def aclose(self) -> None:
         """Cancels the run if it has not ended, and waits until that is recorded."""
         if self._task and not self._task.done():
-            if not self._task.cancelling():
-                self._task.cancel()
+            cancel_once(self._task)
             await asyncio.wait((self._task,))
 
     async def _events(self, start: Start) -> AsyncGenerator[Event, None]:

@@ -5,24 +5,19 @@ import time
 from collections.abc import Coroutine
 from typing import Any
 
+from tukang.advancing import Advance
+from tukang.advancing import subscribed as subscribed
 from tukang.agent import Agent
 from tukang.confidential import log_failure
 from tukang.errors import JournalError, ModelError, RunBusyError, TukangError
-from tukang.events import CallEnded, CallStarted, Event, Started
+from tukang.events import Started
 from tukang.journal import audit
 from tukang.journal.sql import SQLJournal
-from tukang.run.setup import Subscriber
 from tukang.runners import MANAGED
-from tukang.threads import background_loop, in_thread
+from tukang.threads import background_loop, cancel_once, in_thread
 
 _SWEEP_SECONDS = 1.0
 _LONGEST_PAUSE = 60.0
-
-
-def subscribed(agent: Agent, subscriber: Subscriber) -> Agent:
-    """The agent with one more subscriber, which is told first."""
-    earlier = agent.setup.on_event
-    return agent.replace(on_event=lambda event: (subscriber(event), earlier and earlier(event)))
 
 
 def is_own(agent: Agent, started: Started) -> bool:
@@ -38,13 +33,12 @@ class LocalRunner:
     """
 
     def __init__(self, agent: Agent, journal: SQLJournal, max_runs: int, grace: float = 8) -> None:
-        self._agent = subscribed(agent, self._note)
+        self._agent = subscribed(agent, Advance.note)
         self._journal, self._max_runs, self._grace = journal, max_runs, grace
-        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._advances: dict[str, Advance] = {}
         self._waking: list[str] = []
         self._again: dict[str, bool] = {}
         self._cancelling: list[str] = []
-        self._effects: dict[str, set[str]] = {}
         self._retries: dict[str, tuple[float, float]] = {}
         """For a run that could not go on: its latest pause, and when that ends."""
         self._foreign: set[str] = set()
@@ -52,7 +46,7 @@ class LocalRunner:
 
     @property
     def in_flight(self) -> int:
-        return len(self._waking) + len(self._tasks)
+        return len(self._waking) + len(self._advances)
 
     async def start(self) -> None:
         self._sweeper = asyncio.run_coroutine_threadsafe(self._keep_sweeping(), background_loop())
@@ -75,44 +69,34 @@ class LocalRunner:
     def _wake(self, run_id: str, revive: bool = False) -> None:
         if self._is_stopping or run_id in self._cancelling:
             return
-        if run_id in self._tasks:  # It may be past the point where it would see what is new.
+        if run_id in self._advances:  # It may be past the point where it would see what is new.
             self._again[run_id] = revive or self._again.get(run_id, False)
-        elif revive or len(self._tasks) < self._max_runs:  # Nothing records a revival, so it cannot wait.
-            self._tasks[run_id] = task = asyncio.create_task(self._advance(run_id, revive))
-            task.add_done_callback(lambda _: self._forget(run_id))
+        elif revive or len(self._advances) < self._max_runs:  # Nothing records a revival, so it cannot wait.
+            self._advances[run_id] = work = Advance(self._advance(run_id, revive))
+            work.task.add_done_callback(lambda _: self._forget(run_id))
 
     async def _cancel(self, run_id: str) -> None:
         self._cancelling.append(run_id)
         try:
-            if task := self._tasks.get(run_id):
-                _interrupt(task)
-                await asyncio.wait([task])
+            if work := self._advances.get(run_id):
+                cancel_once(work.task)
+                await asyncio.wait([work.task])
             await self._agent.cancel(run_id)
         finally:
             self._cancelling.remove(run_id)
 
     async def _stop(self) -> None:
         self._is_stopping = True
-        if not (tasks := list(self._tasks.values())):
+        if not (tasks := [work.task for work in self._advances.values()]):
             return
-        for run_id, task in self._tasks.items():
-            if not self._effects.get(run_id):
-                _interrupt(task)
+        for work in self._advances.values():
+            work.hand_over()
         for task in (await asyncio.wait(tasks, timeout=self._grace))[1]:
-            _interrupt(task)
+            cancel_once(task)
         await asyncio.wait(tasks, timeout=1)
 
-    def _note(self, event: Event) -> None:
-        if isinstance(event, CallStarted) and event.risk != "low":
-            self._effects.setdefault(event.run_id, set()).add(event.call_id)
-        elif isinstance(event, CallEnded) and (effects := self._effects.get(event.run_id)):
-            effects.discard(event.call_id)
-            if self._is_stopping and not effects:
-                _interrupt(self._tasks[event.run_id])
-
     def _forget(self, run_id: str) -> None:
-        for table in (self._tasks, self._effects):
-            table.pop(run_id, None)
+        del self._advances[run_id]
         if self._again.pop(run_id, False):  # A revival that came as the run failed. No sweep would find it.
             self._wake(run_id, revive=True)
 
@@ -146,7 +130,7 @@ class LocalRunner:
             if self.in_flight >= self._max_runs:
                 return
             is_due = self._retries.get(run_id, (0, 0))[1] <= time.monotonic()
-            if is_due and run_id not in self._tasks and run_id not in self._foreign:
+            if is_due and run_id not in self._advances and run_id not in self._foreign:
                 try:
                     await self._take_up(run_id)
                 except TukangError as error:
@@ -162,9 +146,3 @@ class LocalRunner:
 
 async def _on_run_loop(work: Coroutine[Any, Any, None]) -> None:
     await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, background_loop()))
-
-
-def _interrupt(task: asyncio.Task[None]) -> None:
-    """Once only: a second cancellation would cut short the writing of the run's last events."""
-    if not task.cancelling():
-        task.cancel()

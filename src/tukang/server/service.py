@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from fastapi import HTTPException
 
+from tukang.advancing import subscribed
 from tukang.agent import Agent
 from tukang.errors import RunError, UsageError
 from tukang.journal.base import no_such_run
@@ -14,7 +15,7 @@ from tukang.journal.sql import SQLJournal
 from tukang.run.state import State
 from tukang.runners import MANAGED, Runner
 from tukang.server.feed import Feed
-from tukang.server.local_runner import LocalRunner, subscribed
+from tukang.server.local_runner import LocalRunner
 from tukang.server.tokens import Caller
 from tukang.threads import in_thread
 
