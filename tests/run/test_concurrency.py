@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support import call_once, error_of, outcomes, results
 
-from tukang import Agent, tool
+from tukang import Agent, RunError, tool
 from tukang.testing import ScriptedModel, ScriptedServer, call
 
 
@@ -235,3 +235,26 @@ async def test_cancelling_twice_records_each_call_once():
     await asyncio.sleep(0.02)
     await asyncio.gather(first, agent.cancel("r"), task)
     assert outcomes(await agent.load("r")) == ["ok", "ok"]
+
+
+def test_cancel_sync_stops_a_run_of_another_thread_and_a_paused_one():
+    sleeping = threading.Event()
+
+    async def slow():
+        sleeping.set()
+        await asyncio.sleep(30)
+
+    agent = Agent(ScriptedModel(call("slow"), call("risky")), [slow, tool(slow, name="risky", risk="high")])
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(asyncio.run, agent.run("go", run_id="r"))
+        assert sleeping.wait(10)
+        cancelled = agent.cancel_sync("r")
+        assert cancelled.status == running.result(10).status == "cancelled"
+    assert outcomes(cancelled) == ["unknown"]
+    assert agent.cancel_sync("r").events == cancelled.events
+
+    paused = agent.run_sync("go")
+    cancelled = agent.cancel_sync(paused.id)
+    assert paused.pending and not cancelled.pending and outcomes(cancelled) == ["interrupted"]
+    with pytest.raises(RunError, match="no run 'other'"):
+        agent.cancel_sync("other")
