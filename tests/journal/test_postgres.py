@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support import eventually, outcomes, tukang
 
-from tukang import Agent, JournalError, RunBusyError, tool
+from tukang import Agent, JournalError, RunBusyError, UsageError, tool
 from tukang.events import Notice, Started
 from tukang.journal import PostgresJournal, audit
 from tukang.testing import ScriptedModel, call
@@ -67,3 +67,10 @@ def test_a_newer_format_and_a_bad_login_are_named_without_the_password(url, post
     with pytest.raises(JournalError, match='"nobody" does not exist') as raised:
         PostgresJournal(url.replace("postgres@", "nobody:hunter2@"))
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("password", ["hunter@second", "hunter/second"])
+def test_a_password_that_is_not_encoded_is_refused_and_not_shown(password):
+    with pytest.raises(UsageError, match="Percent-encode") as raised:
+        PostgresJournal(f"postgresql://user:{password}@127.0.0.1:1/runs")
+    assert "hunter" not in str(raised.value) and "second" not in str(raised.value)

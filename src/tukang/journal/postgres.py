@@ -8,11 +8,12 @@ import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tukang.confidential import add_secret, scrub_error
-from tukang.errors import JournalError, MissingExtraError, UsageError
+from tukang.confidential import scrub_error
+from tukang.errors import JournalError, MissingExtraError
 from tukang.journal.database import Connection
 from tukang.journal.sql import TABLES, SQLJournal, check_format
 from tukang.threads import in_thread, spawn
+from tukang.urls import postgres_options
 
 try:
     import psycopg
@@ -120,12 +121,8 @@ class _Connection:
 
 class _Server:
     def __init__(self, url: str, timeout: float) -> None:
-        try:
-            given = psycopg.conninfo.conninfo_to_dict(url)
-        except psycopg.Error:
-            raise UsageError("The journal's URL should be like postgresql://user@host/database.") from None
+        given = postgres_options(url)
         self._password = str(given.get("password") or "")
-        add_secret(self._password)
         self.identity = os.urandom(6).hex()
         self._name = f"{given.get('dbname', '')} at {given.get('host', 'this machine')}"
         self._url, self._timeout = url, timeout

@@ -2,13 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-from yarl import URL
-
-from tukang.confidential import add_secret
-from tukang.errors import UsageError
 
 _sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, AsyncGenerator[None, None]]] = {}
 
@@ -40,26 +35,3 @@ async def _close_with_loop(
     finally:
         _sessions.pop(loop, None)
         await session.close()
-
-
-def http_url(text: str, what: str) -> URL:
-    try:
-        url = URL(text.strip())
-    except ValueError:
-        url = URL()
-    if url.scheme not in ("http", "https") or not url.host:
-        # The text is left out, since it may hold a password.
-        raise UsageError(f"{what} must be a URL that starts with http:// or https://.")
-    add_secret(url.password)
-    return url
-
-
-def proxy_for(url: URL, proxy: str | None) -> URL | None:
-    """The given proxy, or else the environment's. aiohttp would look it up anew for every request."""
-    if proxy is None and not proxy_bypass(f"{url.host}:{url.port}"):
-        proxies = getproxies()
-        proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy:
-        return None
-    what = f"The proxy (proxy=, {url.scheme.upper()}_PROXY or ALL_PROXY)"
-    return http_url(proxy if "://" in proxy else f"http://{proxy}", what)

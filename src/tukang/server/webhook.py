@@ -13,7 +13,8 @@ import msgspec
 from tukang.confidential import add_secret
 from tukang.errors import UsageError
 from tukang.events import Event, Pending
-from tukang.models.connections import http_url, proxy_for, shared_session
+from tukang.models.connections import shared_session
+from tukang.urls import http_url, proxy_for
 
 SECRET_VARIABLE = "TUKANG_WEBHOOK_SECRET"
 _SHORTEST_SECRET = 16

@@ -11,8 +11,8 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from tukang.confidential import add_secret
 from tukang.errors import ToolError, UsageError
+from tukang.urls import http_url
 
 T = TypeVar("T")
 
@@ -107,15 +107,9 @@ class Service:
     def __init__(
         self, name: str, address: str, seconds: float, advice: Mapping[int, str] | None = None
     ) -> None:
-        try:
-            self.url = URL(address)
-        except (ValueError, TypeError):
-            self.url = URL()
-        if self.url.scheme not in ("http", "https") or not self.url.host:
-            raise UsageError(f"The address of {name} must start with http:// or https://.")
+        self.url = http_url(address, f"The address of {name}")
         if not seconds > 0:
             raise UsageError("timeout must be a positive number of seconds.")
-        add_secret(self.url.password)
         self.name, self._seconds, self._advice = name, seconds, advice or {}
 
     async def ask(self, path: str, shape: type[T], **options: Any) -> T:

@@ -7,13 +7,13 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import Literal
 
 from tukang import confidential
-from tukang.errors import ToolError, UsageError
+from tukang.errors import ToolError
 from tukang.toolkit.database import engine
 from tukang.toolkit.database.engine import Limits, Result, Tables, Value
+from tukang.urls import postgres_options
 
 _PLAIN_TYPES = {16, 20, 21, 23, 700, 701}  # booleans, integers and floats; the rest come as text
 _FETCHED = 4_000_000  # characters in one fetch
@@ -49,15 +49,8 @@ class Postgres:
     placeholders = "$1, $2, …"
 
     def __init__(self, url: str, limits: Limits) -> None:
-        try:
-            options: dict[str, Any] = {**conninfo_to_dict(url)}
-        except psycopg.Error:
-            raise UsageError("The PostgreSQL URL is not valid. Percent-encode its password.") from None
-        if "@" in options.get("host", "")[1:] + options.get("dbname", ""):
-            raise UsageError("The PostgreSQL URL has a stray @. Percent-encode its password.")
-        confidential.add_secret(options.get("password"))
-        options |= {"connect_timeout": math.ceil(limits.seconds), "client_encoding": "utf8"}
-        self._options = options
+        self._options = postgres_options(url)
+        self._options |= {"connect_timeout": math.ceil(limits.seconds), "client_encoding": "utf8"}
         self._limits = limits
 
     def tables(self) -> Tables:
