@@ -32,7 +32,7 @@ paths:
 
 
 def shop(**options):
-    return OpenAPI(parse(SHOP.encode(), "shop"), **options).tools()
+    return OpenAPI(parse(SHOP, "shop"), **options).tools()
 
 
 def taking(schema, **schemas):
@@ -74,7 +74,7 @@ def test_mistaken_options(options, cause):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("text", [SHOP, json.dumps(parse(SHOP.encode(), ""), indent=1)], ids=["yaml", "json"])
+@pytest.mark.parametrize("text", [SHOP, json.dumps(parse(SHOP, ""), indent=1)], ids=["yaml", "json"])
 def test_a_file_as_people_save_it(tmp_path, encoding, text):
     (tmp_path / "api").write_text(text, encoding, newline="\r\n")
     [tool] = OpenAPI(tmp_path / "api").tools()
@@ -121,7 +121,7 @@ SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False,
 @given(st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=8))
 def test_yaml_reads_back_what_was_written(value):
     data = {"first": value, "again": value}
-    assert parse(yaml.safe_dump(data).encode(), "") == data
+    assert parse(yaml.safe_dump(data), "") == data
 
 
 @pytest.mark.parametrize("reference", ["other.yaml#/Order", "http://127.0.0.1:1/order", "#/nowhere"])

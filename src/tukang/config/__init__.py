@@ -3,12 +3,11 @@
 import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tukang import interop, toolkit
-from tukang.confidential import protect
 from tukang.config.tables import Table
+from tukang.interop.user_files import protected
 from tukang.limits import Limits
 
 if TYPE_CHECKING:
@@ -32,9 +31,7 @@ class Config:
     """Reading the file starts nothing. `agent` and `toolbox` start the MCP servers that it names."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        file = Path(path).expanduser()
-        self.path = file.parent.resolve() / file.name  # One spelling, since approvals are tied to paths.
-        protect(self.path)
+        self.path = protected(path)
         self._top = Table.read(self.path).only(_KEYS)
 
     @property

@@ -2,7 +2,6 @@
 
 import difflib
 import inspect
-import json
 import os
 import tomllib
 from collections.abc import Callable, Collection, Iterator
@@ -10,11 +9,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tukang.errors import UsageError
+from tukang.interop.user_files import read_text
 from tukang.interop.variables import expanded
 
 T = TypeVar("T")
 
-_MAX_BYTES = 1_000_000
 _PATHS = {"root", "folder", "attachments", "ca_file", "document", "cwd", "journal", "mcp_file"}
 
 
@@ -27,18 +26,11 @@ class Table:
 
     @classmethod
     def read(cls, file: Path) -> "Table":
+        text = read_text(file)
         try:
-            with file.open("rb") as opened:
-                data = opened.read(_MAX_BYTES + 1)
-            if len(data) > _MAX_BYTES:
-                raise UsageError(f"{file} is over the limit of {_MAX_BYTES:,} bytes.")
-            return cls(tomllib.loads(data.decode(json.detect_encoding(data))), file)
-        except OSError as error:
-            raise UsageError(f"{file} cannot be read: {error.strerror}.") from None
-        except UnicodeDecodeError:
-            raise UsageError(f"{file} is neither UTF-8 nor UTF-16. Save it as UTF-8.") from None
+            return cls(tomllib.loads(text), file)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
-            hint = " Put text that holds a backslash in 'single quotes'." * (b"\\" in data)
+            hint = " Put text that holds a backslash in 'single quotes'." * ("\\" in text)
             raise UsageError(f"{file} is not valid TOML: {error}.{hint}") from None
 
     def __iter__(self) -> Iterator[str]:

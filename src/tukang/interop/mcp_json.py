@@ -6,10 +6,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from tukang.confidential import protect
 from tukang.errors import UsageError
+from tukang.interop.user_files import protected, read_text
 from tukang.interop.variables import expanded
 
+_MAX_BYTES = 64_000_000  # Some editors keep their whole history in the same file.
 _STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
 _COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _LAST_COMMA = re.compile(_STRING + r"|,(?=\s*+[\]}])")
@@ -19,9 +20,7 @@ _OPTIONS = ("command", "args", "env", "cwd", "url", "headers", "tools")
 
 def read_servers(path: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:
     """The options of each server that is not disabled."""
-    file = Path(path).expanduser()
-    file = file.parent.resolve() / file.name  # One spelling, since an approval is tied to the arguments.
-    protect(file)
+    file = protected(path)
     document = _parsed(file)
     match document:
         case {"mcpServers": dict(servers)} | {"servers": dict(servers)} | {"mcp": {"servers": dict(servers)}}:
@@ -43,16 +42,11 @@ def read_servers(path: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:
 
 
 def _parsed(file: Path) -> Any:
+    text = read_text(file, _MAX_BYTES)
+    for extra in (_COMMENT, _LAST_COMMA):  # Blanked, so that an error's line and column stay true.
+        text = extra.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
     try:
-        data = file.read_bytes()
-        text = data.decode(json.detect_encoding(data))
-        for extra in (_COMMENT, _LAST_COMMA):  # Blanked, so that an error's line and column stay true.
-            text = extra.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
         return json.loads(text)
-    except OSError as error:
-        raise UsageError(f"{file} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{file} is not in UTF-8 or UTF-16. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{file} is not valid JSON: {error}") from None
 

@@ -1,12 +1,10 @@
 """The operations of an OpenAPI document as tools."""
 
-import asyncio
 import logging
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -21,10 +19,13 @@ from tukang.interop.openapi_call import ExactValidator, send
 from tukang.interop.openapi_document import MAX_BYTES, check_version, follow, parse
 from tukang.interop.openapi_operation import CONTROL, HEADER_NAME, Operation
 from tukang.interop.openapi_schemas import Schemas, brief
+from tukang.interop.user_files import decoded, read_text
 from tukang.limits import RISKS
 from tukang.messages import Definition
-from tukang.toolkit.http import Service, deadline, read_body, request
+from tukang.threads import wait_for
+from tukang.toolkit.http import deadline, read_body, request
 from tukang.tools.tool import AnyTool, Risk, Tool, Traits
+from tukang.urls import http_url
 
 _RISKS: dict[str, Risk] = {
     "GET": "low",
@@ -65,7 +66,7 @@ class OpenAPI:
         if not isinstance(timeout, int | float) or not timeout > 0:
             raise UsageError("timeout must be a positive number of seconds.")
         self._timeout, self._prefix = timeout, prefix
-        self._base = None if base_url is None else Service("base_url", base_url, timeout).url
+        self._base = None if base_url is None else http_url(base_url, "base_url")
         self._operations = _patterns("operations", operations)
         self._idempotent = _patterns("idempotent", idempotent)
         self._headers, self._query = _credentials("headers", headers), _credentials("query", query)
@@ -77,18 +78,17 @@ class OpenAPI:
         if isinstance(document, dict):
             self._load(document, "The document")
         elif isinstance(document, str) and "://" in document:
-            self._address = Service("the document", document, timeout).url
+            self._address = http_url(document, "The document's address")
         else:
-            self._load(parse(_read(document), str(document)), str(document))
+            self._load(parse(read_text(document, MAX_BYTES), str(document)), str(document))
             if (self._headers or self._query) and not self._base:
                 protect(document)  # It says where the credentials are sent.
 
     def tools(self) -> list[AnyTool]:
         if not self._tools and self._address:
             source = f"The document at {self._address.host}"
-            with ThreadPoolExecutor(1) as pool:  # This thread may be running an event loop.
-                data = pool.submit(asyncio.run, self._fetch(self._address, source)).result()
-            self._load(parse(data, source), source)
+            data = wait_for(self._fetch(self._address, source))
+            self._load(parse(decoded(data, source), source), source)
         return list(self._tools)
 
     async def _fetch(self, url: URL, source: str) -> bytes:
@@ -189,14 +189,6 @@ def _blaming(what: str) -> Iterator[None]:
     except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
         cause = f"the field {error} is missing" if isinstance(error, KeyError) else error
         raise UsageError(f"{what} is not valid OpenAPI: {cause}.") from None
-
-
-def _read(path: str | os.PathLike[str]) -> bytes:
-    try:
-        with open(os.fspath(path), "rb") as file:
-            return file.read(MAX_BYTES + 1)
-    except (OSError, TypeError, ValueError) as error:
-        raise UsageError(f"The OpenAPI document cannot be read: {error}") from None
 
 
 def _patterns(option: str, patterns: Sequence[str]) -> list[str]:

@@ -20,18 +20,13 @@ _WORDS = {
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]*|(?=\.[0-9]))(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 
 
-def parse(data: bytes, source: str) -> Any:
-    if len(data) > MAX_BYTES:
-        raise UsageError(f"{source} is over the limit of {MAX_BYTES:,} bytes.")
+def parse(text: str, source: str) -> Any:
     try:
-        text = data.decode(json.detect_encoding(data))
         if text.lstrip().startswith("{"):
             return json.loads(text, object_pairs_hook=_mapping)
         return _Yaml().read(text)
     except MissingExtraError:
         raise
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{source} is not valid {error.encoding.upper()}. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{source} cannot be read: {error}") from None
 
