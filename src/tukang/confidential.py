@@ -9,6 +9,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 REMOVED = "[secret removed]"
+JOURNAL_ID = int.from_bytes(b"tkng")
+"""The `application_id` by which a SQLite file is known to be a journal."""
 
 # No match holds a quote or a backslash, so scrubbed JSON is still JSON. The plain
 # text before each pattern is looked for first, which is far quicker than a search.

@@ -38,9 +38,8 @@ class ExactValidator(Validator):
         checked = self._plain.validate(text, max_depth)
         written = parse_arguments(text, max_depth, exact=True)
         shown = _exact(checked.shown, written, shown=True)
-        if (
-            shown != checked.shown
-        ):  # Where the service takes text, send text: it may read a number as a float.
+        # Where the service takes text, send text: it may read a number as a float.
+        if shown != checked.shown:
             checked = self._plain.validate(msgspec.json.encode(shown).decode(), max_depth)
         return Arguments(shown, _exact(checked.values, written))
 

@@ -11,11 +11,10 @@ import weakref
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tukang.confidential import protect
+from tukang.confidential import JOURNAL_ID, protect
 from tukang.errors import JournalError
 from tukang.journal.sql import TABLES, SQLJournal, check_format
 
-_APPLICATION_ID = int.from_bytes(b"tkng")
 _ADVICE = {
     "BUSY": "is locked by another program, which has held it for {timeout:g} seconds. Close that and resume.",
     "FULL": "cannot be written: the disk is full. Free some space and resume.",
@@ -72,9 +71,8 @@ class _File:
         weakref.finalize(self, _close, self.idle)  # At exit too, so that the log is folded into the file.
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with contextlib.suppress(
-                FileExistsError
-            ):  # Never opened here: closing it would drop SQLite's locks.
+            # Never opened here if it exists: closing it would drop SQLite's locks.
+            with contextlib.suppress(FileExistsError):
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
             self._prepare()
         except OSError as error:
@@ -89,7 +87,7 @@ class _File:
                 if not self._is_ours(connection):
                     for statement in TABLES.format(integer="INTEGER", real="REAL", bytes="BLOB").split(";"):
                         connection.execute(statement)
-                    connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+                    connection.execute(f"PRAGMA application_id = {JOURNAL_ID}")
         deadline = time.monotonic() + self._timeout
         with self._transaction(None, None) as connection:
             while True:
@@ -102,7 +100,7 @@ class _File:
                     time.sleep(0.005)
 
     def _is_ours(self, connection: sqlite3.Connection) -> bool:
-        if connection.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION_ID:
+        if connection.execute("PRAGMA application_id").fetchone()[0] == JOURNAL_ID:
             check_format(connection, str(self._path))
             return True
         if connection.execute("SELECT 1 FROM sqlite_master").fetchone():

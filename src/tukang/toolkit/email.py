@@ -15,7 +15,7 @@ from tukang.context import Context
 from tukang.errors import ToolError, UsageError
 from tukang.threads import in_thread
 from tukang.toolkit.addresses import AllowList, addresses, mailboxes
-from tukang.toolkit.files import Files
+from tukang.toolkit.files import Files, may_read
 from tukang.toolkit.root import Root
 from tukang.toolkit.smtp import MailServer
 from tukang.tools import Preview, Tool, tool
@@ -199,7 +199,4 @@ class Email:
 
 
 def _may_read_all(resolved: dict[str, Any], context: Context) -> bool:
-    return context.host is None or all(
-        context.host.permits("read_file", {"path": path, "start_line": 1, "end_line": None})
-        for path in resolved.get("attachments", ())
-    )
+    return all(may_read(path, context) for path in resolved.get("attachments", ()))

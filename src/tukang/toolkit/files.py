@@ -160,8 +160,7 @@ class Files:
         check_writable(arguments["new" if is_edit else "content"])
         before, is_new = Document(None), not (is_edit or os.path.lexists(self.root.path / path))
         if not is_new:
-            read = {"path": path.as_posix(), "start_line": 1, "end_line": None}
-            if context.host and not context.host.permits("read_file", read):
+            if not may_read(path.as_posix(), context):
                 raise ToolError("This changes an existing file, and the policy restricts reading it.")
             with self.root.open(arguments["path"]) as file:
                 before = Document(file)
@@ -198,8 +197,7 @@ class Files:
             if name.endswith("/"):
                 continue
             try:
-                read = self._resolve({"path": name}) | {"start_line": 1, "end_line": None}
-                if context.host and not context.host.permits("read_file", read):
+                if not may_read(self.root.locate(name).as_posix(), context):
                     withheld.append(name)
                     continue
                 with self.root.open(name) as file, text_of(file, deadline) as source:
@@ -207,6 +205,12 @@ class Files:
                         yield f"{name}:{number}: {line}"
             except ToolError:
                 skipped.append(name)
+
+
+def may_read(path: str, context: Context) -> bool:
+    """The rules on `read_file` hold for any other way to see a file. `path` is as `Root.locate` gives it."""
+    whole_file = {"path": path, "start_line": 1, "end_line": None}
+    return context.host is None or context.host.permits("read_file", whole_file)
 
 
 def _capped(lines: Iterator[str], limit: int, advice: str) -> str:

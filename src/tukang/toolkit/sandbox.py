@@ -179,14 +179,8 @@ class Sandbox:
                 argv.append(str(MOUNT / folder))
             for name in hidden:
                 if (self.root.path / name).is_dir():
-                    argv += [
-                        "--perms",
-                        "000",
-                        "--tmpfs",
-                        f"{MOUNT}/{name}",
-                        "--remount-ro",
-                        f"{MOUNT}/{name}",
-                    ]
+                    argv += ["--perms", "000", "--tmpfs", f"{MOUNT}/{name}"]
+                    argv += ["--remount-ro", f"{MOUNT}/{name}"]
                 else:  # A device on such a mount cannot be opened.
                     argv += ["--ro-bind", "/dev/null", f"{MOUNT}/{name}"]
         return [*argv, "--remount-ro", "/", "--chdir", MOUNT if self.root else "/tmp", "--"]

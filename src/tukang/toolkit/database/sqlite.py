@@ -11,7 +11,6 @@ from tukang.errors import ToolError, UsageError
 from tukang.toolkit.database import engine
 from tukang.toolkit.database.engine import Limits, Result, Tables, Value
 
-_JOURNAL_ID = int.from_bytes(b"tkng")
 _READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _WRITES = {sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE}
 _PRAGMAS = {"table_info", "table_xinfo", "foreign_key_list", "index_list", "index_info", "data_version"}
@@ -85,7 +84,7 @@ class SQLite:
             with closing(
                 sqlite3.connect(address, uri=True, isolation_level=None, timeout=self._limits.seconds / 2)
             ) as connection:
-                if connection.execute("PRAGMA application_id").fetchone()[0] == _JOURNAL_ID:
+                if connection.execute("PRAGMA application_id").fetchone()[0] == confidential.JOURNAL_ID:
                     raise refusal
                 connection.text_factory = lambda data: data.decode(errors="replace")
                 connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
