@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from msgspec import Struct
 
@@ -13,6 +13,7 @@ from tukang.journal.chain import HEAD_COLUMNS, Head, decode_event
 from tukang.journal.sql import SQLJournal
 
 _PAGE = 200
+_GOING_ON = "status IN ('running', 'ready')"
 
 
 class Summary(Struct):
@@ -61,10 +62,16 @@ def runs(
 def unfinished(journal: SQLJournal) -> list[str]:
     """The runs that could go on, and that nobody is working on."""
     with journal.database.reading() as connection:
-        query = "SELECT id FROM runs WHERE status IN ('running', 'ready') ORDER BY number"
+        query = f"SELECT id FROM runs WHERE {_GOING_ON} ORDER BY number"
         found = [run_id for (run_id,) in connection.execute(query)]
     owned = journal.owned(found)
     return [run_id for run_id in found if run_id not in owned]
+
+
+def count_in_flight(journal: SQLJournal) -> int:
+    """The runs that could go on, whether or not somebody is working on them."""
+    with journal.database.reading() as connection:
+        return int(connection.execute(f"SELECT count(*) FROM runs WHERE {_GOING_ON}").fetchone()[0])
 
 
 def events_after(journal: SQLJournal, run_id: str, position: int) -> list[Stored]:
@@ -76,24 +83,43 @@ def events_after(journal: SQLJournal, run_id: str, position: int) -> list[Stored
     return [decode_event(body, run_id) for (body,) in bodies]
 
 
-def pending(journal: SQLJournal, limit: int = 1_000) -> list[Pending]:
+class Asked(NamedTuple):
+    """A question, with the principal of its run and the start of the prompt."""
+
+    question: Pending
+    principal: str | None
+    prompt: str
+
+
+def inbox(journal: SQLJournal, limit: int) -> list[Asked]:
     """The questions that wait, oldest run first. Their runs are verified only when one is decided."""
     return _questions(journal, "waiting ORDER BY run, position LIMIT ?", limit)
 
 
+def pending(journal: SQLJournal, limit: int = 1_000) -> list[Pending]:
+    return [asked.question for asked in inbox(journal, limit)]
+
+
 def question(journal: SQLJournal, question_id: str) -> Pending:
     """A question by its id, whether or not it still waits."""
-    for found in _questions(journal, "id = ?", question_id):
-        if found.id == question_id:
-            return found
+    for asked in _questions(journal, "questions.id = ?", question_id):
+        if asked.question.id == question_id:
+            return asked.question
     raise RunError(f"No call has been pending under the id {question_id!r}.")
 
 
-def _questions(journal: SQLJournal, condition: str, value: Any) -> list[Pending]:
+def _questions(journal: SQLJournal, condition: str, value: Any) -> list[Asked]:
+    query = (
+        "SELECT body, runs.id, principal, prompt FROM questions JOIN events USING (run, position)"
+        f" JOIN runs ON number = run WHERE {condition}"
+    )
     with journal.database.reading() as connection:
-        query = f"SELECT body FROM questions JOIN events USING (run, position) WHERE {condition}"
-        found = [decode_event(body, "?") for (body,) in list(connection.execute(query, (value,)))]
-    return [event for event in found if isinstance(event, Pending)]
+        rows = list(connection.execute(query, (value,)))
+    return [
+        Asked(event, principal, prompt)
+        for body, run_id, principal, prompt in rows
+        if isinstance(event := decode_event(body, run_id), Pending)
+    ]
 
 
 def histories(

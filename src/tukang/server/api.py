@@ -17,8 +17,6 @@ from tukang.display import visible
 from tukang.errors import JournalError, RunError
 from tukang.events import Decided, Pending, Stored, Verdict
 from tukang.journal import audit
-from tukang.journal.chain import decode_event
-from tukang.journal.sql import SQLJournal
 from tukang.messages import Usage
 from tukang.run.decisions import decide
 from tukang.run.state import State
@@ -214,22 +212,11 @@ async def follow_run(
 @router.get("/pending", **described(Inbox))
 async def list_pending(_: Watcher, service: Served, limit: Limit = 100) -> Response:
     """The calls that wait for a person, oldest run first."""
-    return Json(await service.read(_inbox, limit))
-
-
-def _inbox(journal: SQLJournal, limit: int) -> Inbox:
-    query = (
-        "SELECT body, runs.id, principal, prompt FROM questions JOIN events USING (run, position)"
-        " JOIN runs ON number = run WHERE waiting ORDER BY run, position LIMIT ?"
-    )
-    with journal.database.reading() as connection:
-        rows = list(connection.execute(query, (limit,)))
-    return Inbox(
-        [
-            Waiting(**msgspec.structs.asdict(decode_event(body, run_id)), principal=principal, prompt=prompt)
-            for body, run_id, principal, prompt in rows
-        ]
-    )
+    waiting = [
+        Waiting(**msgspec.structs.asdict(question), principal=principal, prompt=prompt)
+        for question, principal, prompt in await service.read(audit.inbox, limit)
+    ]
+    return Json(Inbox(waiting))
 
 
 @router.get("/pending/{id}/preview", **described(dict[str, Any] | None))

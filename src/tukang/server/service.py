@@ -10,6 +10,7 @@ from fastapi import HTTPException
 from tukang.advancing import subscribed
 from tukang.agent import Agent
 from tukang.errors import RunError, UsageError
+from tukang.journal import audit
 from tukang.journal.base import no_such_run
 from tukang.journal.sql import SQLJournal
 from tukang.run.state import State
@@ -58,8 +59,10 @@ class Service:
     @contextlib.asynccontextmanager
     async def room(self) -> AsyncIterator[None]:
         """Holds a place for one more run, until the runner has it."""
-        runner = self.runner
-        in_flight = runner.in_flight if isinstance(runner, LocalRunner) else await self.read(_count_in_flight)
+        if isinstance(self.runner, LocalRunner):
+            in_flight = self.runner.in_flight
+        else:
+            in_flight = await self.read(audit.count_in_flight)
         if in_flight + self._admitted >= self._max_runs:
             detail = f"The limit of {self._max_runs} runs in flight is reached. Nothing was started."
             raise HTTPException(429, detail, {"Retry-After": "1"})
@@ -68,9 +71,3 @@ class Service:
             yield
         finally:
             self._admitted -= 1
-
-
-def _count_in_flight(journal: SQLJournal) -> int:
-    with journal.database.reading() as connection:
-        query = "SELECT count(*) FROM runs WHERE status IN ('running', 'ready')"
-        return int(connection.execute(query).fetchone()[0])
