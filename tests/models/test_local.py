@@ -99,6 +99,7 @@ async def test_a_prompt_past_the_context_is_refused(cache):
 @pytest.mark.parametrize("clear_lead", [-99, 99], ids=["direct", "planned"])
 async def test_a_call_is_to_the_named_tool_and_fits_its_schema(cache, clear_lead, monkeypatch):
     monkeypatch.setattr(local, "CLEAR_LEAD", clear_lead)
+    monkeypatch.setattr(local, "DEFAULT_MODEL", SMALL)
     short = "Request: Paint it blue.\nNext: Paint.\n\n"
     monkeypatch.setattr("tukang.models.prompted_plan._EXAMPLES", short)  # The real ones take seconds to read.
     tools = (Definition("wait", "", {}), Definition("paint", "", COLOUR))
@@ -229,6 +230,7 @@ PAINTED = [Assistant("", (Call("1", "paint", "{}"),)), Results((Result("1", "pai
         (-1, "auto", [], "Paint.", 110),
         (-1, "required", [], "Next:", 110),
         (9, "auto", PAINTED, "Next:", 100),
+        (9, "auto", [*PAINTED, User("You are repeating yourself.")], "Next:", 100),
     ],
 )
 async def test_the_lead_picks_calls_a_plan_or_an_answer(lead, choice, history, ending, tokens, monkeypatch):
@@ -247,3 +249,11 @@ async def test_the_lead_is_positive_only_for_the_likeliest_start(cache):
     engine = small(cache)._engine()
     (likely, usage), (unlikely, _) = [await engine.lead("A B C D E F G", start) for start in (" H", "<")]
     assert likely > 0 > unlikely and usage.input_tokens == 7
+    ended = "<|im_start|>user\nSay hi.<|im_end|>\n<|im_start|>assistant\nHi! How can I help you today?"
+    assert (await engine.lead(ended, "<|im_end|>"))[0] > 0
+
+
+async def test_another_model_plans_whatever_its_lead(monkeypatch):
+    monkeypatch.setattr(Local, "_engine", lambda self: Canned(-9))
+    request = Request([User("Paint.")], "", (Definition("paint", "Paints.", COLOUR),))
+    assert (await Local(SMALL)._call_or_answer(request, SimpleNamespace(escape=str), None)).message.calls

@@ -12,6 +12,7 @@ from tukang import (
     Config,
     Limits,
     Policy,
+    RunError,
     Tool,
     Toolbox,
     ToolResult,
@@ -213,6 +214,13 @@ def test_an_untrusted_prompt_taints_and_vouches_for_nothing():
     run = agent().run_sync(f"Mail {BOB}")
     run = agent([call("send", to=[BOB]), call("send", to=[EVE])]).run_sync(EVE, after=run, untrusted=True)
     assert (outcomes(run), run.pending[0].tainted_by) == (["ok"], "the caller")
+
+
+def test_an_untrusted_start_does_not_join_a_trusted_run(tmp_path):
+    stored = agent(journal=tmp_path / "runs.db")
+    stored.run_sync("Hello", run_id="one")
+    with pytest.raises(RunError, match="its prompt was trusted"):
+        stored.run_sync("Hello", run_id="one", untrusted=True)
 
 
 @pytest.mark.parametrize("name", ["delegate", "delegate_sync"])

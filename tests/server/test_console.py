@@ -210,7 +210,7 @@ def test_the_timeline_is_live_with_calls_side_by_side_and_markup_stays_text(page
     assert page.locator("main :is(img, script, a[href=x])").count() == 0
     page.get_by_role("link", name="Review").click()
     expect(page.locator(".preview pre")).to_have_text(MARKUP)
-    expect(page.locator(".review .note")).to_contain_text("untrusted result of read")
+    expect(page.locator(".review .note")).to_contain_text("untrusted text from read")
     assert page.locator("main :is(img, script, a[href=x])").count() == 0
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import logging
 import os
 import signal
@@ -137,9 +136,9 @@ def _served_agent(options: AgentOptions, journal: str | None, webhook: str | Non
 
     import platformdirs
 
+    from tukang.advancing import subscribed
     from tukang.cli.building import build
     from tukang.runners import MANAGED
-    from tukang.server.local_runner import subscribed
     from tukang.server.webhook import Webhook
 
     agent = build(options, journal)
@@ -153,22 +152,21 @@ def _served_agent(options: AgentOptions, journal: str | None, webhook: str | Non
 
 def _agent(options: AgentOptions, journal: str | None) -> "Agent":
     """The model is never asked, so one that needs no extra stands in."""
+    from tukang.advancing import subscribed
     from tukang.cli.building import build
 
     agent = build(dataclasses.replace(options, model="openai-chat:unused"), journal)
     tools = list(agent.setup.tools.values())
     if not (options.agent or options.config):
         tools = tools[1:] or tools  # The first is `calculate`, which nobody asked for.
-    return agent.replace(tools=tools, on_event=functools.partial(_announce, agent))
+    return subscribed(agent.replace(tools=tools), _announce)
 
 
-def _announce(agent: "Agent", event: "Event") -> None:
+def _announce(event: "Event") -> None:
     if event.type == "pending":
         from tukang.cli import terminal
 
         terminal.say(f"{event.id}  {event.tool} waits for a person. `tukang pending` shows the call.")
-    if agent.setup.on_event:
-        agent.setup.on_event(event)
 
 
 def _token() -> str:

@@ -35,9 +35,9 @@ def worker(
     """Take on the runs of a fleet, until SIGTERM or Ctrl-C."""
     import asyncio
 
+    from tukang.advancing import subscribed
     from tukang.cli.building import build
     from tukang.fleet import TemporalRunner
-    from tukang.server.local_runner import subscribed
     from tukang.server.webhook import Webhook
 
     if not (address := temporal or os.environ.get(_ADDRESS)):

@@ -91,7 +91,8 @@ class Local:
     async def _next_step(self, request: Request, template: "Template") -> Reply:
         """Text that holds the calls to make, if any. The model plans them unless they are plain to it."""
         usage = Usage()
-        if isinstance(request.messages[-1], User):
+        # The bounds on the lead were tuned on one model. Another might never reach them.
+        if self._source == DEFAULT_MODEL and not any(isinstance(m, Results) for m in request.messages[-2:]):
             prompt = template.render(direct_request(request, template.escape))
             lead, usage = await self._engine().lead(prompt, OPEN)
             if lead >= CLEAR_LEAD:

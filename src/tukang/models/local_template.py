@@ -79,9 +79,7 @@ def _entries(message: Message) -> list[dict[str, Any]]:
     if isinstance(message, User):
         return [{"role": "user", "content": message.text}]
     if isinstance(message, Assistant):
-        functions = [
-            {"name": c.name, "arguments": json.loads(c.replayable_arguments())} for c in message.calls
-        ]
+        functions = [{"name": c.name, "arguments": c.replayable_object()} for c in message.calls]
         calls = [{"type": "function", "function": function} for function in functions]
         return [{"role": "assistant", "content": message.text, **({"tool_calls": calls} if calls else {})}]
     return [{"role": "tool", "name": result.name, "content": result.content} for result in message.results]

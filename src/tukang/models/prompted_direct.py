@@ -1,7 +1,7 @@
 """A prompt that asks a small model for its first calls outright, as function-calling data sets do.
 
 Such a model nearly always starts a call, but by how much it prefers to says whether a tool fits. The lead is
-the log of the odds of a call against the next likeliest reply. Both bounds were tuned on the default model.
+the log of the odds of a call against the next likeliest reply.
 """
 
 import json

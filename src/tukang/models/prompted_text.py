@@ -110,7 +110,7 @@ def _unusable(text: str) -> Call:
 
 
 def write_calls(calls: Iterable[Call], escape: Escape) -> str:
-    entries = [{"name": call.name, "arguments": json.loads(call.replayable_arguments())} for call in calls]
+    entries = [{"name": call.name, "arguments": call.replayable_object()} for call in calls]
     return OPEN + escape(json.dumps(entries, ensure_ascii=False)) + CLOSE
 
 

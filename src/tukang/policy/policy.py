@@ -95,7 +95,7 @@ class Policy:
             lifting = [rule for rule in allowing if rule.lifts_taint]
             allowing = [rule for rule in lifting if not rule.overlooked(call.extras)]
             if not allowing:
-                cause = f"taint: the model has read an untrusted result of {call.tainted_by}"
+                cause = f"taint: the model has read untrusted text from {call.tainted_by}"
                 if lifting:
                     cause += (
                         f", and {lifting[0]} does not mention {lifting[0].overlooked(call.extras)[0]:.80}"

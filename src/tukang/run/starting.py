@@ -74,3 +74,5 @@ async def _continuing(setup: Setup, after: Run[Any] | str, started: Started) -> 
 def check_same(first: Started, again: Started) -> None:
     if (first.prompt, first.principal) != (again.prompt, again.principal):
         raise RunError(f"Run {first.run_id!r} exists, with another prompt or principal. Use a new id.")
+    if again.tainted_by and not first.tainted_by:
+        raise RunError(f"Run {first.run_id!r} exists, and its prompt was trusted. Use a new id.")

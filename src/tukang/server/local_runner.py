@@ -5,8 +5,7 @@ import time
 from collections.abc import Coroutine
 from typing import Any
 
-from tukang.advancing import Advance
-from tukang.advancing import subscribed as subscribed
+from tukang.advancing import Advance, subscribed
 from tukang.agent import Agent
 from tukang.confidential import log_failure
 from tukang.errors import JournalError, ModelError, RunBusyError, TukangError

@@ -32,7 +32,7 @@ function why(call) {
   const tool = el("code", visible(call.tainted_by ?? ""));
   const taint =
     call.tainted_by &&
-    el("p", "The model had read an untrusted result of ", tool, ", which may have steered it.");
+    el("p", "The model had read untrusted text from ", tool, ", which may have steered it.");
   if (call.reason === "unknown_outcome") {
     const advice = "It was started, and no result was recorded. Check where it acts before you decide.";
     return el("div.note.bad", el("strong", "This call may already have happened"), el("p", advice), taint);
