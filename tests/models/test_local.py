@@ -257,3 +257,7 @@ async def test_another_model_plans_whatever_its_lead(monkeypatch):
     monkeypatch.setattr(Local, "_engine", lambda self: Canned(-9))
     request = Request([User("Paint.")], "", (Definition("paint", "Paints.", COLOUR),))
     assert (await Local(SMALL)._call_or_answer(request, SimpleNamespace(escape=str), None)).message.calls
+
+
+def test_the_default_models_context_is_known_before_it_loads():
+    assert (Local().context_tokens, Local(SMALL).context_tokens) == (8192, None)

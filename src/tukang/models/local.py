@@ -51,8 +51,8 @@ class Local:
         if max_tokens < 1:
             raise UsageError(f"max_tokens must be at least 1, not {max_tokens}.")
         self.name = f"local:{os.fspath(source)}"
-        self.context_tokens: int | None = None
-        """The most that a prompt and its reply can hold. Known once the model has loaded."""
+        self.context_tokens: int | None = 8192 if source == DEFAULT_MODEL else None
+        """The most that a prompt and its reply can hold. Another model's is known once it has loaded."""
         self._source = _locate(source)
         self._quantisation = quantisation
         self._max_tokens = max_tokens
