@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from tukang import Agent
+from tukang import Agent, ModelError
 from tukang.messages import Results
 from tukang.toolkit import Files, calculate
 
@@ -79,7 +79,10 @@ def score(model, tasks: list[Task], files: Path) -> int:
     passed = 0
     for task in tasks:
         started = time.perf_counter()
-        run = agent.run_sync(task.prompt)
+        try:
+            run = agent.run_sync(task.prompt)
+        except ModelError as error:
+            run = error.run
         results = [result for m in run.messages if isinstance(m, Results) for result in m.results]
         output = run.output if run.status == "done" else ""
         passed += (right := passes(task, output, results))

@@ -12,7 +12,7 @@ import pytest
 
 from tukang.errors import MissingExtraError, ModelError, UsageError
 from tukang.messages import Assistant, Call, Definition, Request, Result, Results, Usage, User
-from tukang.models import local, local_engine
+from tukang.models import local, local_engine, local_steps
 from tukang.models.local import Local, is_looping
 from tukang.models.local_template import Template
 from tukang.threads import wait_for
@@ -96,9 +96,9 @@ async def test_a_prompt_past_the_context_is_refused(cache):
     assert caught.value.kind == "context_full"
 
 
-@pytest.mark.parametrize("clear_lead", [-99, 99], ids=["direct", "planned"])
-async def test_a_call_is_to_the_named_tool_and_fits_its_schema(cache, clear_lead, monkeypatch):
-    monkeypatch.setattr(local, "CLEAR_LEAD", clear_lead)
+@pytest.mark.parametrize("sure", [99, -99], ids=["direct", "planned"])
+async def test_a_call_is_to_the_named_tool_and_fits_its_schema(cache, sure, monkeypatch):
+    monkeypatch.setattr(local_steps, "SURE", sure)
     monkeypatch.setattr(local, "DEFAULT_MODEL", SMALL)
     short = "Request: Paint it blue.\nNext: Paint.\n\n"
     monkeypatch.setattr("tukang.models.prompted_plan._EXAMPLES", short)  # The real ones take seconds to read.
@@ -201,48 +201,55 @@ def test_rows_that_are_only_alike_are_no_loop():
 
 
 class Canned:
-    """An engine with a set lead, which paints red, red again and blue."""
+    """An engine with a set doubt. Outright it paints red, red again and blue; by a plan it does `planned`."""
 
-    def __init__(self, lead):
-        self._lead, self.prompts = lead, []
+    def __init__(self, doubt, planned):
+        self._doubt, self._planned = doubt, planned
 
     async def lead(self, prompt, opening):
-        return self._lead, Usage(10, 1)
+        return self._doubt, Usage(10, 1)
 
     async def generate(self, job, on_text):
-        calls = [{"name": "paint", "arguments": {"colour": colour}} for colour in ("red", "red", "blue")]
-        self.prompts.append(prompt := job["prompt"])
-        if prompt.endswith("Next:"):
-            on_text(f" Paint.\n<tool_call>{json.dumps(calls)}</tool_call>")
+        if job["prompt"].endswith("Next:"):
+            calls = [{"name": self._planned, "arguments": {"colour": "green"}}]
+            on_text(f" Do it.\n<tool_call>{json.dumps(calls)}</tool_call>" if self._planned else " Answer")
         else:
-            on_text(json.dumps(calls)[1:] if job["grammars"] else "An answer.")
+            calls = [{"name": "paint", "arguments": {"colour": each}} for each in ("red", "red", "blue")]
+            on_text(json.dumps(calls).removeprefix('[{"name":') if job["grammars"] else "An answer.")
         return {"finished": True, "usage": [100, 1, 0]}
 
 
+async def first_reply(model, engine, tools, history=()):
+    model._engine = lambda: engine
+    request = Request([User("Paint."), *history], "", tuple(Definition(name, "", COLOUR) for name in tools))
+    template = SimpleNamespace(escape=str, render=lambda request: request.messages[-1].text)
+    reply = await model._call_or_answer(request, template, None)
+    assert reply.message.stop == "end"
+    made = [f"{call.name} {json.loads(call.arguments)['colour']}" for call in reply.message.calls]
+    return ", ".join(made) or reply.message.text, reply.usage.input_tokens
+
+
 PAINTED = [Assistant("", (Call("1", "paint", "{}"),)), Results((Result("1", "paint", "Done."),))]
+OUTRIGHT = "paint red, paint blue"
 
 
 @pytest.mark.parametrize(
-    ("lead", "choice", "history", "ending", "tokens"),
+    ("doubt", "tools", "planned", "history", "expected"),
     [
-        (9, "auto", [], "<tool_call>[", 110),
-        (3.5, "auto", [], "Next:", 110),
-        (-1, "auto", [], "Paint.", 110),
-        (-1, "required", [], "Next:", 110),
-        (9, "auto", PAINTED, "Next:", 100),
-        (9, "auto", [*PAINTED, User("You are repeating yourself.")], "Next:", 100),
+        (-20, ["paint"], "paint", [], (OUTRIGHT, 110)),
+        (-20, ["paint", "mix"], "paint", [], (OUTRIGHT, 210)),
+        (-20, ["paint", "mix"], None, [], (OUTRIGHT, 210)),
+        (-20, ["paint", "mix"], "mix", [], ("mix green", 210)),
+        (-5, ["paint"], "paint", [], ("paint green", 110)),
+        (-5, ["paint"], None, [], ("An answer.", 210)),
+        (-20, ["paint"], "paint", PAINTED, ("paint green", 100)),
+        (-20, ["paint"], "paint", [*PAINTED, User("You are repeating yourself.")], ("paint green", 100)),
     ],
 )
-async def test_the_lead_picks_calls_a_plan_or_an_answer(lead, choice, history, ending, tokens, monkeypatch):
-    engine = Canned(lead)
-    monkeypatch.setattr(Local, "_engine", lambda self: engine)
-    template = SimpleNamespace(escape=str, render=lambda request: request.messages[-1].text)
-    request = Request([User("Paint."), *history], "", (Definition("paint", "Paints.", COLOUR),), choice)
-    reply = await Local()._call_or_answer(request, template, None)
-    (prompt,) = engine.prompts
-    assert prompt.endswith(ending) and reply.usage.input_tokens == tokens
-    colours = [json.loads(call.arguments)["colour"] for call in reply.message.calls]
-    assert (colours, reply.message.stop) == ([] if ending == "Paint." else ["red", "blue"], "end")
+async def test_calls_are_written_outright_only_if_sure_and_no_step_is_skipped(
+    doubt, tools, planned, history, expected
+):
+    assert await first_reply(Local(), Canned(doubt, planned), tools, history) == expected
 
 
 async def test_the_lead_is_positive_only_for_the_likeliest_start(cache):
@@ -253,10 +260,8 @@ async def test_the_lead_is_positive_only_for_the_likeliest_start(cache):
     assert (await engine.lead(ended, "<|im_end|>"))[0] > 0
 
 
-async def test_another_model_plans_whatever_its_lead(monkeypatch):
-    monkeypatch.setattr(Local, "_engine", lambda self: Canned(-9))
-    request = Request([User("Paint.")], "", (Definition("paint", "Paints.", COLOUR),))
-    assert (await Local(SMALL)._call_or_answer(request, SimpleNamespace(escape=str), None)).message.calls
+async def test_another_model_plans_whatever_its_doubt():
+    assert await first_reply(Local(SMALL), Canned(-20, "paint"), ["paint"]) == ("paint green", 100)
 
 
 def test_the_default_models_context_is_known_before_it_loads():

@@ -154,3 +154,9 @@ def test_the_answer_prompt_marks_a_failed_step():
     results = Results((Result("1", "add", "3"), Result("2", "subtract", "Down.", is_error=True)))
     [asked] = answer_request(Request([User("Go."), Assistant("", calls), results]), escaper()).messages
     assert "add({}) gave: 3\nsubtract({}) FAILED: Down." in asked.text
+
+
+def test_calls_that_had_no_plan_are_put_into_words():
+    calls = (Call("1", "read_file", '{"path": "a.txt"}'), Call("2", "add", '{"x": 1, "y": 2}'))
+    prompt = plan_prompt(Request([User("Go."), Assistant("", calls)]), escaper())
+    assert "Next: Read file a.txt and add 1 2.\n" in prompt

@@ -11,10 +11,10 @@ from platformdirs import user_cache_path
 from tukang.errors import MissingExtraError, ModelError, UsageError
 from tukang.messages import Assistant, Reply, Request, Results, Usage, User
 from tukang.models.base import OnText
-from tukang.models.local_grammar import list_grammars, plan_grammars, template_grammars
-from tukang.models.prompted_direct import CLEAR_LEAD, NO_LEAD, direct_request
-from tukang.models.prompted_plan import PLANNED, answer_request, plan_prompt
-from tukang.models.prompted_text import OPEN, callable_tools, read_calls, reply_with_calls
+from tukang.models.local_grammar import template_grammars
+from tukang.models.local_steps import Step
+from tukang.models.prompted_plan import PLANNED, answer_request
+from tukang.models.prompted_text import OPEN, callable_tools, reply_with_calls
 from tukang.models.wire import without_images
 from tukang.threads import in_thread
 
@@ -42,7 +42,7 @@ class Local:
         self,
         source: str | os.PathLike[str] = DEFAULT_MODEL,
         *,
-        quantisation: str = "Q4K",
+        quantisation: str = "Q6K",
         max_tokens: int = 1024,
         cache: str | os.PathLike[str] | None = None,
     ) -> None:
@@ -77,31 +77,16 @@ class Local:
         await self._engine().close()
 
     async def _call_or_answer(self, request: Request, template: "Template", on_text: OnText | None) -> Reply:
-        usage = Usage()
+        step = Step(request, template, self._engine(), self._generate)
         if callable_tools(request):
-            written = await self._next_step(request, template)
-            step, usage = read_calls(written.message), written.usage
-            if step.calls or step.stop == "cut":
+            # The bound on doubt was tuned on one model, and means nothing for another.
+            chosen = await (step.outright_or_planned() if self._source == DEFAULT_MODEL else step.planned())
+            if chosen.calls or chosen.stop == "cut":
                 # A small model is apt to write one call twice. If it means to, it can ask again next step.
-                calls = tuple(dict.fromkeys(step.calls))
-                return Reply(Assistant("", calls, step.stop, PLANNED, step.text.strip()), usage)
+                calls = tuple(dict.fromkeys(chosen.calls))
+                return Reply(Assistant("", calls, chosen.stop, PLANNED, chosen.text.strip()), step.usage)
         answer = await self._answer(request, template, on_text)
-        return Reply(answer.message, usage + answer.usage)
-
-    async def _next_step(self, request: Request, template: "Template") -> Reply:
-        """Text that holds the calls to make, if any. The model plans them unless they are plain to it."""
-        usage = Usage()
-        # The bounds on the lead were tuned on one model. Another might never reach them.
-        if self._source == DEFAULT_MODEL and not any(isinstance(m, Results) for m in request.messages[-2:]):
-            prompt = template.render(direct_request(request, template.escape))
-            lead, usage = await self._engine().lead(prompt, OPEN)
-            if lead >= CLEAR_LEAD:
-                direct = await self._generate(prompt, list_grammars(request), None, start=f"{OPEN}[")
-                return Reply(direct.message, usage + direct.usage)
-            if lead < NO_LEAD and request.tool_choice == "auto":
-                return Reply(Assistant(), usage)
-        planned = await self._generate(plan_prompt(request, template.escape), plan_grammars(request), None)
-        return Reply(planned.message, usage + planned.usage)
+        return Reply(answer.message, step.usage + answer.usage)
 
     async def _answer(self, request: Request, template: "Template", on_text: OnText | None) -> Reply:
         return await self._generate(template.render(answer_request(request, template.escape)), [], on_text)

@@ -24,7 +24,7 @@ from tukang.messages import Usage
 from tukang.models.base import OnText
 from tukang.threads import settle_from_thread
 
-CACHE_BYTES = 2_500_000_000
+CACHE_BYTES = 2_000_000_000
 """How far a process may grow past its size when loaded, before it is replaced."""
 
 

@@ -10,6 +10,8 @@ from tukang.messages import Request
 from tukang.models.prompted_plan import ANSWER
 from tukang.models.prompted_text import CLOSE, OPEN, callable_tools
 
+CALL_START = '{"name":'
+"""Put in the prompt, it lets the engine reuse its cache, which a prompt that it has seen whole does not."""
 # Free white space lets a model pad for ever. Unknown keywords are left to the validator.
 _OPTIONS = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
 
@@ -22,8 +24,8 @@ def plan_grammars(request: Request) -> list[str]:
 
 
 def list_grammars(request: Request) -> list[str]:
-    """The rest of a list of calls that has been opened."""
-    return _with_calls(request, 'start: call (", " call)* "]"')
+    """The rest of a list of calls, after its first `CALL_START`."""
+    return _with_calls(request, 'start: named (", " call)* "]"')
 
 
 def template_grammars(request: Request, marker_tokens: dict[str, int]) -> list[str]:
@@ -40,8 +42,9 @@ def template_grammars(request: Request, marker_tokens: dict[str, int]) -> list[s
 
 def _with_calls(request: Request, *rules: str) -> list[str]:
     tools = callable_tools(request)
-    heads = [json.dumps(f'{{"name": "{tool.name}", "arguments": ') for tool in tools]
-    call = "call: " + " | ".join(f'{head} arguments{i} "}}"' for i, head in enumerate(heads))
+    heads = [json.dumps(f' "{tool.name}", "arguments": ') for tool in tools]
+    named = " | ".join(f'{head} arguments{i} "}}"' for i, head in enumerate(heads))
+    call = f"call: {json.dumps(CALL_START)} named\nnamed: {named}"
     exact = [_arguments(i, tool.parameters) for i, tool in enumerate(tools)]
     loose = [_arguments(i, {}) for i in range(len(tools))]
     return ["\n".join([*rules, call, *arguments]) for arguments in (exact, loose)]

@@ -25,7 +25,10 @@ _VERBATIM_TEMPLATE = Path(__file__).with_name("local_verbatim.jinja")
 def _load(folder: Path) -> mistralrs.Runner:
     shards = sorted(file.name for file in folder.glob("*.uqff"))
     which: Any = mistralrs.Which.Plain(str(folder), from_uqff=shards)
-    return mistralrs.Runner(which, token_source="none", jinja_explicit=str(_VERBATIM_TEMPLATE))
+    runner = mistralrs.Runner(which, token_source="none", jinja_explicit=str(_VERBATIM_TEMPLATE))
+    # The first request repacks the weights, and that memory must not be taken for the prompt cache.
+    _generate(runner, {"prompt": "1 2 3 4", "grammars": [], "max_tokens": 1}, lambda *_: None)
+    return runner
 
 
 def _generate(runner: Any, job: dict[str, Any], send: Send) -> None:

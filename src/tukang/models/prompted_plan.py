@@ -4,10 +4,10 @@ Asked for a call outright, such a model cannot tell which of several steps comes
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tukang.messages import Assistant, Definition, Message, Request, Results, User
+from tukang.messages import Assistant, Call, Definition, Message, Request, Results, User
 from tukang.models.prompted_text import Escape, callable_tools, write_calls
 
 ANSWER = "Answer"
@@ -141,10 +141,17 @@ def _history_lines(message: Message, escape: Escape) -> Iterator[str]:
         yield from (escape(_entry("Result", result.content)) for result in message.results)
     elif message.calls:
         plan = message.native if message.origin == PLANNED else ""
-        yield escape(_entry("Next", plan or "Use the tools."))
+        yield escape(_entry("Next", plan or _plan_of(message.calls)))
         yield write_calls(message.calls, escape)
     else:
         yield escape(_entry("Next", f"{ANSWER}: {message.text}"))
+
+
+def _plan_of(calls: Iterable[Call]) -> str:
+    """Words for calls that had no plan. The model copies the style of earlier plans, vague ones too."""
+    steps = ([call.name.replace("_", " "), *map(str, call.replayable_object().values())] for call in calls)
+    plan = " and ".join(" ".join(words)[:80] for words in steps)
+    return f"{plan[:1].upper()}{plan[1:]}."
 
 
 def _tool_lines(tool: Definition) -> Iterator[str]:
