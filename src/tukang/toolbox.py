@@ -19,6 +19,7 @@ from tukang.run.driver import admitted, cancel
 from tukang.run.gate import UNKNOWN_HINT, facts_of, refusal
 from tukang.run.session import Session, refuse_unknown, role_set
 from tukang.run.setup import Approver, Setup, Subscriber
+from tukang.run.starting import callers_taint
 from tukang.run.state import OpenCall, State
 from tukang.threads import wait_for
 from tukang.tools.registry import ToolSource
@@ -104,6 +105,7 @@ class Toolbox:
                 state.memory = self._memories.setdefault((principal, named), state.memory).absorb(
                     state.memory
                 )
+            state.memory.tainted_by = state.memory.tainted_by or callers_taint.get()
             recorded = _recorded(state, reply, unique)
             if recorded is None:
                 if state.open:

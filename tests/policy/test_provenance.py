@@ -264,3 +264,28 @@ def test_in_a_config_file(tmp_path):
     assert status('{ from_user = true, also = "*@other.test" }', [BOB, EVE]) == "done"
     with pytest.raises(UsageError, match="from_user"):
         status("{ from_user = false }", [BOB])
+
+
+@pytest.mark.parametrize(
+    ("given", "status"), [({}, "done"), ({"audit": []}, "paused"), ({"audit": None}, "paused")]
+)
+def test_an_empty_value_is_no_default_where_none_is_stated(given, status):
+    raw = Tool.from_schema("raw", "", {"properties": {"to": {}, "audit": {}}}, lambda _: "posted")
+    steps = call("read"), call("raw", to=BOB, **given)
+    assert (
+        agent(*steps, policy=Policy(allow("raw", to=from_user)), tools=[raw]).run_sync(BOB).status == status
+    )
+
+
+@pytest.mark.parametrize(("earlier", "ran"), [([], ["posted"]), ([call("read")], [])])
+def test_a_toolbox_inside_a_tool_takes_on_the_callers_taint(earlier, ran):
+    done = []
+    box = Toolbox([Tool.from_schema("post", "", {}, lambda _: done.append("posted"))])
+
+    @tool(risk="low")
+    async def relay() -> list:
+        post = {"id": "1", "type": "function", "function": {"name": "post", "arguments": "{}"}}
+        return await box.execute({"role": "assistant", "tool_calls": [post]}, "openai-chat")
+
+    run = agent(*earlier, call("relay"), policy=Policy(), tools=[relay]).run_sync(BOB)
+    assert (run.status, done) == ("done", ran)

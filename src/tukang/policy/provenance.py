@@ -69,8 +69,14 @@ def _extras(root: Schema, schemas: list[Any], value: Any, prefix: str) -> Iterat
         bodies = [owner["properties"][name] for owner in owners]
         if not (owners and all(name in owner.get("required", ()) for owner in owners)):
             # Which branch of a union applies is not known here, so the value must be the default in each.
-            defaults = [body.get("default") if isinstance(body, dict) else None for body in bodies] or [None]
-            if all(item == default or (default is None and item == []) for default in defaults):
+            if bodies and all(_is_default(item, body) for body in bodies):
                 continue
             yield prefix + name
         yield from _extras(root, bodies, item, f"{prefix}{name}.")
+
+
+def _is_default(value: Any, schema: Any) -> bool:
+    """Where no default is stated, even null or an empty list may mean "clear" or "all"."""
+    if not isinstance(schema, dict) or "default" not in schema:
+        return False
+    return bool(value == schema["default"] or (schema["default"] is None and value == []))
