@@ -9,7 +9,7 @@ from tukang.argument_text import parse_arguments
 from tukang.errors import ToolError
 from tukang.messages import Assistant, Call, Definition, Reply, Request, Result, Results, User
 from tukang.models.prompted import Prompted
-from tukang.models.prompted_direct import direct_request
+from tukang.models.prompted_direct import direct_request, reconciled
 from tukang.models.prompted_plan import answer_request, plan_prompt
 from tukang.models.prompted_text import ProseStream, escaper, read_calls
 from tukang.toolkit import calculate
@@ -160,3 +160,30 @@ def test_calls_that_had_no_plan_are_put_into_words():
     calls = (Call("1", "read_file", '{"path": "a.txt"}'), Call("2", "add", '{"x": 1, "y": 2}'))
     prompt = plan_prompt(Request([User("Go."), Assistant("", calls)]), escaper())
     assert "Next: Read file a.txt and add 1 2.\n" in prompt
+
+
+READ = Call("", "read", '{"path": "a.txt"}')
+INVENTED = Call("", "multiply", '{"a": 12, "b": 99}')
+ASKED = Call("", "multiply", '{"a": 0.05, "b": 1200, "rounding": "half_up", "exact": true}')
+
+
+@pytest.mark.parametrize(
+    ("outright", "plan", "expected"),
+    [
+        (Assistant("", (READ, INVENTED)), Assistant("", (READ,)), (READ,)),
+        (Assistant("", (INVENTED, READ)), Assistant("", (READ,)), (READ,)),
+        (Assistant("", (INVENTED,)), Assistant("", (READ,)), (READ,)),
+        (Assistant("", (READ, INVENTED)), Assistant("Answer"), (READ,)),
+        (Assistant("", (READ, ASKED)), Assistant("", (READ,)), (READ, ASKED)),
+        (Assistant("", (READ, INVENTED)), Assistant("", (READ, ASKED)), (READ, INVENTED)),
+        (Assistant("", (READ,)), Assistant("", (INVENTED,), "cut"), (READ,)),
+        (Assistant("", (READ, ASKED), "cut"), Assistant("", (READ,)), (READ,)),
+    ],
+)
+def test_an_outright_call_needs_the_plan_or_the_users_words(outright, plan, expected):
+    multiply = Definition(
+        "multiply", "", {"properties": {"a": {}, "b": {}, "exact": {}, "rounding": {"enum": ["half_up"]}}}
+    )
+    request = Request([User("Read a.txt, and find 5% of 1,200.")], "", (multiply,))
+    step = reconciled(outright, plan, request)
+    assert (step.calls, step.stop) == (expected, "end")

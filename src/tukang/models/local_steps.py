@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from tukang.messages import Assistant, Reply, Request, Results, Usage
 from tukang.models.local_grammar import CALL_START, list_grammars, plan_grammars
-from tukang.models.prompted_direct import SURE, direct_request
+from tukang.models.prompted_direct import SURE, direct_request, reconciled
 from tukang.models.prompted_plan import plan_prompt
 from tukang.models.prompted_text import OPEN, callable_tools, read_calls
 
@@ -38,12 +38,9 @@ class Step:
         if doubt >= SURE:
             return await self.planned()
         step = await self._write(prompt, list_grammars(request), f"{OPEN}[{CALL_START}")
-        if len(callable_tools(request)) > 1:
-            # Asked outright, the model may skip to a later step, and invent what the first would have found.
-            plan = await self.planned()
-            if plan.calls and plan.calls[0].name not in {call.name for call in step.calls}:
-                return plan
-        return step
+        if len(callable_tools(request)) == 1:
+            return step
+        return reconciled(step, await self.planned(), request)
 
     async def _write(self, prompt: str, grammars: list[str], start: str = "") -> Assistant:
         written = await self._generate(prompt, grammars, None, start)
