@@ -187,3 +187,14 @@ def test_an_outright_call_needs_the_plan_or_the_users_words(outright, plan, expe
     request = Request([User("Read a.txt, and find 5% of 1,200.")], "", (multiply,))
     step = reconciled(outright, plan, request)
     assert (step.calls, step.stop) == (expected, "end")
+
+
+def test_outright_calls_keep_the_plan_and_lose_their_defaults_in_the_history():
+    read = Definition(
+        "read", "", {"properties": {"path": {}, "start": {"default": 1}, "end": {"default": None}}}
+    )
+    request = Request([User("Go.")], "", (read,))
+    outright = Assistant("", (Call("1", "read", '{"path": "a", "start": 1, "end": 9}'),))
+    assert reconciled(outright, Assistant("Read a.", (READ,)), request).text == "Read a."
+    prompt = plan_prompt(Request([User("Go."), outright], "", (read,)), escaper())
+    assert prompt.endswith('"arguments": {"path": "a", "end": 9}}]</tool_call>\nNext:')

@@ -45,7 +45,8 @@ def reconciled(outright: Assistant, plan: Assistant, request: Request) -> Assist
         return plan
     due = planned or made[:1]
     calls = tuple(call for call in outright.calls if call.name in due or _is_spelled_out(call, request))
-    return replace(outright, calls=calls)
+    # Later steps follow on better from the model's own plan than from none.
+    return replace(outright, calls=calls, text=plan.text if planned else "")
 
 
 def _is_spelled_out(call: Call, request: Request) -> bool:
