@@ -163,38 +163,25 @@ def test_calls_that_had_no_plan_are_put_into_words():
 
 
 READ = Call("", "read", '{"path": "a.txt"}')
-INVENTED = Call("", "multiply", '{"a": 12, "b": 99}')
-ASKED = Call("", "multiply", '{"a": 0.05, "b": 1200, "rounding": "half_up", "exact": true}')
+INVENTED = Call("", "calculate", '{"expression": "quantity * price"}')
+ASKED = Call("", "calculate", '{"expression": "2 * 3"}')
 
 
 @pytest.mark.parametrize(
     ("outright", "plan", "expected"),
     [
-        (Assistant("", (READ, INVENTED)), Assistant("", (READ,)), (READ,)),
-        (Assistant("", (INVENTED, READ)), Assistant("", (READ,)), (READ,)),
-        (Assistant("", (INVENTED,)), Assistant("", (READ,)), (READ,)),
-        (Assistant("", (READ, INVENTED)), Assistant("Answer"), (READ,)),
-        (Assistant("", (READ, ASKED)), Assistant("", (READ,)), (READ, ASKED)),
-        (Assistant("", (READ, INVENTED)), Assistant("", (READ, ASKED)), (READ, INVENTED)),
-        (Assistant("", (READ,)), Assistant("", (INVENTED,), "cut"), (READ,)),
-        (Assistant("", (READ, ASKED), "cut"), Assistant("", (READ,)), (READ,)),
+        (Assistant("", (READ, INVENTED)), Assistant("Read.", (READ,)), Assistant("Read.", (READ,))),
+        (Assistant("", (INVENTED, READ)), Assistant("Read.", (READ,)), Assistant("Read.", (READ,))),
+        (Assistant("", (INVENTED,)), Assistant("Read.", (READ,)), Assistant("Read.", (READ,))),
+        (Assistant("", (READ, INVENTED)), Assistant("Answer"), Assistant("", (READ,))),
+        (
+            Assistant("", (READ, ASKED)),
+            Assistant("Both.", (READ, INVENTED)),
+            Assistant("Both.", (READ, ASKED)),
+        ),
+        (Assistant("", (READ,)), Assistant("Add.", (INVENTED,), "cut"), Assistant("", (READ,))),
+        (Assistant("", (READ, ASKED), "cut"), Assistant("Read.", (READ,)), Assistant("Read.", (READ,))),
     ],
 )
-def test_an_outright_call_needs_the_plan_or_the_users_words(outright, plan, expected):
-    multiply = Definition(
-        "multiply", "", {"properties": {"a": {}, "b": {}, "exact": {}, "rounding": {"enum": ["half_up"]}}}
-    )
-    request = Request([User("Read a.txt, and find 5% of 1,200.")], "", (multiply,))
-    step = reconciled(outright, plan, request)
-    assert (step.calls, step.stop) == (expected, "end")
-
-
-def test_outright_calls_keep_the_plan_and_lose_their_defaults_in_the_history():
-    read = Definition(
-        "read", "", {"properties": {"path": {}, "start": {"default": 1}, "end": {"default": None}}}
-    )
-    request = Request([User("Go.")], "", (read,))
-    outright = Assistant("", (Call("1", "read", '{"path": "a", "start": 1, "end": 9}'),))
-    assert reconciled(outright, Assistant("Read a.", (READ,)), request).text == "Read a."
-    prompt = plan_prompt(Request([User("Go."), outright], "", (read,)), escaper())
-    assert prompt.endswith('"arguments": {"path": "a", "end": 9}}]</tool_call>\nNext:')
+def test_outright_calls_do_not_run_ahead_of_the_plan(outright, plan, expected):
+    assert reconciled(outright, plan) == expected

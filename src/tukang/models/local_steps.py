@@ -40,7 +40,7 @@ class Step:
         step = await self._write(prompt, list_grammars(request), f"{OPEN}[{CALL_START}")
         if len(callable_tools(request)) == 1:
             return step
-        return reconciled(step, await self.planned(), request)
+        return reconciled(step, await self.planned())
 
     async def _write(self, prompt: str, grammars: list[str], start: str = "") -> Assistant:
         written = await self._generate(prompt, grammars, None, start)

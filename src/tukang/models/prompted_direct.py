@@ -5,12 +5,11 @@ fits. Its doubt is the log of the odds of an empty list against a call.
 """
 
 import json
-import re
 from typing import Any
 
 from msgspec.structs import replace
 
-from tukang.messages import Assistant, Call, Definition, Request, User
+from tukang.messages import Assistant, Definition, Request
 from tukang.models.prompted_plan import answer_request
 from tukang.models.prompted_text import Escape, callable_tools
 
@@ -37,29 +36,16 @@ def direct_request(request: Request, escape: Escape) -> Request:
     return Request(plain.messages, f"{_FORMAT.format(tools=tools)}\n\n{plain.instructions}".rstrip())
 
 
-def reconciled(outright: Assistant, plan: Assistant, request: Request) -> Assistant:
+def reconciled(outright: Assistant, plan: Assistant) -> Assistant:
     """Asked outright, the model may run ahead to a later step, and invent what an earlier one would find."""
     planned = [call.name for call in plan.calls if plan.stop == "end"]
     made = [call.name for call in outright.calls]
     if planned and (outright.stop != "end" or planned[0] not in made):
         return plan
     due = planned or made[:1]
-    calls = tuple(call for call in outright.calls if call.name in due or _is_spelled_out(call, request))
+    calls = tuple(call for call in outright.calls if call.name in due)
     # Later steps follow on better from the model's own plan than from none.
     return replace(outright, calls=calls, text=plan.text if planned else "")
-
-
-def _is_spelled_out(call: Call, request: Request) -> bool:
-    """Whether every word and number of the call is in the user's text or in the tool's definition."""
-    sources = [message.text for message in request.messages if isinstance(message, User)]
-    sources += [json.dumps(_describe(t), ensure_ascii=False) for t in request.tools if t.name == call.name]
-    return _words(call.arguments) <= _words(" ".join([*sources, "true false null"]))
-
-
-def _words(text: str) -> set[str]:
-    """Outer zeros do not count, so that 0.05 can come from "5%"."""
-    ungrouped = re.sub(r"(?<=\d)[,.](?=\d)", "", text.casefold())
-    return {word.strip("0") for word in re.findall(r"[^\W\d_]+|\d+", ungrouped)} - {""}
 
 
 def _describe(tool: Definition) -> dict[str, Any]:

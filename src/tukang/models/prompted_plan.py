@@ -101,9 +101,7 @@ def plan_prompt(request: Request, escape: Escape) -> str:
     lines = [line for tool in callable_tools(request) for line in _tool_lines(tool)]
     if request.instructions:
         lines.append(_entry("Instructions", request.instructions))
-    history = "\n".join(
-        line for message in request.messages for line in _history_lines(message, request, escape)
-    )
+    history = "\n".join(line for message in request.messages for line in _history_lines(message, escape))
     return _EXAMPLES + escape("\n".join(lines)) + f"\n{history}\nNext:"
 
 
@@ -136,31 +134,17 @@ def _entry(label: str, text: str) -> str:
     return "\n  ".join(f"{label}: {text.strip()}".splitlines())
 
 
-def _history_lines(message: Message, request: Request, escape: Escape) -> Iterator[str]:
+def _history_lines(message: Message, escape: Escape) -> Iterator[str]:
     if isinstance(message, User):
         yield "\n" + escape(_entry("Request", message.text))
     elif isinstance(message, Results):
         yield from (escape(_entry("Result", result.content)) for result in message.results)
     elif message.calls:
         plan = message.native if message.origin == PLANNED else ""
-        calls = [_without_defaults(call, request) for call in message.calls]
-        yield escape(_entry("Next", plan or _plan_of(calls)))
-        yield write_calls(calls, escape)
+        yield escape(_entry("Next", plan or _plan_of(message.calls)))
+        yield write_calls(message.calls, escape)
     else:
         yield escape(_entry("Next", f"{ANSWER}: {message.text}"))
-
-
-def _without_defaults(call: Call, request: Request) -> Call:
-    """The less a call looks like the examples, the likelier the model is to stop after it."""
-    schemas = [tool.parameters.get("properties", {}) for tool in request.tools if tool.name == call.name]
-    defaults = [
-        (n, s["default"])
-        for each in schemas
-        for n, s in each.items()
-        if isinstance(s, dict) and "default" in s
-    ]
-    given = dict(pair for pair in call.replayable_object().items() if pair not in defaults)
-    return Call(call.id, call.name, json.dumps(given))
 
 
 def _plan_of(calls: Iterable[Call]) -> str:
