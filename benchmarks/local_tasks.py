@@ -1,7 +1,7 @@
 """Twenty everyday tasks for the local model: python benchmarks/local_tasks.py [MODEL]
 
 A task passes if the answer is right and, where tools are needed, came through them.
-The tasks are held out: tune prompts on other ones.
+Their failures have guided changes, so they are not held out. Tune prompts on other tasks.
 """
 
 import re

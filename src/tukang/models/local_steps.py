@@ -28,7 +28,7 @@ class Step:
         return await self._write(prompt, plan_grammars(self._request))
 
     async def outright_or_planned(self) -> Assistant:
-        """A first step needs no plan if the model has little doubt that a tool fits."""
+        """A first step is written outright if the model has little doubt that a tool fits."""
         request = self._request
         if any(isinstance(message, Results) for message in request.messages[-2:]):
             return await self.planned()
