@@ -9,12 +9,17 @@ BIN := .venv/bin
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable ".[dev]"
 	touch .venv
 
+# Apart, since it holds jsonschema-rs to an old release.
+.venv/schemathesis: | .venv
+	$(BIN)/uv venv --quiet --python $(BIN)/python $@
+	$(BIN)/uv pip install --quiet --python $@/bin/python --compile-bytecode schemathesis==4.32.5
+
 tests/node/node_modules: tests/node/package.json
 	if command -v npm >/dev/null; then \
 		cd tests/node && npm install --silent --no-package-lock --no-audit --no-fund --ignore-scripts && touch node_modules; \
 	fi
 
-test: .venv tests/node/node_modules
+test: .venv .venv/schemathesis tests/node/node_modules
 	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
@@ -36,4 +41,4 @@ lint: .venv
 	$(BIN)/lint-imports
 
 constraints: .venv
-	$(BIN)/uv pip compile --quiet --universal --no-header --no-annotate --python-version 3.11 --extra dev pyproject.toml -o constraints.txt
+	$(BIN)/uv pip compile --quiet --universal --no-header --no-annotate --upgrade --python-version 3.15 --extra dev pyproject.toml -o constraints.txt

@@ -65,7 +65,7 @@ class Server:
         assert self.process.poll() is None, (self.folder / "log").read_text()
         try:
             return self.execute("SELECT 1")
-        except (psycopg.OperationalError, pymysql.OperationalError):
+        except psycopg.OperationalError, pymysql.OperationalError:
             return False
 
 

@@ -34,5 +34,5 @@ def _read(text):
     found = re.search(r"<tool_call>(.*?)</tool_call>", text, re.DOTALL)
     try:
         return [{call["name"]: {**call["arguments"]}} for call in json.loads(found[1])] if found else []
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return None

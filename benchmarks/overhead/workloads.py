@@ -33,7 +33,7 @@ class Workload(NamedTuple):
     stored: bool = False
     at_once: int = 1
 
-    def warm_up(self) -> "Workload":
+    def warm_up(self) -> Workload:
         return self._replace(steps=min(self.steps, 3), chunks=min(self.chunks, 10), latency=0)
 
 

@@ -10,7 +10,7 @@ from tukang.events import CallEnded, CallStarted, Event
 from tukang.run.setup import Subscriber
 from tukang.threads import cancel_once
 
-_current: ContextVar["Advance | None"] = ContextVar("advance", default=None)
+_current: ContextVar[Advance | None] = ContextVar("advance", default=None)
 
 
 def subscribed(agent: Agent, subscriber: Subscriber) -> Agent:

@@ -1,7 +1,7 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
+from typing import Any, TypedDict, TypeForm, Unpack, cast
 
 from tukang.argument_text import well_formed
 from tukang.decision import current_user
@@ -18,7 +18,7 @@ from tukang.policy import Policy
 from tukang.run.cost import price
 from tukang.run.decisions import gather_decisions, new_decisions
 from tukang.run.driver import Driver, cancel
-from tukang.run.run import Output, Run
+from tukang.run.run import Run
 from tukang.run.session import Session, refuse_unknown
 from tukang.run.setup import Approver, Setup, Subscriber
 from tukang.run.starting import RunOptions, check_same, first_event
@@ -27,9 +27,6 @@ from tukang.run.stream import RunStream
 from tukang.threads import cancel_once, wait_for
 from tukang.tools.answers import AnswerTypes
 from tukang.tools.registry import ToolSource
-
-if TYPE_CHECKING:
-    from typing_extensions import TypeForm
 
 
 class ResumeOptions(TypedDict, total=False):
@@ -77,7 +74,7 @@ class Agent:
         self._answer_types = AnswerTypes()
         self._running: dict[str, asyncio.Task[None]] = {}
 
-    def replace(self, **changes: Any) -> "Agent":
+    def replace(self, **changes: Any) -> Agent:
         """Another agent with some of the constructor's arguments changed. It shares the journal."""
         setup = self.setup
         own = {name: getattr(self, name) for name in ("model", "instructions", "max_steps", "labels")}
@@ -87,34 +84,34 @@ class Agent:
         own["tools"] = setup.tools.values()
         return Agent(**own | shared | changes)
 
-    async def run(
-        self, prompt: str, *, output: "TypeForm[Output] | None" = None, **options: Unpack[RunOptions]
+    async def run[Output = str](
+        self, prompt: str, *, output: TypeForm[Output] | None = None, **options: Unpack[RunOptions]
     ) -> Run[Output]:
         return await self._start(prompt, output, options, None)
 
-    def run_sync(
-        self, prompt: str, *, output: "TypeForm[Output] | None" = None, **options: Unpack[RunOptions]
+    def run_sync[Output = str](
+        self, prompt: str, *, output: TypeForm[Output] | None = None, **options: Unpack[RunOptions]
     ) -> Run[Output]:
         return wait_for(self._start(prompt, output, options, None))
 
-    def stream(
-        self, prompt: str, *, output: "TypeForm[Output] | None" = None, **options: Unpack[RunOptions]
+    def stream[Output = str](
+        self, prompt: str, *, output: TypeForm[Output] | None = None, **options: Unpack[RunOptions]
     ) -> RunStream[Output]:
         return RunStream(lambda deliver: self._start(prompt, output, options, deliver))
 
-    async def resume(
-        self, run_id: str, *, output: "TypeForm[Output] | None" = None, **options: Unpack[ResumeOptions]
+    async def resume[Output = str](
+        self, run_id: str, *, output: TypeForm[Output] | None = None, **options: Unpack[ResumeOptions]
     ) -> Run[Output]:
         """Records the decisions, if any, and takes the run as far as it can go."""
         return await self._resume(run_id, output, options, None)
 
-    def resume_sync(
-        self, run_id: str, *, output: "TypeForm[Output] | None" = None, **options: Unpack[ResumeOptions]
+    def resume_sync[Output = str](
+        self, run_id: str, *, output: TypeForm[Output] | None = None, **options: Unpack[ResumeOptions]
     ) -> Run[Output]:
         return wait_for(self._resume(run_id, output, options, None))
 
-    def resume_stream(
-        self, run_id: str, *, output: "TypeForm[Output] | None" = None, **options: Unpack[ResumeOptions]
+    def resume_stream[Output = str](
+        self, run_id: str, *, output: TypeForm[Output] | None = None, **options: Unpack[ResumeOptions]
     ) -> RunStream[Output]:
         return RunStream(lambda deliver: self._resume(run_id, output, options, deliver))
 

@@ -37,3 +37,5 @@ class Context(Struct, frozen=True):
     principal: str | None = None
     roles: frozenset[str] = frozenset()
     host: Host | None = None
+    approved_state: str | None = None
+    """What the tool's `state=` gave when the person was asked, if this call runs on their approval."""

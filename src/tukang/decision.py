@@ -19,5 +19,5 @@ class Decision(msgspec.Struct, frozen=True):
 def current_user() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # A container may run under an id that has no name.
+    except KeyError, OSError:  # A container may run under an id that has no name.
         return f"uid {os.getuid()}"

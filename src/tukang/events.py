@@ -43,14 +43,14 @@ class Memory(Struct, omit_defaults=True):
         if len(self.long_results) > _LONG_RESULTS_KEPT:
             del self.long_results[next(iter(self.long_results))]
 
-    def absorb(self, other: "Memory") -> "Memory":
+    def absorb(self, other: Memory) -> Memory:
         """Adds what one run knows to this memory, of a conversation that spans many."""
         self.tainted_by = self.tainted_by or other.tainted_by
         self.uncertain |= other.uncertain
         self.long_results |= other.long_results
         return self
 
-    def copy(self) -> "Memory":
+    def copy(self) -> Memory:
         parts = dict(self.uncertain), set(self.vouched), dict(self.long_results), list(self.loaded)
         return Memory(self.tainted_by, *parts, self.prompts)
 
@@ -165,6 +165,8 @@ class Pending(_Judged, frozen=True, kw_only=True, tag="pending"):
     definition: str = ""
     """A digest of the tool's definition, to which an approval is bound."""
     expires: float | None = None
+    state: str | None = None
+    """A digest of what the call would change, as it stood then. An approval is bound to that too."""
 
 
 class Decided(_Event, frozen=True, tag="decision"):

@@ -56,7 +56,7 @@ class Rate(Struct, frozen=True):
     text: str
 
     @classmethod
-    def parse(cls, text: str) -> "Rate":
+    def parse(cls, text: str) -> Rate:
         found = re.fullmatch(rf"\s*([1-9]\d*)\s*/\s*([1-9]\d*)?\s*({'|'.join(_SECONDS)})s?\s*", str(text))
         if not found:
             raise UsageError(

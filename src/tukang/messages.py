@@ -26,7 +26,7 @@ class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
     def total_tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         return Usage(
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
@@ -46,7 +46,7 @@ class Image(Struct, frozen=True, gc=False):
     data: bytes
 
     @classmethod
-    def load(cls, source: bytes | str | os.PathLike[str]) -> "Image":
+    def load(cls, source: bytes | str | os.PathLike[str]) -> Image:
         """From a file, or from its bytes."""
         try:
             if not isinstance(source, bytes):

@@ -54,7 +54,7 @@ def target(root: Schema, reference: str) -> Any:
             found = found[
                 int(part) if isinstance(found, list) else part.replace("~1", "/").replace("~0", "~")
             ]
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             return None
     return found
 

@@ -48,7 +48,7 @@ def _work(inbox: SimpleQueue[Any]) -> None:
             del report
 
 
-def in_thread(function: Callable[..., T], /, *args: Any) -> asyncio.Future[T]:
+def in_thread[T](function: Callable[..., T], /, *args: Any) -> asyncio.Future[T]:
     future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
     context = contextvars.copy_context()
 
@@ -107,7 +107,7 @@ def _serve(loop: asyncio.AbstractEventLoop) -> None:
             loop.run_forever()
 
 
-def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
+def wait_for[T](coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine from sync code, on any thread. Ctrl-C cancels it and lets it clean up."""
     loop = background_loop()
     if asyncio._get_running_loop() is loop:  # An async tool called a sync method, and blocks that loop.

@@ -262,14 +262,9 @@ def test_a_wrong_token_file_is_refused(tmp_path, monkeypatch, text, cause):
 
 def test_schemathesis_finds_no_server_error(service, tmp_path):
     options = "--checks not_a_server_error,response_schema_conformance --phases fuzzing --seed 1 -n 8"
-    command = [
-        sys.executable,
-        "-m",
-        "schemathesis.cli",
-        "run",
-        f"{service.url}/openapi.json",
-        *options.split(),
-    ]
+    program = Path(sys.prefix, "schemathesis/bin/schemathesis")
+    require(program.exists(), "Needs `make .venv/schemathesis`.")
+    command = [program, "run", f"{service.url}/openapi.json", *options.split()]
     command += ["--exclude-path-regex", "events$", "-H", f"Authorization: Bearer {service.token}"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0 and "Tested: 13" in done.stdout, done.stdout + done.stderr

@@ -171,12 +171,12 @@ def test_a_large_whole_number_keeps_its_digits():
 
 
 class Both(BaseModel):
-    of: "Both | Either | int"
+    of: Both | Either | int
     kind: Literal["both"] = "both"
 
 
 class Either(BaseModel):
-    of: "Both | Either | int"
+    of: Both | Either | int
     kind: Literal["either"] = "either"
 
 

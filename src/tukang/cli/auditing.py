@@ -148,7 +148,7 @@ def prune(older_than: str, dry_run: bool, journal: str | None) -> None:
     click.echo(f"{count} runs {'would be' if dry_run else 'were'} pruned.")
 
 
-def _holding(named: str | None, run_id: str | None) -> "SQLJournal":
+def _holding(named: str | None, run_id: str | None) -> SQLJournal:
     journal = existing_journal(named)
     if run_id:
         events_of(journal, run_id)

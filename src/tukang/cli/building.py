@@ -25,7 +25,7 @@ T = TypeVar("T")
 _OPTIONS, _FOLDER = "tukang.options", "tukang.folder"
 
 
-def load(reference: str, *kinds: type[T]) -> T:
+def load[T](reference: str, *kinds: type[T]) -> T:
     """The object that MODULE:NAME or FILE.py:NAME names."""
     module, _, name = reference.rpartition(":")
     if not module or not name:

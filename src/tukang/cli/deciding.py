@@ -69,7 +69,7 @@ def confirm(ids: Sequence[str], reason: str | None, by: str | None, journal: str
 
 def _decide(
     ids: Sequence[str],
-    verdict: "Verdict",
+    verdict: Verdict,
     named: str | None,
     by: str | None,
     reason: str | None = None,

@@ -63,14 +63,14 @@ def lint(options: AgentOptions, format: str | None, json: bool) -> None:
     sys.exit(1 if findings else 0)
 
 
-def _setup(options: AgentOptions) -> "Setup":
+def _setup(options: AgentOptions) -> Setup:
     """The model is never asked, so one that needs no extra stands in."""
     from tukang.cli.building import build
 
     return build(dataclasses.replace(options, model="openai-chat:unused"), ":memory:").setup
 
 
-def _obstacle(setup: "Setup", format: str) -> "Callable[[Definition], str]":
+def _obstacle(setup: Setup, format: str) -> Callable[[Definition], str]:
     from tukang.models import wire_format
 
     own = wire_format(format).strict_obstacle
@@ -81,7 +81,7 @@ def _obstacle(setup: "Setup", format: str) -> "Callable[[Definition], str]":
     return lambda definition: own(definition) or (crowded if definition.name in loose else "")
 
 
-def _listing(setup: "Setup", format: str) -> list[dict[str, Any]]:
+def _listing(setup: Setup, format: str) -> list[dict[str, Any]]:
     import msgspec
 
     from tukang.limits import CHARS_PER_TOKEN

@@ -18,7 +18,7 @@ def default_journal() -> str:
     return os.environ.get("TUKANG_JOURNAL") or str(platformdirs.user_state_path("tukang") / "runs.db")
 
 
-def existing_journal(named: str | None, own: object = None) -> "SQLJournal":
+def existing_journal(named: str | None, own: object = None) -> SQLJournal:
     """A mistyped path must not look like a journal with nothing in it."""
     from tukang.journal import open_journal
     from tukang.journal.sql import SQLJournal
@@ -40,7 +40,7 @@ def place_of(journal: object) -> str:
     return str(getattr(journal, "path", None) or "this journal")
 
 
-def events_of(journal: "SQLJournal", run_id: str) -> "list[Stored]":
+def events_of(journal: SQLJournal, run_id: str) -> list[Stored]:
     from tukang.journal.base import checked_run_id, no_such_run
 
     if not (events := journal.load(checked_run_id(run_id))[1]):

@@ -109,19 +109,19 @@ def _piped_text() -> str:
         raise UsageError("Standard input is neither UTF-8 nor UTF-16. Convert it to UTF-8.") from None
 
 
-def _agent(options: AgentOptions, journal: "str | Journal | None") -> "Agent":
+def _agent(options: AgentOptions, journal: str | Journal | None) -> Agent:
     from tukang.cli import building, terminal
 
     return building.build(options, journal, terminal.ask_at_terminal if terminal.has_terminal() else None)
 
 
-def _follow(agent: "Agent", run_id: str, stream: "RunStream", json: bool) -> None:
+def _follow(agent: Agent, run_id: str, stream: RunStream, json: bool) -> None:
     from tukang.cli import terminal
     from tukang.threads import wait_for
 
     how_to_resume = command_line("resume", run_id, agent.setup.journal)
 
-    async def watch() -> "Run":
+    async def watch() -> Run:
         async with stream:
             async for event in stream:
                 terminal.show_progress(event)
@@ -141,7 +141,7 @@ def _follow(agent: "Agent", run_id: str, stream: "RunStream", json: bool) -> Non
     _end(ended, agent.setup.journal, json)
 
 
-def _end(run: "Run", journal: "Journal", json: bool) -> NoReturn:
+def _end(run: Run, journal: Journal, json: bool) -> NoReturn:
     from tukang.cli import terminal
 
     _report(run, json)
@@ -150,7 +150,7 @@ def _end(run: "Run", journal: "Journal", json: bool) -> NoReturn:
     sys.exit(_EXIT_STATUS[run.status])
 
 
-def _report(run: "Run", json: bool) -> None:
+def _report(run: Run, json: bool) -> None:
     import msgspec
 
     from tukang.cli import terminal

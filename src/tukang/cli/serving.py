@@ -131,7 +131,7 @@ def serve(
         server.run([listener.socket])
 
 
-def _served_agent(options: AgentOptions, journal: str | None, webhook: str | None) -> "Agent":
+def _served_agent(options: AgentOptions, journal: str | None, webhook: str | None) -> Agent:
     import hashlib
 
     import platformdirs
@@ -150,7 +150,7 @@ def _served_agent(options: AgentOptions, journal: str | None, webhook: str | Non
     return subscribed(agent, Webhook(webhook)) if webhook else agent
 
 
-def _agent(options: AgentOptions, journal: str | None) -> "Agent":
+def _agent(options: AgentOptions, journal: str | None) -> Agent:
     """The model is never asked, so one that needs no extra stands in."""
     from tukang.advancing import subscribed
     from tukang.cli.building import build
@@ -162,7 +162,7 @@ def _agent(options: AgentOptions, journal: str | None) -> "Agent":
     return subscribed(agent.replace(tools=tools), _announce)
 
 
-def _announce(event: "Event") -> None:
+def _announce(event: Event) -> None:
     if event.type == "pending":
         from tukang.cli import terminal
 

@@ -48,7 +48,7 @@ def worker(
     asyncio.run(_work(TemporalRunner(agent, address, max_runs=max_runs)))
 
 
-async def _work(runner: "TemporalRunner") -> None:
+async def _work(runner: TemporalRunner) -> None:
     import asyncio
     import logging
     import signal
@@ -69,7 +69,7 @@ async def _work(runner: "TemporalRunner") -> None:
         await runner.stop()
 
 
-def fleet_of(started: "Started", journal: "SQLJournal") -> "TemporalRunner | None":
+def fleet_of(started: Started, journal: SQLJournal) -> TemporalRunner | None:
     """The fleet that takes this run further, if one does."""
     is_in_a_file = hasattr(journal, "path")  # Left from before the fleet, which cannot reach it.
     if is_in_a_file or MANAGED not in started.labels or not (address := os.environ.get(_ADDRESS)):
@@ -79,7 +79,7 @@ def fleet_of(started: "Started", journal: "SQLJournal") -> "TemporalRunner | Non
     return TemporalRunner(None, address)
 
 
-async def wake(fleet: "TemporalRunner", run_id: str) -> None:
+async def wake(fleet: TemporalRunner, run_id: str) -> None:
     """The decision stands even if Temporal is down, so that is no error."""
     from tukang.cli import terminal
     from tukang.fleet import FleetError
@@ -92,7 +92,7 @@ async def wake(fleet: "TemporalRunner", run_id: str) -> None:
         terminal.say(f"{error} The fleet will find the decision by itself.")
 
 
-async def hand_over(fleet: "TemporalRunner", journal: "SQLJournal", run_id: str, known: int) -> "Run":
+async def hand_over(fleet: TemporalRunner, journal: SQLJournal, run_id: str, known: int) -> Run:
     """Shows the run's progress past its `known` events, until it stops."""
     import asyncio
 

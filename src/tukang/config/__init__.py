@@ -40,12 +40,12 @@ class Config:
         return path
 
     @cached_property
-    def policy(self) -> "Policy":
+    def policy(self) -> Policy:
         from tukang.config.rules import read_policy
 
         return read_policy(self._top.table("policy"))
 
-    def agent(self, tools: "Iterable[ToolSource]" = (), **changes: Any) -> "Agent":
+    def agent(self, tools: Iterable[ToolSource] = (), **changes: Any) -> Agent:
         """`tools` are added to the file's, and other arguments of `Agent` replace the file's."""
         from tukang.agent import Agent
 
@@ -54,13 +54,13 @@ class Config:
         agent: Agent = self._made(Agent, tools, {k: v for k, v in options.items() if v is not None} | changes)
         return agent
 
-    def toolbox(self, tools: "Iterable[ToolSource]" = (), **changes: Any) -> "Toolbox":
+    def toolbox(self, tools: Iterable[ToolSource] = (), **changes: Any) -> Toolbox:
         from tukang.toolbox import Toolbox
 
         box: Toolbox = self._made(Toolbox, tools, changes)
         return box
 
-    def _made(self, face: Any, tools: "Iterable[ToolSource]", changes: dict[str, Any]) -> Any:
+    def _made(self, face: Any, tools: Iterable[ToolSource], changes: dict[str, Any]) -> Any:
         from tukang.config.rules import check_coverage
 
         options: dict[str, Any] = {"policy": self.policy, "limits": self._top.table("limits").make(Limits)}
@@ -72,7 +72,7 @@ class Config:
         check_coverage(self._top.table("policy"), made.setup.tools)
         return made
 
-    def _model(self) -> "str | list[str] | Model | None":
+    def _model(self) -> str | list[str] | Model | None:
         from tukang.models import recipe
 
         if not self._top.is_table("model"):
@@ -84,7 +84,7 @@ class Config:
         kind, arguments = recipe(spec)
         return table.make(kind, ["name"], **arguments)
 
-    def _tools(self) -> "Iterator[ToolSource]":
+    def _tools(self) -> Iterator[ToolSource]:
         tools = self._top.table("tools").only([*_READY_TOOLS, *_TOOLSETS, "openapi"])
         for key in tools:
             if key not in _READY_TOOLS:

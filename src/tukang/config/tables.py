@@ -25,7 +25,7 @@ class Table:
         self._values: dict[str, Any] = values
 
     @classmethod
-    def read(cls, file: Path) -> "Table":
+    def read(cls, file: Path) -> Table:
         text = read_text(file)
         try:
             return cls(tomllib.loads(text), file)
@@ -40,7 +40,7 @@ class Table:
         stop = "" if problem.endswith((".", "?")) else "."
         return UsageError(f"{self._file}: {self._within(key) or 'the file'}: {problem}{stop}")
 
-    def only(self, known: Collection[str]) -> "Table":
+    def only(self, known: Collection[str]) -> Table:
         for key in self._values:
             if key not in known:
                 near = difflib.get_close_matches(key, known, 1, cutoff=0.5)
@@ -51,10 +51,10 @@ class Table:
     def is_table(self, key: str) -> bool:
         return isinstance(self._values.get(key), dict)
 
-    def table(self, key: str) -> "Table":
+    def table(self, key: str) -> Table:
         return Table(self._values.get(key, {}), self._file, self._within(key))
 
-    def tables(self, key: str) -> list["Table"]:
+    def tables(self, key: str) -> list[Table]:
         """One table, or a list of them. `true` stands for one with no options."""
         found = self._values.get(key, False)
         if isinstance(found, list):

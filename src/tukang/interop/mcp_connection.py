@@ -21,7 +21,7 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}  # By process, since a fork ha
 _loops_lock = threading.RLock()  # A finalizer may run while it is held.
 
 
-def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
+def submit[T](work: Coroutine[Any, Any, T]) -> Future[T]:
     """Not the loop of the sync methods: an async tool may block that one by making an Agent."""
     with _loops_lock:
         if (loop := _loops.get(os.getpid())) is None:

@@ -50,7 +50,7 @@ class Listed(msgspec.Struct, rename="camel", omit_defaults=True):
         msgspec.convert(schema.get("$schema", ""), str)
 
 
-def presented(result: "CallToolResult") -> ToolResult:
+def presented(result: CallToolResult) -> ToolResult:
     texts: list[str] = []
     images: list[Image] = []
     for block in result.content:
@@ -62,7 +62,7 @@ def presented(result: "CallToolResult") -> ToolResult:
         else:
             try:
                 images.append(Image.load(base64.b64decode(getattr(part, "data", None) or part.blob)))
-            except (ValueError, AttributeError):
+            except ValueError, AttributeError:
                 texts.append(f"[Content of type {part.mime_type} that cannot be shown]")
     structured = result.structured_content
     if structured is not None and not _says(texts, structured):
@@ -82,7 +82,7 @@ def _says(texts: list[str], structured: Any) -> bool:
         return True
     try:
         values = [json.loads(text) for text in texts]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return texts in wrapped
     return values in wrapped or any(value in (structured, *wrapped) for value in values)
 

@@ -73,7 +73,7 @@ class _Once:
         except aiohttp.ClientConnectorError:
             self.may_have_arrived = False
             raise
-        except (OSError, aiohttp.ServerDisconnectedError):
+        except OSError, aiohttp.ServerDisconnectedError:
             raise aiohttp.ClientConnectionError("the connection was lost.") from None
 
 
@@ -111,10 +111,10 @@ def _outcome(who: str, response: aiohttp.ClientResponse, text: str, changes: boo
 def _readable(response: aiohttp.ClientResponse, body: bytes) -> str:
     try:
         return msgspec.json.encode(_decode_keeping_digits(body)).decode()
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         try:
             return body.decode(response.get_encoding() if response.charset else "utf-8")
-        except (ValueError, RuntimeError):
+        except ValueError, RuntimeError:
             return (
                 f"HTTP {response.status}: {len(body):,} bytes of {response.content_type}, which are not text."
             )

@@ -19,7 +19,7 @@ class MemoryJournal:
         self._ended: OrderedDict[str, None] = OrderedDict()
         self._expiries: OrderedDict[str, deque[float]] = OrderedDict()
 
-    async def open(self, run_id: str) -> "_Log":
+    async def open(self, run_id: str) -> _Log:
         with self._lock:
             if run_id in self._owned:
                 raise RunBusyError(f"Run {run_id!r} is being worked on by another task.")

@@ -77,7 +77,7 @@ class SQLJournal:
     def tidy(self) -> None:
         """After pruning: clears away what is left of deleted records."""
 
-    async def open(self, run_id: str) -> "_Log":
+    async def open(self, run_id: str) -> _Log:
         if not await self.acquire(run_id):
             raise RunBusyError(f"Run {run_id!r} is being worked on by another task or process.")
         try:

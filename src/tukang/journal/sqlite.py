@@ -168,7 +168,7 @@ class _File:
         address = f"{self._path.as_uri()}?mode=rw"
         connection = sqlite3.connect(
             address,
-            self._timeout,
+            timeout=self._timeout,
             isolation_level=None,
             check_same_thread=False,
             factory=_Connection,

@@ -102,7 +102,7 @@ class Anthropic(HttpModel):
                     raise
                 request.memo[self] = conceding
 
-    def _conceding(self, problem: str) -> "Anthropic | None":
+    def _conceding(self, problem: str) -> Anthropic | None:
         """A copy for the rest of the run, which gives up what the server objects to."""
         model = copy.copy(self)
         thinking = self.settings.get("thinking") or {}

@@ -27,7 +27,7 @@ class Allowance(NamedTuple):
     optionals: int = 24
     unions: int = 16
 
-    def after(self, schema: Schema, tools: int) -> "Allowance":
+    def after(self, schema: Schema, tools: int) -> Allowance:
         optionals, unions = self.optionals, self.unions
         for node in nodes(schema):
             optionals -= len(node.get("properties", {}).keys() - set(node.get("required", ())))

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 
 import aiohttp
 
-_sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, AsyncGenerator[None, None]]] = {}
+_sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, AsyncGenerator[None]]] = {}
 
 
 def new_session() -> aiohttp.ClientSession:
@@ -28,7 +28,7 @@ async def shared_session() -> aiohttp.ClientSession:
 
 async def _close_with_loop(
     loop: asyncio.AbstractEventLoop, session: aiohttp.ClientSession
-) -> AsyncGenerator[None, None]:
+) -> AsyncGenerator[None]:
     """A loop has no hook for its end, but it does close the generators that are suspended on it."""
     try:
         yield

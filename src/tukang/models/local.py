@@ -76,7 +76,7 @@ class Local:
         """Give the model's memory back. The next request loads it again."""
         await self._engine().close()
 
-    async def _call_or_answer(self, request: Request, template: "Template", on_text: OnText | None) -> Reply:
+    async def _call_or_answer(self, request: Request, template: Template, on_text: OnText | None) -> Reply:
         step = Step(request, template, self._engine(), self._generate)
         if callable_tools(request):
             # The bound on doubt was tuned on one model, and means nothing for another.
@@ -88,7 +88,7 @@ class Local:
         answer = await self._answer(request, template, on_text)
         return Reply(answer.message, step.usage + answer.usage)
 
-    async def _answer(self, request: Request, template: "Template", on_text: OnText | None) -> Reply:
+    async def _answer(self, request: Request, template: Template, on_text: OnText | None) -> Reply:
         return await self._generate(template.render(answer_request(request, template.escape)), [], on_text)
 
     async def _generate(
@@ -111,7 +111,7 @@ class Local:
         ending = await self._engine().generate(job, collect)
         return Reply(Assistant(text, stop="end" if ending["finished"] else "cut"), Usage(*ending["usage"]))
 
-    def _engine(self) -> "Engine":
+    def _engine(self) -> Engine:
         from tukang.models.local_engine import shared_engine
 
         return shared_engine(self._source, self._quantisation, self._cache)
@@ -143,7 +143,7 @@ def _locate(source: str | os.PathLike[str]) -> str:
     return source
 
 
-def _read_template(folder: str) -> "Template":
+def _read_template(folder: str) -> Template:
     from jinja2 import TemplateError
 
     from tukang.models.local_template import Template

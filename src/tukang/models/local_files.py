@@ -54,7 +54,7 @@ def _download(repository: str) -> Path:
     try:
         wanted = ["*.json", "*.jinja", "*.safetensors"]
         return Path(snapshot_download(repository, allow_patterns=wanted, ignore_patterns=["*/*"]))
-    except (RepositoryNotFoundError, HFValidationError):
+    except RepositoryNotFoundError, HFValidationError:
         raise ModelError(
             f"{repository!r} is neither a folder nor a model on Hugging Face. Check the spelling; "
             "for a private or gated model, set HF_TOKEN.",

@@ -18,7 +18,7 @@ Generate = Callable[[str, list[str], None, str], Awaitable[Reply]]
 
 
 class Step:
-    def __init__(self, request: Request, template: "Template", engine: "Engine", generate: Generate) -> None:
+    def __init__(self, request: Request, template: Template, engine: Engine, generate: Generate) -> None:
         self._request, self._template, self._engine, self._generate = request, template, engine, generate
         self.usage = Usage()
 

@@ -238,7 +238,7 @@ def _is_another_call(draft: _Draft, call_id: str, name: str, arguments: str) -> 
         return False
     try:
         msgspec.json.decode("".join(draft.arguments), type=Raw)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return True
 

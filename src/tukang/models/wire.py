@@ -82,11 +82,11 @@ def encode(value: Any) -> bytes:
         return well_formed(json.dumps(value, ensure_ascii=False)).encode()
 
 
-def decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
+def decode[T](decoder: msgspec.json.Decoder[T], data: bytes) -> T:
     """Half a surrogate pair, which JSON allows and UTF-8 does not, becomes a replacement character."""
     try:
         return decoder.decode(data)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         text = data.decode("utf-8-sig", errors="surrogateescape")
     try:
         return decoder.decode(encode(json.loads(text, object_hook=_escape_arguments)))

@@ -90,7 +90,7 @@ class Catalogue:
         return Tool.from_schema(name, description, schema, search, risk="low")
 
     @functools.cached_property
-    def _index(self) -> "Index":
+    def _index(self) -> Index:
         from tukang.tools.search import Index
 
         return Index([tool.definition for tool in self._tools.values()])

@@ -34,7 +34,7 @@ def price(spec: str, usage: Usage, at: float | None = None) -> Decimal | None:
             provider_id=_PROVIDERS.get(provider, provider),
             genai_request_timestamp=datetime.fromtimestamp(at, UTC) if at else None,
         ).total_price
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return None
 
 

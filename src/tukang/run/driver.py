@@ -58,7 +58,7 @@ class Driver:
         try:
             await self._session.log.commit()  # A journal that cannot be written is found before any cost.
             await self._loop()
-        except (asyncio.CancelledError, JournalError):  # Neither is the run's own failure.
+        except asyncio.CancelledError, JournalError:  # Neither is the run's own failure.
             raise
         except BaseException as error:  # Open calls stay open, as after a crash.
             self._session.record(

@@ -1,8 +1,7 @@
-import typing
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
-from typing import TYPE_CHECKING, Generic, cast
+from typing import cast
 
 from tukang.errors import RunError
 from tukang.events import Pending, Status, Stored
@@ -12,15 +11,8 @@ from tukang.run.gate import interrupted
 from tukang.run.state import State
 from tukang.tools.answers import AnswerType
 
-if TYPE_CHECKING:
-    from typing_extensions import TypeVar
 
-    Output = TypeVar("Output", default=str)
-else:
-    Output = typing.TypeVar("Output")
-
-
-class Run(Generic[Output]):
+class Run[Output = str]:
     """A run as it stood when it last stopped."""
 
     def __init__(self, state: State, answer: AnswerType | None = None) -> None:

@@ -1,17 +1,17 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
-from typing import Any, Generic, Self
+from typing import Any, Self
 
 from tukang.errors import RunError
 from tukang.events import Event
-from tukang.run.run import Output, Run
+from tukang.run.run import Run
 from tukang.threads import cancel_once, settle
 
 Start = Callable[[Callable[[Event], None]], Coroutine[Any, Any, Run[Any]]]
 
 
-class RunStream(Generic[Output]):
+class RunStream[Output = str]:
     """A run's events as they happen. Leaving the loop early cancels the run."""
 
     def __init__(self, start: Start) -> None:
@@ -43,7 +43,7 @@ class RunStream(Generic[Output]):
             cancel_once(self._task)
             await asyncio.wait((self._task,))
 
-    async def _events(self, start: Start) -> AsyncGenerator[Event, None]:
+    async def _events(self, start: Start) -> AsyncGenerator[Event]:
         loop = asyncio.get_running_loop()
         ready: deque[Event] = deque()
         arrival = loop.create_future()

@@ -31,7 +31,7 @@ class Problem(msgspec.Struct):
     detail: str
 
 
-async def read_body(request: Request, kind: type[T], limit: int = REQUEST_BYTES) -> T:
+async def read_body[T](request: Request, kind: type[T], limit: int = REQUEST_BYTES) -> T:
     data = bytearray()
     try:
         async with asyncio.timeout(_REQUEST_SECONDS):
@@ -40,7 +40,7 @@ async def read_body(request: Request, kind: type[T], limit: int = REQUEST_BYTES)
                 if len(data) > limit:
                     raise HTTPException(413, f"The request is over the limit of {limit:,} bytes.")
         return msgspec.convert(parse_json(data.decode("utf-8-sig"), exact=True), kind)
-    except (TimeoutError, ClientDisconnect):
+    except TimeoutError, ClientDisconnect:
         raise HTTPException(408, f"The body did not arrive within {_REQUEST_SECONDS} seconds.") from None
     except (ValueError, ArithmeticError) as error:
         raise HTTPException(422, f"The body is not the JSON that this route takes: {error}") from None

@@ -104,7 +104,7 @@ class LocalRunner:
             await self._agent.advance(run_id, revive=revive)
             while run_id in self._again:
                 await self._agent.advance(run_id, revive=self._again.pop(run_id))
-        except (ModelError, RunBusyError):
+        except ModelError, RunBusyError:
             pass  # The run says why it failed, or has another owner.
         except Exception as error:
             self._put_off(run_id, error)

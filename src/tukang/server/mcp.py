@@ -85,7 +85,7 @@ class Handlers:
                 answer: object = await request.session.elicit_form(
                     form.message, form.requested_schema, request.request_id
                 )
-            except (MCPError, ValueError):
+            except MCPError, ValueError:
                 return await self._await_journal(question)
         # The arguments lead to the question, and its id to the answer: no other call can use that answer.
         elif (answer := answers.get(question.id)) is None:

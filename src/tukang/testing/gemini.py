@@ -57,7 +57,7 @@ def _message(content: dict[str, Any], before: Message | None, used_ids: set[str]
     calls = before.calls if isinstance(before, Assistant) else ()
     if not len(calls) == len(responses) == len(parts):
         raise rejection("a response turn must hold one response for each call, and nothing else")
-    return Results(tuple(map(_result, calls, responses)))
+    return Results(tuple(map(_result, calls, responses, strict=False)))
 
 
 def _text(parts: list[dict[str, Any]]) -> str:

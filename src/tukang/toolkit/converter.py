@@ -78,7 +78,7 @@ def print_workbook(file: BinaryIO) -> None:
         sheet.reset_dimensions()  # Some programs record a wrong size, which would drop rows.
         source.reset_dimensions()
         for row, written in zip(sheet.rows, source.rows, strict=True):
-            cells = list(map(_cell, row, written))
+            cells = list(map(_cell, row, written, strict=False))
             while cells and not cells[-1]:
                 cells.pop()
             if cells:

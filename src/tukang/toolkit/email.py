@@ -61,7 +61,7 @@ class Email:
         self._server = MailServer(url, password, ca_file)
         try:
             [self._sender] = mailboxes(sender)
-        except (ToolError, ValueError):
+        except ToolError, ValueError:
             raise UsageError(f"sender must be one address, like bot@example.com, not {sender!r}.") from None
         self._allowed = AllowList(allowed_recipients)
         self._max_bytes, self._seconds = max_attachment_bytes, timeout

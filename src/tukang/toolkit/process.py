@@ -47,9 +47,7 @@ def output(
     raise TimeoutError
 
 
-def converted(
-    file: IO[bytes], what: str, arguments: Sequence[str], deadline: float
-) -> Generator[bytes, None, None]:
+def converted(file: IO[bytes], what: str, arguments: Sequence[str], deadline: float) -> Generator[bytes]:
     """What `converter` prints for the file. Closing the generator stops the process."""
     with started([*_CONVERTER, *arguments], stdin=file, stderr=subprocess.PIPE) as process:
         yield from output(process, deadline)

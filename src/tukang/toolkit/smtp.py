@@ -25,7 +25,7 @@ class MailServer:
     def __init__(self, url: str, password: str | None, ca_file: str | os.PathLike[str] | None) -> None:
         try:
             parsed = URL(url)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             parsed = URL()
         if parsed.scheme not in _PORTS or not parsed.raw_host or parsed.path_qs.strip("/") or parsed.fragment:
             raise UsageError(  # without the text, which may hold a password

@@ -19,7 +19,7 @@ class AnswerType:
         self._validator = Validator("the answer", definition.parameters, adapter)
 
     @classmethod
-    def of(cls, kind: Any) -> "AnswerType":
+    def of(cls, kind: Any) -> AnswerType:
         from pydantic import PydanticUserError, TypeAdapter
         from typing_extensions import TypedDict
 

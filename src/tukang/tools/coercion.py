@@ -43,7 +43,7 @@ class Shape:
     def _unquote(self, text: str, depth: int) -> Any:
         try:
             value = parse_json(text, depth, exact=True)
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             return text
         if type(value) in (int, Decimal):
             return value if self._types & {"integer", "number"} else text

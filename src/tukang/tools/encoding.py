@@ -59,7 +59,7 @@ def encode(value: Any) -> str:
         return well_formed(str.__str__(value))
     try:
         return _encode(value).decode()
-    except (TypeError, ValueError):  # A key that JSON cannot have, an iterator, or a lone surrogate.
+    except TypeError, ValueError:  # A key that JSON cannot have, an iterator, or a lone surrogate.
         return _encode(_repaired(value)).decode()
 
 

@@ -20,7 +20,7 @@ class Server(Protocol):
     def revision(self) -> int:
         """Goes up with each change."""
 
-    def latest(self, tool: "ServedTool", qualified: bool = False) -> "ServedTool":
+    def latest(self, tool: ServedTool, qualified: bool = False) -> ServedTool:
         """The tool as it is defined now. If `qualified`, the server's name is put before its own."""
 
 

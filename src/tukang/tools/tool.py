@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import re
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Generic, Literal, ParamSpec, Protocol, Self, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Literal, Protocol, Self, TypedDict, Unpack, overload
 
 import msgspec
 
@@ -15,8 +15,6 @@ from tukang.messages import Definition, Image
 from tukang.schemas import Schema, alternatives
 from tukang.tools.validation import Validator
 
-P = ParamSpec("P")
-R = TypeVar("R")
 Risk = Literal["low", "medium", "high", "critical"]
 
 
@@ -40,10 +38,12 @@ class Traits(TypedDict, total=False):
     outward: bool
     destination: str
     idempotent: bool
+    harmless: type[Exception] | tuple[type[Exception], ...]
     serial: bool
     resource: Hashable
     resolve: Callable[[dict[str, Any]], dict[str, Any]]
     preview: Callable[..., Preview]
+    state: Callable[[dict[str, Any]], str]
 
 
 class Options(Traits, total=False):
@@ -62,7 +62,7 @@ class ToolResult(msgspec.Struct, frozen=True):
     """Names of tools to offer from now on, where there are too many to offer all."""
 
 
-class Tool(Generic[P, R]):
+class Tool[**P, R]:
     """A function that a model may call. Make one with `@tool` or `Tool.from_schema`."""
 
     def __init__(
@@ -94,14 +94,16 @@ class Tool(Generic[P, R]):
         self.destination = traits.get("destination")
         self.repeatable = traits.get("idempotent", False) or self.risk == "low"
         self.serial = traits.get("serial", False) or self.risk in ("high", "critical")
+        self.harmless = traits.get("harmless", ())
+        self.state = traits.get("state")
         self.resource = traits.get("resource")
         self.resolve = traits.get("resolve")
         self.preview = (preview := traits.get("preview")) and _taking_context(preview)
 
     @staticmethod
-    def from_schema(
-        name: str, description: str, parameters: Schema, function: Callable[..., R], **traits: Unpack[Traits]
-    ) -> "Tool[..., R]":
+    def from_schema[T](
+        name: str, description: str, parameters: Schema, function: Callable[..., T], **traits: Unpack[Traits]
+    ) -> Tool[..., T]:
         """A tool from a JSON Schema. `function` takes the arguments as a dict, and may take a Context too."""
         if not isinstance(parameters, dict) or parameters.get("type", "object") != "object":
             raise UsageError(f'The parameters of {name} must be a JSON Schema with "type": "object".')
@@ -133,7 +135,7 @@ class Tool(Generic[P, R]):
         """Calls the plain function, with no checks."""
         return self.function(*args, **kwargs)
 
-    def __get__(self, instance: object, owner: type | None = None) -> "Self | Tool[..., R]":
+    def __get__(self, instance: object, owner: type | None = None) -> Self | Tool[..., R]:
         if instance is None or not self.needs_instance:
             return self
         bound = copy.copy(self)
@@ -154,9 +156,9 @@ class Toolset(Protocol):
 
 
 @overload
-def tool(function: Callable[P, R], /, **options: Unpack[Options]) -> Tool[P, R]: ...
+def tool[**P, R](function: Callable[P, R], /, **options: Unpack[Options]) -> Tool[P, R]: ...
 @overload
-def tool(**options: Unpack[Options]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool[**P, R](**options: Unpack[Options]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
 def tool(function: Any = None, /, **options: Any) -> Any:
     """Makes a tool of a typed function, as `@tool` or `@tool(risk="low", …)`."""
     if function is None:
@@ -184,7 +186,7 @@ def _check(name: str, traits: Traits) -> None:
         raise UsageError(f"{name} has an unknown option {min(unknown)!r}. The options: {known}.")
     if traits.get("risk", "low") not in RISKS:
         raise UsageError(f"The risk of {name} must be one of {', '.join(RISKS)}, not {traits['risk']!r}.")
-    for option in ("allowed", "resolve", "preview"):
+    for option in ("allowed", "resolve", "preview", "state"):
         callback = traits.get(option)
         if callback is not None and (not callable(callback) or inspect.iscoroutinefunction(callback)):
             raise UsageError(f"{option}= of {name} must be a plain function, not {callback!r}.")
@@ -211,7 +213,7 @@ def _closed(schema: Schema) -> Schema:
     return schema | {"properties": schema["properties"] | lifted, "additionalProperties": False}
 
 
-def _taking_context(function: Callable[..., R]) -> Callable[[dict[str, Any], Context], R]:
+def _taking_context[R](function: Callable[..., R]) -> Callable[[dict[str, Any], Context], R]:
     """A callback takes `(arguments)`, or `(arguments, context)` if it needs a second parameter."""
     try:
         inspect.signature(function).bind(None)

@@ -43,7 +43,7 @@ def _depth_within(tries: int, schema: Schema, keywords: tuple[str, ...]) -> int:
 
 
 class Validator:
-    def __init__(self, name: str, schema: Schema, adapter: "TypeAdapter[Any] | None" = None) -> None:
+    def __init__(self, name: str, schema: Schema, adapter: TypeAdapter[Any] | None = None) -> None:
         self._name, self._schema, self._adapter = name, schema, adapter
         try:
             self._compiled = jsonschema_rs.validator_for(
