@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from service import Service, token_of, write_tokens
+from support import require
 
 from tukang import Agent
 from tukang.errors import UsageError
