@@ -14,6 +14,7 @@ _TRAILING_COMMA = re.compile(rf"({_STRING})|(?<![\[{{,\s])\s*+,(?=\s*+[}}\]])", 
 _NOT_BRACKETS = re.compile(rf'{_STRING}|[^"\[\]{{}}]++', re.DOTALL)
 _FENCED = re.compile(r"```[A-Za-z]*+(.*)```", re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_MAX_DIGITS = 4000  # Within what a journal can read back.
 _HINT = "Send the call again, with its arguments as one complete JSON object."
 
 
@@ -29,6 +30,12 @@ def _finite(text: str) -> float:
 def _exact(text: str) -> Decimal:
     _finite(text)
     return Decimal(text)
+
+
+def _integer(text: str) -> int:
+    if len(text) > _MAX_DIGITS:
+        raise ValueError(f"{text[:40]}… has more than {_MAX_DIGITS} digits")
+    return int(text)
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -48,7 +55,11 @@ def _refuse_constant(name: str) -> NoReturn:
 
 _DECODERS = {
     exact: json.JSONDecoder(
-        object_pairs_hook=_unique_keys, parse_constant=_refuse_constant, parse_float=number, strict=False
+        object_pairs_hook=_unique_keys,
+        parse_constant=_refuse_constant,
+        parse_float=number,
+        parse_int=_integer,
+        strict=False,
     )
     for exact, number in [(False, _finite), (True, _exact)]
 }

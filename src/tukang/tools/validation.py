@@ -1,23 +1,23 @@
 """Checks arguments against a tool's schema, and words every error for the model."""
 
 import difflib
+import functools
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jsonschema_rs
 import msgspec
 from jsonschema_rs import ValidationErrorKind as Kind
+lazy from pydantic import TypeAdapter
 
 from tukang.argument_text import excerpt, nests_deeper, parse_arguments
 from tukang.errors import ToolError, UsageError
 from tukang.schemas import Schema, is_recursive, nodes
 from tukang.tools.coercion import Shape
-
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
+from tukang.tools.secret_fields import SecretFields
 
 _MAX_PROBLEMS = 20
 # Where pydantic converts a value, it judges the format too, and takes more than RFC 3339 does.
@@ -43,11 +43,16 @@ def _depth_within(tries: int, schema: Schema, keywords: tuple[str, ...]) -> int:
 
 
 class Validator:
-    def __init__(self, name: str, schema: Schema, adapter: TypeAdapter[Any] | None = None) -> None:
+    """`lenient` is for a stored schema whose tool is not at hand: it leaves formats to that tool."""
+
+    def __init__(
+        self, name: str, schema: Schema, adapter: TypeAdapter[Any] | None = None, lenient: bool = False
+    ) -> None:
         self._name, self._schema, self._adapter = name, schema, adapter
+        formats = _LEFT_TO_PYDANTIC if adapter or lenient else None
         try:
             self._compiled = jsonschema_rs.validator_for(
-                schema, formats=_LEFT_TO_PYDANTIC if adapter else None, validate_formats=True, offline=True
+                schema, formats=formats, validate_formats=True, offline=True
             )
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             cause = getattr(error, "message", error)
@@ -80,6 +85,14 @@ class Validator:
         if self._adapter and self.defaults:
             given |= {name: value for name, value in self.defaults.items() if name not in given}
         return Arguments(given, values)
+
+    def secrets_in(self, text: str) -> tuple[str, ...]:
+        """The values that stand where the schema has a secret. For broken text, those that can be found."""
+        return self._secret_fields.values_in(text)
+
+    @functools.cached_property
+    def _secret_fields(self) -> SecretFields:
+        return SecretFields(self._schema)
 
     def _convert(self, encoded: bytes, problems: list[Problem]) -> Any:
         if self._adapter is None:
