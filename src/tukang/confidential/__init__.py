@@ -5,26 +5,18 @@ import logging
 import os
 import re
 import traceback
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote
+
+from tukang.confidential.keys import labelled_keys, shaped_keys
+from tukang.confidential.passwords import url_passwords
+from tukang.confidential.private_keys import private_key_lines
 
 REMOVED = "[secret removed]"
 JOURNAL_ID = int.from_bytes(b"tkng")
 """The `application_id` by which a SQLite file is known to be a journal."""
 
-# No match holds a quote or a backslash, so scrubbed JSON is still JSON. The plain
-# text before each pattern is looked for first, which is far quicker than a search.
-_SHAPES = [
-    (needle, re.compile(pattern), replacement)
-    for needle, pattern, replacement in [
-        ("@", r"""(://[^\s:/@,;|"\\]{0,256}+:)(?!\d+[/?#,;|])[^\s"\\/]{1,256}@""", rf"\1{REMOVED}@"),
-        ("Bearer ", r"Bearer (?=[\w.~+/-]{0,64}\d)[\w.~+/-]{16,}=*", f"Bearer {REMOVED}"),
-        ("sk-", r"sk-(?<![\w-]sk-)(?=[\w-]{0,64}[A-Za-z0-9]{16})[\w-]{20,}", REMOVED),
-        ("AKIA", r"AKIA[A-Z0-9]{16}\b", REMOVED),
-        ("AIza", r"AIza[\w-]{35}", REMOVED),
-        ("ghp_", r"ghp_\w{30,}", REMOVED),
-    ]
-]
 # Too broad for results, where it would garble source code, but right for the text of an exception.
 _IN_ERRORS = re.compile(
     r"""(?ix)
@@ -45,10 +37,13 @@ def add_secret(value: str | None) -> None:
     A short value, a plain word or a number is left alone: removing it would garble ordinary results.
     """
     global _secrets
-    if not value or len(value) < 8 or value.isdigit() or (value.isalpha() and len(value) < 16):
+    if not value or len(value) < 8 or re.fullmatch(r"-?\d+(\.\d+)?", value):
+        return
+    if value.isalpha() and len(value) < 16:
         return
     if value not in _secrets:
-        spellings = {value, quote(value, safe=""), json.dumps(value, ensure_ascii=False)[1:-1]}
+        in_json = (json.dumps(value, ensure_ascii=escaped)[1:-1] for escaped in (True, False))
+        spellings = {value, quote(value, safe=""), *in_json}
         _secrets = tuple(sorted({*_secrets, *spellings}, key=len, reverse=True))
 
 
@@ -62,10 +57,26 @@ def scrub(text: str) -> str:
     """The text without known secrets, passwords in URLs, and keys of well-known shapes."""
     for secret in _secrets:
         text = text.replace(secret, REMOVED)
-    for needle, pattern, replacement in _SHAPES:
-        if needle in text:
-            text = pattern.sub(replacement, text)
-    return text
+    return scrub_keys(_without(text, url_passwords(text)))
+
+
+def scrub_keys(text: str) -> str:
+    """The text without private keys, and keys of well-known shapes. It keeps its number of lines."""
+    text = scrub_private_keys(text)
+    return _without(text, [*labelled_keys(text), *shaped_keys(text)])
+
+
+def scrub_private_keys(text: str) -> str:
+    return _without(text, private_key_lines(text))
+
+
+def _without(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    kept, reached = [], 0
+    for start, end in sorted(spans):
+        if start >= reached:
+            kept.append(text[reached:start])
+        reached = max(reached, end)
+    return REMOVED.join([*kept, text[reached:]])
 
 
 def scrub_error(text: str) -> str:
