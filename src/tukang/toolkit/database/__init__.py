@@ -1,6 +1,7 @@
 """The `Database` toolset: query and, if allowed, change a SQLite, PostgreSQL or MySQL/MariaDB database."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,6 +11,8 @@ from tukang.errors import MissingExtraError, ToolError, UsageError
 from tukang.toolkit.database.engine import Engine, Limits, Result, Tables, Value
 from tukang.toolkit.database.sqlite import SQLite
 from tukang.tools import Preview, Tool, tool
+lazy from tukang.toolkit.database.mysql import MySQL
+lazy from tukang.toolkit.database.postgres import Postgres
 
 # A description is trusted and a schema is not, so it gets only names too short and plain to give orders.
 _PLAIN_NAME = re.compile(r"(?=.{1,32}$)[A-Za-z0-9]+(?:_[A-Za-z0-9]+){0,3}")
@@ -111,7 +114,7 @@ class Database:
         # A write is untrusted too: its errors can quote rows.
         options |= {"risk": "critical" if name == "database_write" else "low", "untrusted": True}
         if name != "database_schema":
-            options |= {"resolve": _check_text, "preview": self._preview}
+            options |= {"resolve": _resolve, "preview": self._preview}
         return tool(method, resource=self, timeout=self._timeout, **options)
 
     def _preview(self, arguments: dict[str, Any]) -> Preview:
@@ -124,11 +127,13 @@ class Database:
     def _hinted(
         self, run: Callable[[str, list[Value]], Result], sql: str, parameters: list[Value] | None
     ) -> Result:
+        _check(sql, parameters or [])
         try:
             return run(sql, parameters or [])
         except ToolError as error:
             if _NO_SUCH_NAME.search(str(error)):
                 error.hint = f"{self._outline(sql)} database_schema lists every table and column.".strip()
+                error.hint += " Double quotes are for names, and single quotes for text." * ('"' in sql)
             elif parameters and not error.hint:
                 error.hint = f"Each parameter needs one placeholder in sql: {self._reader.placeholders}"
             raise
@@ -151,11 +156,20 @@ class Database:
         return f"Tables: {'; '.join(shown)}{more}." if shown else ""
 
 
-def _check_text(arguments: dict[str, Any]) -> dict[str, Any]:
-    # A driver would stop at a NUL, and so run less than a reviewer approved.
-    if not arguments["sql"].strip() or "\0" in arguments["sql"]:
-        raise ToolError("The statement is empty or holds a NUL character.")
+def _resolve(arguments: dict[str, Any]) -> dict[str, Any]:
+    _check(arguments["sql"], arguments.get("parameters") or [])
     return {}
+
+
+def _check(sql: str, parameters: list[Value]) -> None:
+    # A driver would stop at a NUL, and so run less than a reviewer approved.
+    if not sql.strip() or "\0" in sql:
+        raise ToolError("The statement is empty or holds a NUL character.")
+    for value in (sql, *parameters):
+        if isinstance(value, str) and re.search("[\ud800-\udfff]", value):
+            raise ToolError("The statement or a parameter holds half of a surrogate pair.")
+        if isinstance(value, float) and not math.isfinite(value):  # SQLite would store NaN as NULL
+            raise ToolError(f"A parameter is {value}, which is not a finite number.")
 
 
 def _engine(url: str, limits: Limits) -> Engine:
@@ -164,14 +178,12 @@ def _engine(url: str, limits: Limits) -> Engine:
         return SQLite(rest[1:], limits)
     if scheme in ("postgresql", "postgres"):
         try:
-            from tukang.toolkit.database.postgres import Postgres
+            return Postgres(url, limits)
         except ImportError as error:
             raise MissingExtraError("PostgreSQL", "postgres") from error
-        return Postgres(url, limits)
     if scheme in ("mysql", "mariadb"):
         try:
-            from tukang.toolkit.database.mysql import MySQL
+            return MySQL(url, limits)
         except ImportError as error:
             raise MissingExtraError("MySQL", "mysql") from error
-        return MySQL(url, limits)
     raise UsageError("A database URL starts with sqlite:///, postgresql://, mysql:// or mariadb://.")

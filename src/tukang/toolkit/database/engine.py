@@ -38,8 +38,8 @@ class Limits:
     def check_changed(self, count: int) -> None:
         if count > self.changed_rows:
             raise ToolError(
-                f"The statement would change more than {self.changed_rows} rows, counting triggers and"
-                " cascades. It was rolled back, and nothing was changed.",
+                f"The statement would change more than {self.changed_rows} rows, counting triggers,"
+                " cascades and replaced rows. It was rolled back, and nothing was changed.",
                 "Check its WHERE clause.",
             )
 

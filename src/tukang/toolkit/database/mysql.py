@@ -7,7 +7,8 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any
+from decimal import Decimal
+from typing import Any, cast
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pymysql
@@ -16,7 +17,7 @@ from pymysql.converters import conversions
 from pymysql.cursors import SSCursor
 
 from tukang import confidential
-from tukang.errors import ToolError, UsageError
+from tukang.errors import ToolError, UnknownOutcomeError, UsageError
 from tukang.toolkit.database import engine
 from tukang.toolkit.database.engine import Limits, Result, Tables, Value
 
@@ -37,6 +38,11 @@ _TOUCHED = "SHOW SESSION STATUS WHERE variable_name IN ('Handler_write', 'Handle
 _CHANGED = """
 SELECT trx_rows_modified FROM information_schema.innodb_trx
 WHERE trx_mysql_thread_id = CONNECTION_ID() AND LOCATE(%s, trx_query)"""
+# Without these, a misspelt "column" is text, and a value that does not fit is cut.
+_STRICT = "SET sql_mode = CONCAT(@@sql_mode, ',ANSI_QUOTES,STRICT_ALL_TABLES')"
+_VALUE_ALTERED = {1260, 1264, 1265, 1292, 1366, 1406, 1916, 1917, 1918, 1977}  # codes of warnings
+_NOT_ROLLED_BACK = 1196
+_MAX_DIGITS, _MAX_DECIMALS = 65, 30  # of a DECIMAL
 # Decimals and times stay as the server wrote them.
 _AS_TEXT = {getattr(FIELD_TYPE, name) for name in ("NEWDECIMAL", "DATE", "TIME", "DATETIME", "TIMESTAMP")}
 _CONVERSIONS = {kind: convert for kind, convert in conversions.items() if kind not in _AS_TEXT}
@@ -105,7 +111,15 @@ class MySQL:
             _execute(cursor, sql, parameters)
             if not cursor.description:
                 raise ToolError("The statement is not a query.", "This tool is read-only. Give one SELECT.")
-            return engine.collect([each[0] for each in cursor.description], cursor, self._limits.rows)
+            warnings = [
+                f"The server rounds the FLOAT column {name} to 6 digits. CAST it AS DOUBLE to get them all."
+                for name, kind, *_ in cursor.description
+                if kind == FIELD_TYPE.FLOAT
+            ]
+            result = engine.collect([each[0] for each in cursor.description], cursor, self._limits.rows)
+            if cast(_Connection, cursor.connection).is_idle():
+                warnings += _altered_values(cursor)
+            return {"warnings": warnings} | result if warnings else result
 
     def write(self, sql: str, parameters: Sequence[Value]) -> int:
         with self._connect(_WRITER) as cursor:
@@ -117,9 +131,17 @@ class MySQL:
             # An XA transaction refuses COMMIT and DDL. Only one who knows its name can end it.
             name = secrets.token_hex(16)
             cursor.execute("XA START %s", [name])
-            _execute(cursor, sql, parameters)
-            while cursor.nextset() or cursor.fetchone():
-                pass
+            try:
+                _execute(cursor, sql, parameters)
+                while cursor.nextset() or cursor.fetchone():
+                    pass
+                if altered := _altered_values(cursor):
+                    raise ToolError(
+                        f"The server altered a value ({altered[0]}), so the statement was rolled back.",
+                        "Give values that fit the columns' types.",
+                    )
+            finally:
+                _require_rollback(cursor)
             changed = _count_changes(cursor)
             self._limits.check_changed(changed)
             cursor.execute("XA END %s", [name])
@@ -168,10 +190,47 @@ def _rows(cursor: SSCursor, sql: str, *values: str) -> list[tuple[Any, ...]]:
 def _execute(cursor: SSCursor, sql: str, parameters: Sequence[Value]) -> None:
     """The server binds the parameters, so a % or ? inside a string stays as it is."""
     names = [f"@p{index}" for index in range(len(parameters))]
+    cursor.execute(_STRICT)
     cursor.execute("PREPARE statement FROM %s", [sql])
     if names:
-        cursor.execute("SET " + ", ".join(f"{name} = %s" for name in names), list(parameters))
+        cursor.execute(
+            "SET " + ", ".join(f"{name} = %s" for name in names), [*map(_like_a_literal, parameters)]
+        )
     cursor.execute("EXECUTE statement" + (f" USING {', '.join(names)}" if names else ""))
+
+
+def _like_a_literal(value: Value) -> object:
+    """The driver would send 0.1 as a DOUBLE, which makes all arithmetic with it inexact."""
+    if isinstance(value, int) and abs(value) >= 10**_MAX_DIGITS:
+        raise ToolError(
+            f"MySQL has no whole numbers of over {_MAX_DIGITS} digits.", "Only a text column can hold it."
+        )
+    if isinstance(value, float) and abs(value) < 10**_MAX_DIGITS:
+        exact = Decimal(str(value))
+        if len(f"{exact:f}".partition(".")[2]) <= _MAX_DECIMALS:
+            return exact
+    return value
+
+
+def _altered_values(cursor: SSCursor) -> list[str]:
+    """Strict mode only warns in a query or with IGNORE, as when it takes the text 'abc' for the number 0."""
+    warnings = _rows(cursor, "SHOW WARNINGS LIMIT 65535") if cursor.warning_count else []
+    return [text for level, code, text in warnings if level == "Warning" and code in _VALUE_ALTERED][:3]
+
+
+def _require_rollback(cursor: SSCursor) -> None:
+    """A trigger can write to a table that the login cannot see. Only a rollback tells if it is InnoDB."""
+    if not cast(_Connection, cursor.connection).is_idle():
+        return
+    with suppress(pymysql.Error):  # which would hide the statement's own error
+        cursor.execute("SAVEPOINT probe")
+        cursor.execute("ROLLBACK TO probe")
+        if any(code == _NOT_ROLLED_BACK for _, code, _ in _rows(cursor, "SHOW WARNINGS LIMIT 1")):
+            raise UnknownOutcomeError(
+                "A trigger or function changed a table that is not InnoDB. That cannot be counted or undone."
+                " The rest of the statement was rolled back.",
+                "Do not repeat it. An administrator can convert the table.",
+            )
 
 
 def _check_grants(grants: list[str], allowed: set[str]) -> None:

@@ -1,13 +1,16 @@
 """PostgreSQL. A query is a cursor in a read-only transaction, and a write is a prepared statement."""
 
 import math
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from decimal import Decimal
 from typing import Any
 
 import psycopg
 from psycopg.sql import Literal
+from psycopg.types.numeric import Int4, Int8
 
 from tukang import confidential
 from tukang.errors import ToolError
@@ -59,34 +62,36 @@ class Postgres:
 
     def query(self, sql: str, parameters: Sequence[Value]) -> Result:
         sql, limit = sql.rstrip("; \t\r\n"), self._limits.rows
+        _, values = _typed(sql, parameters)
         with self._connect(read_only=True) as connection:
             # Declaring a cursor runs nothing, but proves that the text is one query, and gives its columns.
             with psycopg.RawServerCursor(connection, "probe") as cursor:
-                columns = cursor.execute(sql, parameters).description or []
+                columns = cursor.execute(sql, values).description or []
             if not columns:
                 raise ToolError("The query has no columns.")
             # The server shortens the values, so that a huge one never gets here.
             width = max(100, min(engine.MAX_VALUE, _FETCHED // (len(columns) * (limit + 1))))
             names = [f"c{index}" for index in range(len(columns))]
-            values = [
+            shown = [
                 name if column.type_code in _PLAIN_TYPES else f"left({name}::text, {width + 1})"
                 for name, column in zip(names, columns, strict=True)
             ]
-            shortened = f"SELECT {', '.join(values)} FROM ({sql}\n) AS q({', '.join(names)})"
+            shortened = f"SELECT {', '.join(shown)} FROM ({sql}\n) AS q({', '.join(names)})"
             with psycopg.RawServerCursor(connection, "result") as cursor:
-                rows = cursor.execute(shortened, parameters).fetchmany(limit + 1)
+                rows = cursor.execute(shortened, values).fetchmany(limit + 1)
             return engine.collect([column.name for column in columns], rows, limit, width)
 
     def write(self, sql: str, parameters: Sequence[Value]) -> int:
+        types, values = _typed(sql, parameters)
         with self._connect(read_only=False) as connection:
             # PREPARE takes no DDL, DO, CALL or COMMIT, and the binary protocol takes no second statement.
             try:
-                connection.execute(f"PREPARE change AS {sql}", binary=True)
+                connection.execute(f"PREPARE change{_listed(types)} AS {sql}", binary=True)
             except psycopg.errors.SyntaxError as error:
                 raise ToolError(_message(error), engine.ONLY_ROWS) from None
-            values = ", ".join(Literal(value).as_string(connection) for value in parameters)
+            literals = [Literal(value).as_string(connection) for value in values]
             # EXPLAIN ANALYZE runs it without sending us the rows of a RETURNING clause.
-            connection.execute(f"EXPLAIN (ANALYZE, TIMING OFF) EXECUTE change{values and f'({values})'}")
+            connection.execute(f"EXPLAIN (ANALYZE, TIMING OFF) EXECUTE change{_listed(literals)}")
             connection.execute("SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL search_path = pg_catalog, pg_temp")
             [(changed, uncounted)] = connection.execute(_CHANGED)
             if uncounted:
@@ -120,6 +125,7 @@ class Postgres:
                         f"The login has the powers of the role {role[0]}, so it is refused.", _LIMITED_LOGIN
                     )
                 connection.execute(f"SET LOCAL statement_timeout = {math.ceil(seconds * 1000)}")
+                connection.execute("SET LOCAL extra_float_digits = 3")  # a lower setting rounds floats
                 # The server stops work once we hang up. Servers before 14, or on Windows, cannot.
                 with suppress(psycopg.DataError, psycopg.ProgrammingError), connection.transaction():
                     connection.execute("SET LOCAL client_connection_check_interval = 500")
@@ -128,6 +134,35 @@ class Postgres:
             if time.monotonic() >= deadline:
                 raise self._limits.too_slow() from None
             raise ToolError(_message(error)) from None
+
+
+def _typed(sql: str, parameters: Sequence[Value]) -> tuple[list[str], list[object]]:
+    """The types and values to bind. Left to guess, the server would round 0.4 in `cents * $1` to 0."""
+    # The server overlooks a spare parameter once it is told its type.
+    used = set(re.findall(r"\$0*(\d+)", sql))
+    if spare := [number for number in range(1, len(parameters) + 1) if str(number) not in used]:
+        raise ToolError(f"The statement has no ${spare[0]}.")
+    typed = [_like_a_literal(value) for value in parameters]
+    return [kind for kind, _ in typed], [value for _, value in typed]
+
+
+def _like_a_literal(value: Value) -> tuple[str, object]:
+    match value:
+        case bool():
+            return "boolean", value
+        case int() if -(2**31) <= value < 2**31:
+            return "integer", Int4(value)
+        case int() if -(2**63) <= value < 2**63:
+            return "bigint", Int8(value)
+        case int():
+            return "numeric", Decimal(value)
+        case float():
+            return "numeric", Decimal(str(value))
+    return "unknown", value  # text takes the type that its place calls for, such as a date
+
+
+def _listed(items: list[str]) -> str:
+    return f"({', '.join(items)})" if items else ""
 
 
 def _message(error: psycopg.Error) -> str:

@@ -1,20 +1,27 @@
 """SQLite. The guard is its authorizer, which the engine asks about each action as it compiles a statement."""
 
+import re
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tukang import confidential
 from tukang.errors import ToolError, UsageError
 from tukang.toolkit.database import engine
 from tukang.toolkit.database.engine import Limits, Result, Tables, Value
+from tukang.toolkit.database.sqlite_replace import counting_replaced
 
 _READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _WRITES = {sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE}
 _PRAGMAS = {"table_info", "table_xinfo", "foreign_key_list", "index_list", "index_info", "data_version"}
 _ROW_BYTES = 16_000_000
+# A name in double quotes, and all else in which a double quote can stand.
+_QUOTED = re.compile(
+    r""" "(?P<name>(?:[^"]|"")*+)" | '[^']*'? | `[^`]*`? | \[[^]]*]? | --[^\n]* | /\*.*?(?:\*/|\z) """,
+    re.DOTALL | re.VERBOSE,
+)
 
 
 class SQLite:
@@ -52,18 +59,23 @@ class SQLite:
 
     def query(self, sql: str, parameters: Sequence[Value]) -> Result:
         with self._connect("ro") as connection:
-            cursor = _execute(connection, sql, parameters, _READS)
-            return engine.collect([each[0] for each in cursor.description or ()], cursor, self._limits.rows)
+            _compile(connection, sql, parameters, _READS)
+            with _authorizing(connection, _READS):
+                cursor = connection.execute(sql, parameters)
+                columns = [each[0] for each in cursor.description or ()]
+                return engine.collect(columns, cursor, self._limits.rows)
 
     def write(self, sql: str, parameters: Sequence[Value]) -> int:
         with self._connect("rw") as connection:
             connection.execute("PRAGMA foreign_keys = ON")
             connection.execute("BEGIN IMMEDIATE")
-            for _ in _execute(connection, sql, parameters, _READS | _WRITES):
-                pass  # a statement with RETURNING ends only after its last row
-            changed = connection.total_changes
+            written = _compile(connection, sql, parameters, _READS | _WRITES)
+            replaced = counting_replaced(connection, sql, written)
+            with _authorizing(connection, _READS | _WRITES):
+                for _ in connection.execute(sql, parameters):
+                    pass  # a statement with RETURNING ends only after its last row
+            changed = connection.total_changes + replaced()
             self._limits.check_changed(changed)
-            connection.set_authorizer(None)
             connection.set_progress_handler(None, 0)
             try:
                 connection.execute("COMMIT")
@@ -86,11 +98,17 @@ class SQLite:
             ) as connection:
                 if connection.execute("PRAGMA application_id").fetchone()[0] == confidential.JOURNAL_ID:
                     raise refusal
-                connection.text_factory = lambda data: data.decode(errors="replace")
+                connection.text_factory = lambda data: data.decode(errors="backslashreplace")
+                # Or a statement could write to the tables behind a virtual one, where rows are not counted.
+                connection.setconfig(sqlite3.SQLITE_DBCONFIG_DEFENSIVE, True)
                 connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
                 connection.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
                 yield connection
-        except (sqlite3.Error, OverflowError) as error:
+        except OverflowError:
+            raise ToolError(
+                "SQLite has no whole numbers beyond 64 bits.", "Only a text column can hold it."
+            ) from None
+        except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorcode", None)
             if code == sqlite3.SQLITE_INTERRUPT:
                 raise self._limits.too_slow() from None
@@ -102,10 +120,14 @@ class SQLite:
             raise ToolError(str(error)[:1000]) from None
 
 
-def _execute(
-    connection: sqlite3.Connection, sql: str, parameters: Sequence[Value], actions: set[int]
-) -> sqlite3.Cursor:
+@contextmanager
+def _authorizing(connection: sqlite3.Connection, actions: set[int]) -> Iterator[set[str]]:
+    """Allows only these actions. The set gathers the tables written to, also by triggers and cascades."""
+    written: set[str] = set()
+
     def authorize(action: int, subject: str | None, *_: str | None) -> int:
+        if action in _WRITES:
+            written.add(str(subject))
         allowed = (
             action in actions
             or (action == sqlite3.SQLITE_PRAGMA and str(subject).lower() in _PRAGMAS)
@@ -115,10 +137,32 @@ def _execute(
         return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
 
     connection.set_authorizer(authorize)
-    # A row is loaded whole, so the more columns the compiled statement returns, the less each may hold.
-    columns = connection.getlimit(sqlite3.SQLITE_LIMIT_COLUMN)
-    with suppress(sqlite3.Error):
-        program = connection.execute(f"EXPLAIN {sql}", parameters)
+    yield written
+    connection.set_authorizer(None)
+
+
+def _compile(
+    connection: sqlite3.Connection, sql: str, parameters: Sequence[Value], actions: set[int]
+) -> set[str]:
+    """Checks the statement without running it, and returns the tables that it can write to."""
+    explain = "" if re.match(r"\s*EXPLAIN\b", sql, re.IGNORECASE) else "EXPLAIN "
+    with _authorizing(connection, actions) as written:
+        program = connection.execute(explain + with_strict_names(sql), parameters)
         columns = max((step[3] for step in program if step[1] == "ResultRow"), default=1)
+    # A row is loaded whole, so the more columns the statement returns, the less each may hold.
     connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(engine.MAX_LOADED, _ROW_BYTES // columns))
-    return connection.execute(sql, parameters)
+    return written
+
+
+def with_strict_names(sql: str) -> str:
+    """The statement with `name` for "name", which SQLite takes for text if there is no such column.
+
+    SQLite's own switch for this would also break the views and triggers that rely on it.
+    """
+
+    def strict(token: re.Match[str]) -> str:
+        if token["name"] is None:
+            return token[0]
+        return f" `{token['name'].replace('""', '"').replace('`', '``')}` "
+
+    return _QUOTED.sub(strict, sql)
