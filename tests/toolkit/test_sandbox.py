@@ -2,6 +2,11 @@ import asyncio
 import os
 import shutil
 import socket
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
 
 import psutil
 import pytest
@@ -88,6 +93,39 @@ async def test_only_the_folder_is_reached(python, folder):
         await python(write, folder=folder)
     await python(write, folder=folder, write=True)
     assert (folder / "b.txt").read_text() == "new"
+
+
+async def test_a_failure_is_an_unknown_outcome_only_if_it_may_have_written(python, folder):
+    half = "with open('b.txt', 'w') as file: file.write('new')\n1 / 0"
+    for code, write, kind in [
+        (half, False, ToolError),
+        (half + " +", True, ToolError),
+        (half, True, UnknownOutcomeError),
+    ]:
+        with pytest.raises(ToolError) as caught:
+            await python(code, folder=folder, write=write)
+        assert type(caught.value) is kind
+        assert (folder / "b.txt").exists() == (kind is UnknownOutcomeError)
+
+
+async def test_a_program_that_cannot_start_changed_nothing(bubblewrap, folder, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(folder / "missing"))
+    with pytest.raises(ToolError, match="Not run") as caught:
+        await Command(["echo"], folder, write=True).run_command(["echo"])
+    assert type(caught.value) is ToolError
+
+
+def test_an_editable_install_is_neither_seen_nor_warned_of(bubblewrap, tmp_path):
+    venv.create(tmp_path / "env", symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": tmp_path / "env"}))
+    (packages / "inner").mkdir()
+    (packages / "inner" / "kept.py").write_text("answer = 42")
+    (packages / "editable.pth").write_text("\n".join(["inner", *filter(os.path.exists, sys.path)]))
+    inside = f"import kept, os; kept.answer, os.path.exists({sandbox.__file__!r})"
+    outside = f"""import asyncio, tukang.toolkit
+print(asyncio.run(tukang.toolkit.Code(cpython=True).execute_code({inside!r})), end="")"""
+    done = subprocess.run([tmp_path / "env/bin/python", "-c", outside], capture_output=True, text=True)
+    assert done.stdout == "(42, False)\n", done.stderr
 
 
 async def test_a_folder_with_a_journal_is_refused(python, folder):

@@ -4,18 +4,23 @@ import ast
 import asyncio
 import os
 import re
+import site
 import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
+
+lazy import pydantic_monty as monty
 
 from tukang.errors import MissingExtraError, ToolError
 from tukang.threads import in_thread
-from tukang.toolkit.sandbox import MOUNT, Printed, Sandbox
+from tukang.toolkit.sandbox import MOUNT, SYSTEM, Printed, Sandbox
 from tukang.tools import Preview, Tool, tool
 
 _MAX_CODE = 100_000
+_CORRECT = "Correct the code."
 _ABOUT = (
     "Run Python and get what it prints. Use it to compute or to process data, not to look things up."
     " It has no network, and keeps no variables between calls."
@@ -85,33 +90,23 @@ class Code:
     async def _on_cpython(self, code: str) -> str:
         prefixes = sorted({sys.base_prefix, sys.prefix} - {"/usr", "/usr/local"})
         needs = [f"{prefix}/{part}" for prefix in prefixes for part in ("bin", "lib", "lib64", "pyvenv.cfg")]
-        status, printed = await self._sandbox.run([sys.executable, "-IBu", "-"], code.encode(), needs)
-        if status:
-            raise ToolError(f"The code failed with exit status {status}.\n{printed}", "Correct the code.")
-        return printed
+        path_files = await in_thread(_path_files_within, [*SYSTEM, *needs])
+        argv = [sys.executable, "-IBu", "-"]
+        status, printed = await self._sandbox.run(argv, code.encode(), needs, path_files)
+        if not status:
+            return printed
+        message = f"The code failed with exit status {status}."
+        if _has_syntax_error(code):
+            raise ToolError(f"{message}\n{printed}", _CORRECT)
+        raise self._sandbox.failed(message, printed, _CORRECT)
 
     async def _on_monty(self, code: str) -> str:
-        import pydantic_monty as monty
-
-        sandbox, printed, mount = self._sandbox, Printed(self._sandbox.max_output), None
+        sandbox, printed = self._sandbox, Printed(self._sandbox.max_output)
         async with AsyncExitStack() as stack:
-            if sandbox.root:
-                await in_thread(sandbox.require_nothing_to_hide)
-                mount = monty.MountDir(
-                    host_path=sandbox.root.path,
-                    virtual_path=MOUNT,
-                    mode="read-write" if sandbox.write else "read-only",
-                    write_bytes_limit=sandbox.memory,
-                )
-                stack.enter_context(mount)
-            # A worker for each call: it costs milliseconds, and belongs to no event loop afterwards.
-            pool = await stack.enter_async_context(monty.AsyncMonty(min_processes=0, max_processes=1))
-            limits: monty.ResourceLimits = {
-                "max_memory": sandbox.memory,
-                "max_feed_duration_secs": sandbox.timeout + 1,  # holds even if this process is killed
-                "max_suspensions": 1_000_000,  # each file operation is one
-            }
-            session = await stack.enter_async_context(pool.checkout(limits=limits))
+            try:
+                session, mount = await self._start_monty(stack)
+            except (monty.MontyError, OSError, RuntimeError, TypeError, ValueError) as error:
+                raise ToolError(f"Not run. The interpreter could not start: {error}") from None
             try:
                 async with asyncio.timeout(sandbox.timeout):
                     await session.feed_run(
@@ -120,11 +115,66 @@ class Code:
             except TimeoutError:
                 raise sandbox.timed_out(printed) from None
             except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
-                cause = error.display()[: sandbox.max_output]
-                raise ToolError(f"The code failed.\n{printed}{cause}", "Correct the code.") from None
+                cause = f"{printed}{error.display()[: sandbox.max_output]}"
+                if _has_syntax_error(code):
+                    raise ToolError(f"The code failed.\n{cause}", _CORRECT) from None
+                raise sandbox.failed("The code failed.", cause, _CORRECT) from None
             except monty.MontyError as error:
-                raise ToolError(f"The interpreter stopped: {error}\n{printed}") from None
+                raise sandbox.failed(f"The interpreter stopped: {error}.", printed, _CORRECT) from None
         return str(printed)
+
+    async def _start_monty(
+        self, stack: AsyncExitStack
+    ) -> tuple[monty.AsyncMontySession, monty.MountDir | None]:
+        sandbox, mount = self._sandbox, None
+        if sandbox.root:
+            await in_thread(sandbox.require_nothing_to_hide)
+            mount = monty.MountDir(
+                host_path=sandbox.root.path,
+                virtual_path=MOUNT,
+                mode="read-write" if sandbox.write else "read-only",
+                write_bytes_limit=sandbox.memory,
+            )
+            stack.enter_context(mount)
+        # A worker for each call: it costs milliseconds, and belongs to no event loop afterwards.
+        pool = await stack.enter_async_context(monty.AsyncMonty(min_processes=0, max_processes=1))
+        limits: monty.ResourceLimits = {
+            "max_memory": sandbox.memory,
+            "max_feed_duration_secs": sandbox.timeout + 1,  # holds even if this process is killed
+            "max_suspensions": 1_000_000,  # each file operation is one
+        }
+        return await stack.enter_async_context(pool.checkout(limits=limits)), mount
+
+
+def _path_files_within(mounts: Sequence[str]) -> dict[str, bytes]:
+    """This Python's .pth files, without the folders that the sandbox lacks and that Python would warn of.
+
+    Those are not mounted: an editable install can name a whole project, with its secrets.
+    """
+
+    def is_there(path: Path) -> bool:
+        forms = (Path(os.path.normpath(path)), path.resolve())
+        return path.exists() and all(any(map(form.is_relative_to, mounts)) for form in forms)
+
+    files = {}
+    for folder in map(Path, site.getsitepackages()):
+        for file in filter(is_there, folder.glob("*.pth")):
+            with suppress(OSError):  # Python skips a file that it cannot read
+                lines = [line.strip() for line in file.read_text("utf-8-sig", "replace").splitlines()]
+                paths = [line for line in lines if not re.match(r"#|import[ \t]|$", line)]
+                if (kept := [path for path in paths if is_there(folder / path)]) != paths:
+                    files[str(file.resolve())] = "\n".join(kept).encode()
+    return files
+
+
+def _has_syntax_error(code: str) -> bool:
+    """If so, none of it ran."""
+    try:
+        with suppress(RecursionError, MemoryError):
+            ast.parse(code)
+    except SyntaxError:
+        return True
+    return False
 
 
 def _check(code: str) -> None:

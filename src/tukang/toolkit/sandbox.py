@@ -8,11 +8,11 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from tukang import confidential
 from tukang.errors import ToolError, UnknownOutcomeError, UsageError
@@ -28,10 +28,10 @@ _MAX_HIDDEN = 500
 _MAX_PROCESSES = 128
 _ISOLATION = "--unshare-all --unshare-user --disable-userns --die-with-parent --new-session --cap-drop ALL"
 # Not all of /usr, since applications and their secrets often live in /usr/src.
-_SYSTEM = """
+SYSTEM = """
     /bin /lib /lib64 /usr/bin /usr/lib /usr/lib64 /usr/libexec /usr/share /usr/local/bin /usr/local/lib
     /etc/alternatives /etc/ld.so.cache
-"""
+""".split()  # noqa: SIM905
 
 
 class Printed:
@@ -83,11 +83,18 @@ class Sandbox:
             return "It has none of the user's files."
         return f"The user's files are in the current folder{'' if self.write else ', read-only'}."
 
-    def timed_out(self, printed: Printed) -> ToolError:
+    def failed(self, message: str, printed: object, hint: str, confined: bool = True) -> ToolError:
+        """The error for a program that began and did not finish. What it wrote until then stays."""
+        if self.write or not confined:
+            return UnknownOutcomeError(
+                f"{message} Files may have been changed.\n{printed}".strip(),
+                f"Look at what was changed first. {hint}",
+            )
+        return ToolError(f"{message}\n{printed}".strip(), hint)
+
+    def timed_out(self, printed: Printed, confined: bool = True) -> ToolError:
         message = f"Stopped at the time limit of {self.timeout:g} seconds."
-        if self.write or self._unconfined:
-            return UnknownOutcomeError(f"{message} Files may have been changed.\n{printed}".strip())
-        return ToolError(f"{message}\n{printed}".strip(), "Do less work in one call.")
+        return self.failed(message, printed, "Do less work in one call.", confined)
 
     def confined(self) -> bool:
         """Whether bubblewrap will be used. Refuses if it cannot be, unless the user chose otherwise."""
@@ -127,10 +134,19 @@ class Sandbox:
                 f"{hidden[0]!r} is a secret, a hard link or a special file, which only bubblewrap can hide"
             )
 
-    async def run(self, argv: list[str], stdin: bytes = b"", needs: Sequence[str] = ()) -> tuple[int, str]:
-        """The exit status and output of a program. `needs` are further host paths that it may read."""
+    async def run(
+        self,
+        argv: list[str],
+        stdin: bytes = b"",
+        needs: Sequence[str] = (),
+        replaced: Mapping[str, bytes] | None = None,
+    ) -> tuple[int, str]:
+        """The exit status and output of a program.
+
+        `needs` are further host paths that it may read. It sees the files in `replaced` with that content.
+        """
         stop = threading.Event()
-        running = in_thread(self._run, argv, stdin, needs, stop)
+        running = in_thread(self._run, argv, stdin, needs, replaced or {}, stop)
         try:
             return await asyncio.shield(running)
         finally:
@@ -138,39 +154,55 @@ class Sandbox:
             await asyncio.gather(running, return_exceptions=True)  # so that a cancel ends after the program
 
     def _run(
-        self, argv: list[str], stdin: bytes, needs: Sequence[str], stop: threading.Event
+        self,
+        argv: list[str],
+        stdin: bytes,
+        needs: Sequence[str],
+        replaced: Mapping[str, bytes],
+        stop: threading.Event,
     ) -> tuple[int, str]:
-        printed = Printed(self.max_output)
-        limits = [f"--as={self.memory}", f"--fsize={self.memory}", "--core=0"]
+        printed, confined = Printed(self.max_output), self.confined()
         with ExitStack() as stack:
-            if self.confined():
-                limits.append(f"--nproc={_MAX_PROCESSES}")
-                argv = [*self._bubblewrap(needs), _find("prlimit"), *limits, "--", *argv]
-                cwd, home = "/", "/tmp"
-            else:
-                self.require_nothing_to_hide()
-                if prlimit := shutil.which("prlimit", path=PATH):
-                    argv = [prlimit, *limits, "--", *argv]
-                home = stack.enter_context(tempfile.TemporaryDirectory())
-                cwd = str(self.root.path) if self.root else home
-            source = stack.enter_context(tempfile.TemporaryFile())
-            source.write(stdin)
-            source.seek(0)
-            if stop.is_set():
-                raise self.timed_out(printed)
-            environment = _ENVIRONMENT | {"HOME": home}
-            with started(argv, stdin=source, stderr=subprocess.STDOUT, env=environment, cwd=cwd) as process:
-                try:
-                    for chunk in output(process, time.monotonic() + self.timeout, stop.is_set):
-                        printed.add(chunk)
-                except TimeoutError:
-                    raise self.timed_out(printed) from None
+            try:
+                mounts = {path: path for path in needs}
+                mounts |= {path: _file_with(content, stack).name for path, content in replaced.items()}
+                argv, cwd, home = self._launcher(argv, mounts, confined, stack)
+                source = stack.enter_context(tempfile.TemporaryFile())
+                source.write(stdin)
+                source.seek(0)
+                if stop.is_set():
+                    raise ToolError("Not run. The call was cancelled.")
+                environment = _ENVIRONMENT | {"HOME": home}
+                process = stack.enter_context(
+                    started(argv, stdin=source, stderr=subprocess.STDOUT, env=environment, cwd=cwd)
+                )
+            except OSError as error:
+                raise ToolError(f"Not run. The program could not start: {error}") from None
+            try:
+                for chunk in output(process, time.monotonic() + self.timeout, stop.is_set):
+                    printed.add(chunk)
+            except TimeoutError:
+                raise self.timed_out(printed, confined) from None
         return process.returncode, str(printed)
 
-    def _bubblewrap(self, needs: Sequence[str]) -> list[str]:
+    def _launcher(
+        self, argv: list[str], mounts: Mapping[str, str], confined: bool, stack: ExitStack
+    ) -> tuple[list[str], str, str]:
+        """The command that runs `argv` within the limits, its current folder and its home."""
+        limits = [f"--as={self.memory}", f"--fsize={self.memory}", "--core=0"]
+        if confined:
+            limits.append(f"--nproc={_MAX_PROCESSES}")
+            return [*self._bubblewrap(mounts), _find("prlimit"), *limits, "--", *argv], "/", "/tmp"
+        self.require_nothing_to_hide()
+        if prlimit := shutil.which("prlimit", path=PATH):
+            argv = [prlimit, *limits, "--", *argv]
+        home = stack.enter_context(tempfile.TemporaryDirectory())
+        return argv, str(self.root.path) if self.root else home, home
+
+    def _bubblewrap(self, mounts: Mapping[str, str]) -> list[str]:
         argv = [*_base(_find("bwrap")), "--size", str(self.memory), "--tmpfs", "/tmp"]
-        for path in needs:
-            argv += ["--ro-bind-try", path, path]
+        for path, source in mounts.items():
+            argv += ["--ro-bind-try", source, path]
         if self.root:
             hidden = self.off_limits()
             # The folders above a hidden file are mounts too, so that it cannot be moved by renaming them.
@@ -184,6 +216,13 @@ class Sandbox:
                 else:  # A device on such a mount cannot be opened.
                     argv += ["--ro-bind", "/dev/null", f"{MOUNT}/{name}"]
         return [*argv, "--remount-ro", "/", "--chdir", MOUNT if self.root else "/tmp", "--"]
+
+
+def _file_with(content: bytes, stack: ExitStack) -> IO[bytes]:
+    file = stack.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
+    file.write(content)
+    file.seek(0)
+    return file
 
 
 def _children(root: Root, folder: Path) -> list[Path]:
@@ -218,7 +257,7 @@ def _find(program: str) -> str:
 
 
 def _base(bwrap: str) -> list[str]:
-    binds = [word for path in _SYSTEM.split() for word in ("--ro-bind-try", path, path)]
+    binds = [word for path in SYSTEM for word in ("--ro-bind-try", path, path)]
     kernel = ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev", "--remount-ro", "/dev"]
     return [bwrap, *_ISOLATION.split(), *binds, *kernel]
 
