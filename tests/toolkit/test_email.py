@@ -218,6 +218,14 @@ async def test_a_server_that_is_down_is_a_plain_error():
         assert outcomes(await send(Email(url, "bot@acme.test", ["*"]))) == ["error"]
 
 
+async def test_a_fault_before_sending_is_a_plain_error(inbox, tmp_path):
+    (tmp_path / "ca.pem").write_text("no certificate")
+    for options, body in [({"ca_file": tmp_path / "ca.pem"}, "Hello"), ({}, "\ud800")]:
+        with pytest.raises(ToolError, match="was not sent") as caught:
+            await mailer(inbox, **options).send_email("a@acme.test", "Hi", body)
+        assert type(caught.value) is ToolError and not inbox.envelopes
+
+
 @pytest.mark.filterwarnings("ignore:Requiring AUTH")
 @pytest.mark.parametrize("scheme", ["smtps", "smtp+starttls"])
 @pytest.mark.parametrize("fault", [None, "untrusted", "other name", "password"])

@@ -17,7 +17,7 @@ from tukang.threads import in_thread
 from tukang.toolkit.addresses import AllowList, addresses, mailboxes
 from tukang.toolkit.files import Files, may_read
 from tukang.toolkit.root import Root
-from tukang.toolkit.smtp import MailServer
+from tukang.toolkit.smtp import MailServer, not_sent
 from tukang.tools import Preview, Tool, tool
 
 _MAX_RECIPIENTS = 50
@@ -121,7 +121,10 @@ class Email:
             "Message-ID": self._message_id(context),
             "Auto-Submitted": "auto-generated",
         }
-        message = await in_thread(self._compose, headers, body, real.get("attachments", ()))
+        try:
+            message = await in_thread(self._compose, headers, body, real.get("attachments", ()))
+        except (OSError, ValueError) as error:
+            raise not_sent(str(error)) from None
         refused = await self._server.send(self._sender[1], real["to"], message, self._seconds)
         report = f"Sent to {', '.join(address for address in real['to'] if address not in refused)}."
         return report + "".join(f" NOT sent to {address}: {why}." for address, why in refused.items())

@@ -48,7 +48,10 @@ class MailServer:
         self, sender: str, recipients: Sequence[str], message: bytes, seconds: float
     ) -> dict[str, str]:
         """Returns the recipients that were refused, with the server's words. The rest were accepted."""
-        client, handed_over = await self._client(sender), False
+        try:
+            client, handed_over = await self._client(sender), False
+        except (OSError, ValueError) as error:  # such as a ca_file that holds no certificate
+            raise not_sent(_words(error)) from None
         try:
             async with asyncio.timeout(seconds):
                 await client.connect()
@@ -59,17 +62,16 @@ class MailServer:
             with suppress(aiosmtplib.SMTPException, OSError):  # it is sent, however the goodbye goes
                 await client.quit(timeout=1)
             return refused
-        except (aiosmtplib.SMTPException, OSError) as error:
+        except (aiosmtplib.SMTPException, OSError, ValueError) as error:
             cause = f"no answer in {seconds:g} seconds" if isinstance(error, TimeoutError) else _words(error)
             declined = isinstance(error, aiosmtplib.SMTPDataError) and 400 <= error.code < 600
             if handed_over and not declined:
                 raise UnknownOutcomeError(
                     f"The email may have been sent: the mail server did not confirm it ({cause})."
                 ) from None
-            failure = ToolError(f"The email was not sent: {cause}", "Tell the user that it was not sent.")
+            raise not_sent(cause) from None
         finally:
             client.close()
-        raise failure  # out here, so that it does not carry a lost connection as its cause
 
     async def _client(self, sender: str) -> aiosmtplib.SMTP:
         tls = None
@@ -86,6 +88,10 @@ class MailServer:
             start_tls=self.security == "smtp+starttls",
             tls_context=tls,
         )
+
+
+def not_sent(cause: str) -> ToolError:
+    return ToolError(f"The email was not sent: {cause}", "Tell the user that it was not sent.")
 
 
 async def _name_recipients(client: aiosmtplib.SMTP, recipients: Sequence[str]) -> dict[str, str]:
