@@ -4,6 +4,7 @@ from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
 from yarl import URL
+lazy import psycopg
 
 from tukang.confidential import add_secret
 from tukang.errors import UsageError
@@ -33,8 +34,6 @@ def proxy_for(url: URL, proxy: str | None) -> URL | None:
 
 def postgres_options(url: str) -> dict[str, Any]:
     """The arguments for psycopg's `connect`."""
-    import psycopg
-
     try:
         options: dict[str, Any] = {**psycopg.conninfo.conninfo_to_dict(url)}
     except psycopg.Error:

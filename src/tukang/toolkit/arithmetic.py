@@ -7,6 +7,8 @@ from fractions import Fraction
 from functools import cached_property, partial, reduce
 from typing import Any
 
+lazy import mpmath  # type: ignore[import-untyped]
+
 from tukang.errors import ToolError
 
 MAX_DIGITS = 4000
@@ -170,6 +172,4 @@ class Arithmetic:
 
     @cached_property
     def _context(self) -> Any:
-        import mpmath  # type: ignore[import-untyped]
-
         return mpmath.MPContext()  # the shared context's precision is not safe across threads
