@@ -55,7 +55,7 @@ def test_a_key_is_removed_and_nothing_else(key, around):
         ("aws_secret_access_key = {}", made_up(20) + "/" + made_up(19)),
         ('"SecretAccessKey": "{}",', made_up(40)),
         ("postgresql://app:{}@db/x, bob@acme.test", "hunter2"),
-        ("redis://:{}@10.0.0.1:6379", "p@ss#1,x"),
+        ("redis://:{}@10.0.0.1:6379", "p,a@ss#1"),
         ("amqp://{{user}}:{}@queue", "12345"),
         ("smtp://bob@acme.test:{}@mail", "$ecret1é"),
     ],
@@ -98,7 +98,20 @@ def test_a_private_key_is_removed(lines, between):
     [
         *(
             f"mysql://app:{template}@db/x"
-            for template in "{pw} ${PW} $PW $(PW) {{pw}} %s %(pw)s %PW% <password> #{pw} *** '+pw+'".split()
+            for template in [
+                "{pw}",
+                "${PW}",
+                "$PW",
+                "$(PW)",
+                "{{pw}}",
+                "%s",
+                "%(pw)s",
+                "%PW%",
+                "<password>",
+                "#{pw}",
+                "***",
+                "'+pw+'",
+            ]
         ),
         "scheme://user:password@host",
         "oci://debian:13@sha256:0a1b",

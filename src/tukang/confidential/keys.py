@@ -27,17 +27,17 @@ _SHAPES = r"""
     | (?:xai|pplx|pul|xkeysib|tvly(?:-dev|-prod)?)-[A-Za-z0-9]{32}[\w-]*
     | pypi-AgE[\w-]{40,}
     | SG\.[\w-]{16,32}\.[\w-]{32,}                                          # SendGrid
-    | SK[0-9a-f]{32}\b | key-[0-9a-f]{32}\b(?![.-]\w) | [0-9a-f]{32}-us\d\d?\b  # Twilio, Mailgun, Mailchimp
+    | SK[0-9a-f]{32}\b | key-[0-9a-f]{32}\b(?![.-]\w) | [0-9a-f]{32}-us\d\d?\b  # Twilio, mail services
     | shp(?:at|ca|pa|ss)_[A-Za-z0-9]{32,} | sq0(?:atp|csp)-[\w-]{22,}       # Shopify, Square
-    | do[opr]_v1_[0-9a-f]{64} | dapi[0-9a-f]{32}(?:-\d)? | HRKU-[\w-]{36,}  # DigitalOcean, Databricks, Heroku
+    | do[opr]_v1_[0-9a-f]{64} | dapi[0-9a-f]{32}(?:-\d)? | HRKU-[\w-]{36,}  # DigitalOcean and others
     | hv[sb]\.[\w-]{90,} | [A-Za-z0-9]{14}\.atlasv1\.[\w=-]{60,}            # Vault, Terraform
     | (?:glc_|sntrys_|ops_)eyJ[\w+/=]{32,} | glsa_\w{41}                    # Grafana, Sentry, 1Password
     | ATATT3[\w=-]{100,} | PMAK-[0-9a-f-]{59} | NRAK-[A-Z0-9]{27}           # Atlassian, Postman, New Relic
     | pscale_(?:tkn|pw|oauth)_[\w=-]{32,} | dp\.pt\.[A-Za-z0-9]{40,}        # PlanetScale, Doppler
     | (?:bot)?\d{8,12}:AA[\w-]{33}(?![\w-])                                 # Telegram
     | AGE-SECRET-KEY-1[A-Z0-9]{58}
-    | LS0tLS1CRUdJTiB(?:QUklWQVRF|SU0EgUFJJ|FQyBQUklW|PUEVOU1NI)[A-Za-z0-9+/=]{40,}  # a private key in base64
-    | (?<!-)eyJ[\w-]{8,2048}+\.(?:ey[\w-]{8,}+\.[\w-]*|[\w-]*+(?:\.[\w-]{16,}+){3})  # JWT, signed or encrypted
+    | LS0tLS1CRUdJTiB(?:QUklWQVRF|SU0EgUFJJ|FQyBQUklW|PUEVOU1NI)[A-Za-z0-9+/=]{40,}  # PEM in base64
+    | (?<!-)eyJ[\w-]{8,2048}+\.(?:ey[\w-]{8,}+\.[\w-]*|[\w-]*+(?:\.[\w-]{16,}+){3})  # JWT
 """
 # A key starts a word, or follows an escape such as \n, %3D or a terminal's colour. It is no part of one.
 _START = r"""
@@ -49,19 +49,17 @@ _TOKEN = r"[\w.~+/-]"
 # Each with a plain text that is looked for first, which is far quicker than a search.
 _LABELS = [
     (
-        b"authorization",
+        "authorization",
         rf"authorization{_IS}(?P<scheme>bearer|basic|token|bot|api-?key) +",
         f"{_TOKEN}{{8,}}+",
     ),
-    (b"bearer ", "bearer +", f"{_TOKEN}{{16,}}+"),
-    (b"api-key", f"api-key{_IS}", f"{_TOKEN}{{16,}}+"),
-    (b"secret", f"(?:secret_?access|aws_?secret)_?key(?:{_IS}|>| +)", r"[a-z0-9+/]{40}(?![\w+/])"),
-    (b"session", f"session_?token(?:{_IS}|>| +)", "[a-z0-9+/]{100,}+"),
-    (b"accountkey=", "accountkey=", "[a-z0-9+/]{80,}+"),
+    ("bearer ", "bearer +", f"{_TOKEN}{{16,}}+"),
+    ("api-key", f"api-key{_IS}", f"{_TOKEN}{{16,}}+"),
+    ("secret", f"secret(?:_?access)?_?key(?:{_IS}|>| +)", r"[a-z0-9+/]{40}(?![\w+/])"),
+    ("session", f"session_?token(?:{_IS}|>| +)", "[a-z0-9+/]{100,}+"),
+    ("accountkey=", "accountkey=", "[a-z0-9+/]{80,}+"),
 ]
-_PLACEHOLDER = (
-    r"[xX]{8}|0{16}|(?:your|YOUR)[_-]|YOUR[A-Z]{3}|[Yy]our(?:Api|Secret|Key|Token)|EXAMPLE(?:KEY)?$"
-)
+_PLACEHOLDER = r"[xX]{8}|(?:your|YOUR)[_-]|YOUR[A-Z]{3}|[Yy]our(?:Api|Secret|Key|Token)|EXAMPLE(?:KEY)?$"
 _WORDS = r"(?:(?:[A-Z]?[a-z]{2,14}+(?![a-z])|[A-Z]{2,14}+(?![A-Z]))\d?+[_./-]*+)++"
 _RANDOM = r"(?i)[a-z0-9]{20}|\d[a-z]{1,8}\d{1,8}[a-z]|[a-z]\d{1,8}[a-z]{1,8}\d|[0-9a-f]{8}-[0-9a-f]{4}-"
 
@@ -91,12 +89,13 @@ def shaped_keys(text: str) -> Iterator[tuple[int, int]]:
 
 
 def labelled_keys(text: str) -> Iterator[tuple[int, int]]:
-    lower = text.encode("ascii", "replace").lower()
+    lower = text.encode("ascii", "replace").lower().decode()
     for needle, label, value in _LABELS:
         if needle in lower:
-            for found in re.finditer(rf"(?ai){label}(?P<key>{value}=*+)", text):
-                if _is_credential(found["key"], found.groupdict().get("scheme")):
-                    yield found.span("key")
+            for found in re.finditer(f"{label}(?P<key>{value}=*+)", lower):
+                start, end = found.span("key")
+                if _is_credential(text[start:end], found.groupdict().get("scheme")):
+                    yield start, end
 
 
 def _is_credential(value: str, scheme: str | None) -> bool:
