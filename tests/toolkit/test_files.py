@@ -10,6 +10,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from tukang import Context, UnknownOutcomeError
 from tukang.confidential import REMOVED, scrub
 from tukang.errors import ToolError
 from tukang.toolkit import Files
@@ -172,6 +173,50 @@ def test_a_hidden_secret_is_not_overwritten_or_spelled_out(files, file):
 
     files.edit_file("a.txt", "port = 1", "port = 2")
     assert file.read_text() == original.replace("= 1", "= 2")
+
+
+def test_the_mask_is_not_written_to_a_new_file(files, tmp_path):
+    with pytest.raises(ToolError, match="real secret"):
+        files.write_file("new/b.txt", f"key = {REMOVED}")
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("lines_before", [1000, 2**18 // 8 - 1, 2**18 // 8 - 10])
+def test_no_line_of_a_private_key_is_read_or_found(files, file, lines_before):
+    key = "-----BEGIN PRIVATE KEY-----\n" + f"{'Ab1/' * 16}\n" * 5 + "-----END PRIVATE KEY-----\n"
+    file.write_text("padding\n" * lines_before + key + "after\n")
+    assert files.read_file("a.txt", lines_before + 4, lines_before + 4) == f"{REMOVED}\n"
+    assert files.search_files("Ab1/").startswith("[No line")
+    assert files.search_files("after") == f"a.txt:{lines_before + 8}: after"
+
+
+@pytest.mark.parametrize(("shown", "now"), [("a", "a b"), (None, "a"), (None, ""), ("a", None)])
+def test_an_approval_holds_only_for_the_content_that_was_shown(files, file, shown, now):
+    def put(text):
+        file.unlink(missing_ok=True) if text is None else file.write_text(text)
+
+    put(shown)
+    context = Context(approved_state=files.write_file.state({"path": "a.txt"}))
+    put(now)
+    with pytest.raises(ToolError, match="has changed"):
+        files.write_file("a.txt", "new", context)
+    with pytest.raises(ToolError, match=r"has changed|does not exist"):
+        files.edit_file("a.txt", "a", "new", context)
+    assert (file.read_text() if file.exists() else None) == now
+    put(shown)
+    files.write_file("a.txt", "new", context)
+    assert file.read_text() == "new"
+
+
+def test_a_failure_after_the_rename_is_an_unknown_outcome(files, file, monkeypatch):
+    def sync(descriptor):
+        if os.path.isdir(descriptor):
+            raise OSError(5, "Input/output error")
+
+    monkeypatch.setattr(os, "fsync", sync)
+    with pytest.raises(UnknownOutcomeError, match="was replaced"):
+        files.write_file("a.txt", "new")
+    assert file.read_text() == "new"
 
 
 def test_a_new_file_gets_its_folders(files, tmp_path):

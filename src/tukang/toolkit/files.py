@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from io import BytesIO
 from itertools import islice
@@ -15,7 +15,7 @@ from tukang.errors import ToolError
 from tukang.toolkit.diff import diff
 from tukang.toolkit.documents import refuse_document, text_of
 from tukang.toolkit.root import Root
-from tukang.toolkit.text import Document, check_writable, find_lines, read_lines
+from tukang.toolkit.text import Document, check_writable, find_lines, read_lines, without_private_keys
 from tukang.tools import Preview, Tool, tool
 
 _READING = ("read_file", "list_files", "search_files")
@@ -43,7 +43,7 @@ class Files:
         self, root: str | os.PathLike[str], *, write: bool = False, allow_secrets: bool = False
     ) -> None:
         self.root = Root(root, allow_secrets=allow_secrets)
-        self._write = write
+        self._write, self._allow_secrets = write, allow_secrets
         self._first_entries: list[str] = []
         with suppress(ToolError, TimeoutError):
             self._first_entries += islice(self.root.walk(".", time.monotonic() + 0.5), _MAX_LISTED)
@@ -72,7 +72,7 @@ class Files:
                 "Leave both out to read the whole file.",
             )
         try:
-            with self.root.open(path) as file, text_of(file, time.monotonic() + _SECONDS) as source:
+            with self._text_of(path, time.monotonic() + _SECONDS) as source:
                 text = read_lines(source, start_line, end_line)
         except TimeoutError:
             raise ToolError(f"Line {start_line} was not reached in {_SECONDS:g} seconds.") from None
@@ -116,7 +116,7 @@ class Files:
             found += f"\n[Files not searched, since the policy restricts reading them: {len(withheld)}]"
         return found
 
-    def write_file(self, path: str, content: str) -> str:
+    def write_file(self, path: str, content: str, context: Context = _NO_RUN) -> str:
         """Create a text file, or replace all of one. To change a part of a file, use edit_file.
 
         Args:
@@ -127,10 +127,12 @@ class Files:
         refuse_document(self.root.locate(path))
         if path.endswith("/"):
             raise ToolError(f"{path!r} names a folder.", "Give a file's name. Its folders are made for you.")
-        self.root.rewrite(path, lambda file: Document(file).overwritten(content), create=True)
+        self.root.rewrite(
+            path, lambda file: Document(file).overwritten(content), create=True, state=context.approved_state
+        )
         return f"Wrote {path}."
 
-    def edit_file(self, path: str, old: str, new: str) -> str:
+    def edit_file(self, path: str, old: str, new: str, context: Context = _NO_RUN) -> str:
         """Replace one piece of text in a file. To create a file, use write_file.
 
         Args:
@@ -142,17 +144,30 @@ class Files:
         refuse_document(self.root.locate(path))
         if not old:
             raise ToolError("The old text is empty.", "To add text, put a nearby line in both old and new.")
-        self.root.rewrite(path, lambda file: Document(file).edited(old, new), create=False)
+        self.root.rewrite(
+            path, lambda file: Document(file).edited(old, new), create=False, state=context.approved_state
+        )
         return f"Edited {path}."
 
     def _tool(self, name: str, **options: Any) -> Tool[..., str]:
-        writing = {"risk": "medium", "preview": self._preview}
+        writing = {"risk": "medium", "preview": self._preview, "state": self._state}
         options |= {"risk": "low", "untrusted": True} if name in _READING else writing
         method: Callable[..., str] = getattr(type(self), name).__get__(self)
         return tool(method, resource=self.root.path, resolve=self._resolve, **options)
 
     def _resolve(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return {"path": self.root.locate(arguments.get("path", ".")).as_posix()}
+
+    @contextmanager
+    def _text_of(self, path: str, deadline: float) -> Iterator[Iterator[bytes]]:
+        with self.root.open(path) as file, text_of(file, deadline) as source:
+            yield source if self._allow_secrets else without_private_keys(source)
+
+    def _state(self, arguments: dict[str, Any]) -> str:
+        try:
+            return self.root.state(arguments["path"])
+        except ToolError:  # The call will say why. If it can write by then, this matches no file.
+            return "unreadable"
 
     def _preview(self, arguments: dict[str, Any], context: Context) -> Preview:
         path, is_edit = self.root.locate(arguments["path"]), "old" in arguments
@@ -200,7 +215,7 @@ class Files:
                 if not may_read(self.root.locate(name).as_posix(), context):
                     withheld.append(name)
                     continue
-                with self.root.open(name) as file, text_of(file, deadline) as source:
+                with self._text_of(name, deadline) as source:
                     for number, line in find_lines(source, query):
                         yield f"{name}:{number}: {line}"
             except ToolError:

@@ -16,9 +16,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+lazy import hashlib
 
 from tukang import confidential
-from tukang.errors import ToolError, UsageError
+from tukang.errors import ToolError, UnknownOutcomeError, UsageError
+from tukang.toolkit.text import MAX_WRITE
 
 _MAX_PATH = 1024
 _LOCK_SECONDS = 20
@@ -70,12 +72,26 @@ class Root:
             with self._open_in(folder, relative.name, path) as file:
                 yield file
 
-    def rewrite(self, path: str, change: Callable[[BinaryIO | None], bytes], *, create: bool) -> None:
+    def state(self, path: str) -> str:
+        """A digest of where `path` leads, and of what is there now."""
+        relative = self.locate(path)
+        if not os.path.lexists(self.path / relative):
+            return _state(relative, None)
+        with self.open(path) as file:
+            return _state(relative, file)
+
+    def rewrite(
+        self, path: str, change: Callable[[BinaryIO | None], bytes], *, create: bool, state: str | None = None
+    ) -> None:
         """Replace a file, atomically and durably, with what `change` makes of it (None if it is new).
 
-        Writers in other threads and processes wait their turn, so no change is lost.
+        Writers in other threads and processes wait their turn, so no change is lost. With a `state`, the
+        file must still be in it.
         """
         relative = self.locate(path)
+        if create and not os.path.lexists(self.path / relative.parent):  # a refusal must leave no folders
+            _require_state(state, relative, None)
+            change(None)
         with _explained(path), self._enter(relative.parent, create=create) as folder, ExitStack() as stack:
             _lock(folder)
             try:
@@ -84,6 +100,7 @@ class Root:
                 if not create:
                     raise
                 file = None
+            _require_state(state, relative, file)
             old = os.fstat(file.fileno()) if file else None
             # A rename asks only the folder's permission, so the file's own is checked here.
             if old and not (old.st_mode & 0o222 and os.access(relative.name, os.W_OK, dir_fd=folder)):
@@ -184,6 +201,22 @@ def _explained(path: str) -> Iterator[None]:
         raise ToolError(f"Cannot use {path!r}: {error.strerror}.") from None
 
 
+def _state(relative: Path, file: BinaryIO | None) -> str:
+    digest = hashlib.sha256(os.fsencode(relative) + (b"\0" if file else b""))
+    if file:
+        digest.update(file.read(MAX_WRITE + 1))  # a larger file is never changed
+        file.seek(0)
+    return digest.hexdigest()
+
+
+def _require_state(state: str | None, relative: Path, file: BinaryIO | None) -> None:
+    if state is not None and _state(relative, file) != state:
+        raise ToolError(
+            f"{relative.as_posix()!r} has changed since this call was approved. Nothing was written.",
+            "Read it again, and make the change to what it holds now.",
+        )
+
+
 def _lock(folder: int) -> None:
     """Lock the folder, since a write replaces the file. Closing the folder unlocks it."""
     deadline = time.monotonic() + _LOCK_SECONDS
@@ -211,4 +244,9 @@ def _replace(folder: int, name: str, content: bytes, old: os.stat_result | None)
     except BaseException:
         os.unlink(draft, dir_fd=folder)
         raise
-    os.fsync(folder)
+    try:
+        os.fsync(folder)
+    except OSError as error:
+        raise UnknownOutcomeError(
+            f"The file was replaced, but the disk may not keep it: {error.strerror}."
+        ) from None

@@ -9,7 +9,8 @@ from functools import partial
 from itertools import chain, islice, repeat
 from typing import BinaryIO
 
-from tukang.confidential import REMOVED, scrub
+from tukang.confidential import REMOVED, scrub, scrub_private_keys
+from tukang.confidential.private_keys import MAX_KEY
 from tukang.errors import ToolError
 
 MAX_READ = 256_000
@@ -59,6 +60,21 @@ def chunks(file: BinaryIO, deadline: float) -> Iterator[bytes]:
         if time.monotonic() > deadline:
             raise TimeoutError
         yield chunk.replace(b"\r", b"\n") if bare_returns else chunk
+
+
+def without_private_keys(source: Iterator[bytes]) -> Iterator[bytes]:
+    """A line from the middle of a key, as a search or a range gives it, could not be recognised later."""
+    held = b""
+    for chunk in source:
+        held += chunk
+        if (last := held.rfind(b"PRIVATE KEY")) >= 0:
+            if len(held) - last < MAX_KEY and len(held) < MAX_WRITE:
+                continue
+            held = scrub_private_keys(held.decode("latin-1")).encode("latin-1")
+        end = max(held.rfind(b"\n") + 1, len(held) - 100)  # What follows may start a key's first line.
+        yield held[:end]
+        held = held[end:]
+    yield scrub_private_keys(held.decode("latin-1")).encode("latin-1")
 
 
 def read_lines(source: Iterator[bytes], first: int, last: int | None) -> str:
@@ -175,9 +191,9 @@ class Document:
         return max(counts, key=counts.__getitem__)
 
     def _encoded(self, text: str) -> bytes:
-        if text.count(REMOVED) > self._text.count(REMOVED) and scrub(self._text) != self._text:
+        if text.count(REMOVED) > self._text.count(REMOVED):
             raise ToolError(
-                f"This would overwrite a real secret in the file with {REMOVED}. Nothing was written.",
+                f"{REMOVED} stands for a real secret, and is not written to files. Nothing was written.",
                 "Use edit_file on the parts around the secret.",
             )
         return self._mark + text.encode(self._encoding)
