@@ -1,20 +1,32 @@
+import random
+import re
 import zipfile
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 
 import openpyxl
 import pytest
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
+from openpyxl.styles.numbers import BUILTIN_FORMATS_REVERSE
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 from tukang import ToolError
-from tukang.toolkit import Files, converter, files
+from tukang.toolkit import Files, files
+from tukang.toolkit.conversion.number_formats import shown
 
 
-def pdf(text, trailer=""):
-    stream = f"BT /F 12 Tf 20 100 Td ({text}) Tj ET"
+def at(x, y, text, size=12):
+    return f"BT /F {size} Tf {x} {y} Td ({text}) Tj ET\n"
+
+
+def pdf(text, trailer="", stream=""):
+    stream = stream or at(20, 100, text)
     font = "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
     objects = [
         "<</Type/Catalog/Pages 2 0 R>>",
         "<</Type/Pages/Kids[3 0 R]/Count 1>>",
-        f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 200 200]/Contents 4 0 R/Resources{font}>>",
+        f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Contents 4 0 R/Resources{font}>>",
         f"<</Length {len(stream)}>>stream\n{stream}\nendstream",
     ]
     body = "".join(f"{number} 0 obj\n{each}\nendobj\n" for number, each in enumerate(objects, 1))
@@ -40,7 +52,7 @@ def test_documents_are_read_and_searched(folder):
 
 
 @pytest.mark.parametrize(
-    ("value", "style", "shown"),
+    ("value", "style", "text"),
     [
         (0.1 + 0.2, "General", "0.3"),
         (12345678901234567, "General", "12345678901234567"),
@@ -51,13 +63,107 @@ def test_documents_are_read_and_searched(folder):
         (-1234.5, "#,##0.00", "-1234.50"),
         (2.675, '"$"#,##0.00', "2.675 $"),
         (3, "[$€-407] 0.00", "3.00 €"),
-        (5000, '0,"k"', "5000"),
-        (datetime(2026, 3, 1, 9, 30), "", "2026-03-01 09:30:00"),
-        (timedelta(hours=26, seconds=5), "", "26:00:05"),
+        (5000, '0,"k"', "5000 [shown as 5k]"),
+        (1234567, "#,##0.0,,", "1234567 [shown as 1.234567]"),
+        (5, '0"000"', "5 [shown as 5000]"),
+        (5, "-0", "5 [shown as -5]"),
+        (5, '0.00" Dr";0.00" Cr"', "5.00 Dr"),
+        (-5, '0.00" Dr";0.00" Cr"', "-5 [shown as 5.00 Cr]"),
+        (-5, '"$"#,##0.00_);[Red]\\("$"#,##0.00\\)', "-5.00 $"),
+        (-0.05, "0.0%;-0.0%", "-5.0%"),
+        (0, '_("$"* #,##0_);_("$"* (#,##0);_("$"* "-"??_);_(@_)', "0"),
+        (0, '"On";;"Off"', "0 [shown as Off]"),
+        (7, ";;;", "7"),
+        (7, '0" a;b"', "7 a;b"),
+        (1234567, "000-00-0000", "001-23-4567"),
+        (42, '"INV-"0000', "INV-0042"),
+        (5551234, "[<=9999999]###-####;(###) ###-####", "555-1234"),
+        (2025551234, "[<=9999999]###-####;(###) ###-####", "(202) 555-1234"),
+        (12345, "0.00E+00", "12345"),
+        (1.3, "# ?/8", "1.3"),
+        (3, 'General" days"', "3 days"),
+        (3, "@", "3"),
+        (46082 + 9.5 / 24, "d/m/yy", "2026-03-01 09:30:00"),
+        (46082, '[$-411]ggge"年"m"月"d"日"', "2026-03-01"),
+        (1, "yyyy-mm-dd", "1900-01-01"),
+        (20260301, "yyyy-mm-dd", "20260301"),
+        (0.5, "h:mm AM/PM", "12:00:00"),
+        (1.5, "h:mm", "36:00:00"),
+        (5.25 / 86400, "mm:ss.00", "00:00:05.25"),
+        (-(26 * 3600 + 5) / 86400, "[h]:mm", "-26:00:05"),
     ],
 )
-def test_values_are_shown_unrounded(value, style, shown):
-    assert converter._shown(value, style) == shown
+def test_values_are_shown_unrounded(value, style, text):
+    assert shown(value, style, WINDOWS_EPOCH) == text
+
+
+def test_any_format_is_read_and_a_plain_one_keeps_the_value():
+    chance = random.Random(1)
+    parts = [*'0#?.,;%"\\[]_*/-( dhE', "[>5]", "[$€-407]", "General", "[h]"]
+    for _ in range(3000):
+        value = round(chance.uniform(-1e6, 1e6), chance.randrange(-6, 6))
+        assert shown(value, "".join(chance.choices(parts, k=chance.randrange(9))), WINDOWS_EPOCH)
+        style = ";".join(chance.choices(["0", "#,##0.00", "000.#", '0.0" kg"', "0,"], k=chance.randint(1, 3)))
+        assert Decimal(shown(value, style, WINDOWS_EPOCH).split()[0]) == Decimal(str(value))
+
+
+@pytest.mark.parametrize("epoch", [WINDOWS_EPOCH, MAC_EPOCH])
+def test_cells_keep_their_meaning_and_column(tmp_path, epoch, monkeypatch):
+    monkeypatch.setitem(BUILTIN_FORMATS_REVERSE, "built in", 57)
+    book = openpyxl.Workbook()
+    book.epoch, sheet = epoch, book.active
+    power = CellRichText("10", TextBlock(InlineFont(vertAlign="superscript"), "3"))
+    sheet.append(["a\nb", None, power, datetime(2026, 3, 1, 9), timedelta(hours=30), date(2026, 3, 2)])
+    sheet["F1"].number_format = "built in"
+    sheet.merge_cells("A1:B2")
+    sheet["D2"] = 4
+    book.save(tmp_path / "a.xlsx")
+    rows = Files(tmp_path).read_file("a.xlsx").splitlines()[1:]
+    assert rows == ["a\\nb,,10^(3),2026-03-01 09:00:00,30:00:00,2026-03-02", ",,,4"]
+
+
+def read_pdf(folder, stream):
+    (folder / "p.pdf").write_bytes(pdf("", stream=stream))
+    return Files(folder).read_file("p.pdf").splitlines()[1:]
+
+
+@pytest.mark.parametrize("turn", ["", "0 1 -1 0 800 0 cm\n"])
+def test_a_number_in_a_pdf_stays_under_its_heading(tmp_path, turn):
+    chance, digit = random.Random(1), 6.672
+    rows = [(chance.randrange(3), str(chance.randrange(10 ** chance.randint(1, 7)))) for _ in range(20)]
+    texts = [at(300 + 70 * column - 4 * digit, 700, f"202{column}") for column in range(3)]
+    for row, (column, amount) in enumerate(rows):
+        y = 686 - 14 * row
+        texts += [
+            at(50, y, "i" * chance.randint(1, 60)),
+            at(300 + 70 * column - digit * len(amount), y, amount),
+        ]
+    chance.shuffle(texts)
+    head, *lines = read_pdf(tmp_path, turn + "".join(texts))
+    ends = [found.end() for found in re.finditer(r"\d+", head)]
+    assert [(ends.index(len(line)), line.split()[1]) for line in lines] == rows
+
+
+@pytest.mark.parametrize(
+    ("stream", "text"),
+    [
+        (at(50, 700, "10") + at(63.4, 705, "2", 8) + at(72, 700, "m"), "10^2 m"),
+        ("BT /F 12 Tf 50 700 Td (10) Tj 4 Ts (-3) Tj 0 Ts ( of 1,200.50) Tj ET", "10^-3 of 1,200.50"),
+        (at(50, 705, "1", 8) + at(54.5, 700, "500"), "1 500"),
+        ("BT /F 12 Tf 50 700 Td [(1) 20 (2.) -30 (50) -2000 (7)] TJ ET", "12.50    7"),
+        (at(50, 700, "11") + at(65.5, 700, "22"), "11 22"),
+        ("".join(at(50 + 8.8 * n, 700, n + 1) for n in range(3)), "123"),
+    ],
+    ids=range(6),
+)
+def test_digits_in_a_pdf_are_neither_joined_nor_parted(tmp_path, stream, text):
+    assert read_pdf(tmp_path, stream) == [text]
+
+
+def test_two_columns_of_prose_are_read_in_turn(tmp_path):
+    lines = [f"and this is line {number} of the running text" for number in range(10, 22)]
+    stream = "".join(at(50 + 250 * (n // 6), 700 - 14 * (n % 6), line) for n, line in enumerate(lines))
+    assert read_pdf(tmp_path, stream) == lines
 
 
 LOCK = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O<{'11' * 32}>/U<{'22' * 32}>>>/ID[<00><00>]"

@@ -115,6 +115,32 @@ async def test_html_becomes_markdown_with_whole_links(site):
 
 
 @pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("10<sup>2</sup> 101<sub>2</sub> 2<sup>n+1</sup> 1<sup>st</sup>", "10^2 101_(2) 2^(n+1) 1st"),
+        ("<style>.was{text-decoration:line-through}</style><span class=was>20</span>15", "~~20~~15"),
+        ("<span>2</span><span>30</span> and <b>1</b><b>5</b>", "2 30 and **15**"),
+        ("<ol reversed start=9><li>a<li value=4>b<li>c</ol>", "9. a 4) b 3. c"),
+        (
+            "<table border=0><tr><td rowspan=2>a<td colspan=2>1<tr><td><td>2<br>3</table>",
+            "| a | 1 | | | --- | --- | --- | | | | 2<br>3 |",
+        ),
+        (
+            "<table><tr><td><h1>T</h1><td><table><tr><td>a<td>b<tr><td><td>1</table></table>",
+            "# T | a | b | | --- | --- | | | 1 |",
+        ),
+        (
+            "<div role=table><p role=row><i role=cell></i><i role=cell>1</i></p></div>",
+            "| | 1 | | --- | --- |",
+        ),
+    ],
+    ids=range(7),
+)
+async def test_numbers_keep_their_value_and_column(site, html, text):
+    assert (await fetch(browser(site), site.page("/", html))).content.split() == text.split()
+
+
+@pytest.mark.parametrize(
     ("body", "kind"),
     [
         ("café".encode("utf-16"), "text/plain"),

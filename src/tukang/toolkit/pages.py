@@ -5,10 +5,12 @@ import tempfile
 import time
 from importlib.util import find_spec
 
+lazy from w3lib.encoding import html_to_unicode
+
 from tukang.errors import MissingExtraError, ToolError
 from tukang.toolkit.process import converted
 
-if not (find_spec("html_to_markdown") and find_spec("w3lib")):
+if not all(map(find_spec, ("html_to_markdown", "selectolax", "w3lib"))):
     raise MissingExtraError("Web", "web")
 
 _TEXT_TYPE = re.compile(r"text/.*|application/(.*\+)?(json|xml|yaml|toml|javascript|x-ndjson)|")
@@ -22,8 +24,6 @@ def require_text(content_type: str) -> None:
 
 def page_text(body: bytes, content_type: str, url: str, limit: int, seconds: float) -> str:
     """Blocks for up to `seconds`, then raises TimeoutError."""
-    from w3lib.encoding import html_to_unicode
-
     text = html_to_unicode(content_type, body)[1]
     if "\0" in text[:4096]:
         raise _not_text("binary data")

@@ -1,0 +1,8 @@
+"""Pages, PDFs and workbooks as text in which each number keeps its value and its column.
+
+Only the `converter` process imports this.
+"""
+
+
+class UnreadableError(Exception):
+    """The text says why."""
