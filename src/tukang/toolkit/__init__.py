@@ -1,32 +1,13 @@
 """The built-in tools. Each is imported when it is first named, so you load only those you use."""
 
-from typing import TYPE_CHECKING
-
-from tukang.lazy import exports
+lazy from tukang.toolkit.calculator import calculate
+lazy from tukang.toolkit.code import Code
+lazy from tukang.toolkit.command import Command
+lazy from tukang.toolkit.database import Database
+lazy from tukang.toolkit.email import Email
+lazy from tukang.toolkit.files import Files
+lazy from tukang.toolkit.summary import summarize
+lazy from tukang.toolkit.weather import Weather
+lazy from tukang.toolkit.web import Web
 
 __all__ = ["Code", "Command", "Database", "Email", "Files", "Weather", "Web", "calculate", "summarize"]
-
-_MODULES = {
-    "Database": "database",
-    "Email": "email",
-    "Weather": "weather",
-    "Web": "web",
-    "Code": "code",
-    "Command": "command",
-    "Files": "files",
-    "calculate": "calculator",
-    "summarize": "summary",
-}
-
-if TYPE_CHECKING:
-    from tukang.toolkit.calculator import calculate
-    from tukang.toolkit.code import Code
-    from tukang.toolkit.command import Command
-    from tukang.toolkit.database import Database
-    from tukang.toolkit.email import Email
-    from tukang.toolkit.files import Files
-    from tukang.toolkit.summary import summarize
-    from tukang.toolkit.weather import Weather
-    from tukang.toolkit.web import Web
-else:
-    __getattr__ = exports(__name__, _MODULES)

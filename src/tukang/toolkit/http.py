@@ -5,7 +5,7 @@ import ipaddress
 import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import aiohttp
 import msgspec
@@ -13,8 +13,6 @@ from yarl import URL
 
 from tukang.errors import ToolError, UsageError
 from tukang.urls import http_url
-
-T = TypeVar("T")
 
 _MAX_SERVICE_BYTES = 2_000_000
 _IPV6_UNICAST = ipaddress.ip_network("2000::/3")
@@ -112,7 +110,7 @@ class Service:
             raise UsageError("timeout must be a positive number of seconds.")
         self.name, self._seconds, self._advice = name, seconds, advice or {}
 
-    async def ask(self, path: str, shape: type[T], **options: Any) -> T:
+    async def ask[T](self, path: str, shape: type[T], **options: Any) -> T:
         method = "POST" if "json" in options else "GET"
         url = self.url.with_path(self.url.path.rstrip("/").removesuffix(path) + path, keep_query=True)
         async with (
