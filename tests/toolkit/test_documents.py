@@ -151,7 +151,7 @@ def test_a_number_in_a_pdf_stays_under_its_heading(tmp_path, turn):
         ("BT /F 12 Tf 50 700 Td (10) Tj 4 Ts (-3) Tj 0 Ts ( of 1,200.50) Tj ET", "10^-3 of 1,200.50"),
         (at(50, 705, "1", 8) + at(54.5, 700, "500"), "1 500"),
         ("BT /F 12 Tf 50 700 Td [(1) 20 (2.) -30 (50) -2000 (7)] TJ ET", "12.50    7"),
-        (at(50, 700, "11") + at(65.5, 700, "22"), "11 22"),
+        (at(50, 700, "11") + at(64.9, 700, "22"), "11 22"),
         ("".join(at(50 + 8.8 * n, 700, n + 1) for n in range(3)), "123"),
     ],
     ids=range(6),

@@ -105,16 +105,15 @@ def _same_phrase_backwards(before: Piece, piece: Piece) -> bool:
 
 def _joined(cell: list[Piece]) -> str:
     text, base, mark = cell[0].text, cell[0], ""
-    set_wide = not any(
-        (a.text + b.text).isdigit() and b.position == a.position + 1 for a, b in pairwise(cell)
-    )
+    gaps = [b.left - a.right for a, b in pairwise(cell) if (a.text + b.text).isdigit()]
+    tracking = max(min(gaps, default=0), 0)
     for before, piece in pairwise(cell):
         height = max(base.height, piece.height)
         rise = (piece.baseline - base.baseline) / height
         was, mark = mark, "^" if rise > 0.15 else "_" if rise < -0.08 else ""
         if piece.text == "*":  # set lower than the line in some fonts
             mark = was
-        if _is_spaced(before, piece, height, set_wide):
+        if _is_spaced(before, piece, height, tracking):
             text += " "
             if piece.height > 0.9 * base.height:
                 base, mark = piece, ""
@@ -127,13 +126,13 @@ def _joined(cell: list[Piece]) -> str:
     return text
 
 
-def _is_spaced(before: Piece, piece: Piece, height: float, set_wide: bool) -> bool:
-    """PDFium also puts spaces around a raised digit, and between digits that are set wide."""
-    if piece.position == before.position + len(before.text):
-        return False
-    words = len(before.text) > 1 and len(piece.text) > 1
-    narrowest = 0.19 if set_wide and len(before.text) == len(piece.text) == 1 else 0.1
-    return words or abs(piece.left - before.right) > narrowest * height
+def _is_spaced(before: Piece, piece: Piece, height: float, tracking: float) -> bool:
+    """PDFium puts spaces around a raised digit and between digits set wide, and none between tight cells."""
+    gap = abs(piece.left - before.right)
+    touches = piece.position == before.position + len(before.text)
+    if (before.text + piece.text).isdigit() and piece.left > before.right:
+        return gap - tracking > 0.09 * height or (not touches and gap > 0.19 * height)
+    return not touches and (gap > 0.12 * height or min(len(before.text), len(piece.text)) > 1)
 
 
 def _prose_in_order(lines: list[Line]) -> Iterator[Line]:
