@@ -4,7 +4,7 @@ import re
 import pytest
 from support import outcomes, tukang
 
-from tukang import Config, UsageError, tool
+from tukang import Config, TukangError, UsageError, tool
 from tukang.testing import ScriptedModel, ScriptedServer, call
 
 CLEAN = """\
@@ -72,7 +72,7 @@ def test_a_file_from_a_windows_editor_loads_the_same(tmp_path, bom, encoding):
 def test_its_rules_hold_and_file_tools_cannot_touch_it(tmp_path):
     path = written(tmp_path, CLEAN)
     writes = [call("write_file", path=name, content="x") for name in ("agent.toml", "private/a", "a")]
-    run = Config(path).agent(model=ScriptedModel(writes, "end")).run_sync("go")
+    run = Config(path).agent(model=ScriptedModel(*writes, "end")).run_sync("go")
     assert outcomes(run) == ["denied", "denied", "ok"] and path.read_text() == CLEAN
 
 
@@ -102,11 +102,89 @@ def test_ranges_fields_and_tools_of_ones_own(tmp_path):
         ("{ path =", "{ pth =", "'pth'"),
         ("[[policy.rules]]", "[[policy.rule]]", "policy.rule: unknown key. Did you mean 'rules'?"),
         ('"."', '"C:\\Users"', "line 15"),
+        ('"."', '"a\\u0000"', "tools.files.root: holds a NUL"),
+        pytest.param("= 7", "= " + "9" * 5000, "a number that is too large", id="long"),
+        pytest.param("= 7", "= 0x" + "f" * 5000, "limits.calls: has more than 100 digits", id="hex"),
+        pytest.param("= 7", "= " + "[" * 40 + "]" * 40, "nests deeper than 32", id="deep"),
+        pytest.param("= 7", "= " + "[" * 5000 + "]" * 5000, "nests deeper than 32", id="deeper"),
+        ("timeout = 5", "timeout = 1e999", "a number that is too large"),
+        ("timeout = 5", "timeout = nan", "model.timeout: must be a number"),
     ],
 )
 def test_a_mistake_names_its_key(tmp_path, old, new, message):
     with pytest.raises(UsageError, match=re.escape(message)):
         Config(written(tmp_path, CLEAN.replace(old, new))).agent()
+
+
+def test_a_variable_that_is_not_utf8_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("ADDRESS", "http://127.0.0.1:9/\udcff")
+    with pytest.raises(UsageError, match=r"model\.base_url: takes a variable whose bytes are not UTF-8"):
+        Config(written(tmp_path, CLEAN)).agent()
+
+
+EVERY_KEY = """\
+model = { name = "ollama:small", base_url = "http://127.0.0.1:9/v1", timeout = 5 }
+instructions = "Be brief."
+max_steps = 3
+journal = "runs.db"
+limits = { calls = 7, timeout = 9, tokens = 1000 }
+[tools]
+calculate = true
+files = { root = ".", write = true }
+email = { url = "smtp://127.0.0.1:9", sender = "a@acme.test", allowed_recipients = ["@acme.test"] }
+[policy]
+default_deny = true
+approval_expires = 60
+limits = [{ tool = "*", rate = "9/hour", per_principal = true }]
+[[policy.rules]]
+allow = "write_file"
+risk = "medium"
+roles = "clerk"
+label = "reports"
+arguments = { path = "a/*", content = { from_user = true, also = "b" } }
+[[policy.rules]]
+ask = "calculate"
+arguments = { expression = { min = 1, max = 2 } }
+"""
+VALUE = re.compile(r'(?<== )("[^"]*"|\w+|\{[^{}]*\})')
+ODD = [
+    '""',
+    '"x"',
+    '"~nobody-here/x"',
+    '"."',
+    f'"{"x" * 5000}"',
+    '"${UNSET}"',
+    '"[\\\\"',
+    "true",
+    "0",
+    "-1",
+    "0.5",
+]
+ODD += [
+    "9" * 30,
+    "inf",
+    "-inf",
+    "2027-01-31",
+    "07:30:00",
+    "[]",
+    "[[]]",
+    '[1, "x"]',
+    "{}",
+    "{ x = 1 }",
+    "[{}]",
+]
+
+
+@pytest.mark.parametrize("odd", ODD, ids=lambda odd: odd[:20])
+def test_any_value_at_any_key_is_taken_or_refused(tmp_path, monkeypatch, odd):
+    monkeypatch.setenv("TUKANG_MODEL", "ollama:small")
+    assert "send_email" in Config(written(tmp_path, EVERY_KEY)).agent().setup.tools
+    for value in VALUE.finditer(EVERY_KEY):
+        text = EVERY_KEY[: value.start()] + odd + EVERY_KEY[value.end() :]
+        try:
+            assert Config(written(tmp_path, text)).agent().setup.tools
+        except TukangError as error:
+            assert str(error)
 
 
 def test_another_encoding_is_named(tmp_path):

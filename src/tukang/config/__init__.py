@@ -3,19 +3,19 @@
 import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tukang import interop, toolkit
 from tukang.config.tables import Table
+from tukang.errors import UsageError
 from tukang.interop.user_files import protected
 from tukang.limits import Limits
-
-if TYPE_CHECKING:
-    from tukang.agent import Agent
-    from tukang.models import Model
-    from tukang.policy import Policy
-    from tukang.toolbox import Toolbox
-    from tukang.tools.registry import ToolSource
+lazy from tukang.agent import Agent
+lazy from tukang.config.rules import check_coverage, read_policy
+lazy from tukang.models import Model, recipe
+lazy from tukang.policy import Policy
+lazy from tukang.toolbox import Toolbox
+lazy from tukang.tools.registry import ToolSource
 
 _KEYS = (
     *("model", "instructions", "max_steps", "journal", "mcp_file"),
@@ -31,7 +31,10 @@ class Config:
     """Reading the file starts nothing. `agent` and `toolbox` start the MCP servers that it names."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = protected(path)
+        try:
+            self.path = protected(path)
+        except (OSError, RuntimeError, TypeError, ValueError) as error:
+            raise UsageError(f"{path!r:.200} cannot be the path of a config file: {error}") from None
         self._top = Table.read(self.path).only(_KEYS)
 
     @property
@@ -41,28 +44,20 @@ class Config:
 
     @cached_property
     def policy(self) -> Policy:
-        from tukang.config.rules import read_policy
-
         return read_policy(self._top.table("policy"))
 
     def agent(self, tools: Iterable[ToolSource] = (), **changes: Any) -> Agent:
         """`tools` are added to the file's, and other arguments of `Agent` replace the file's."""
-        from tukang.agent import Agent
-
         options = {key: self._top.get(key, kind) for key, kind in [("instructions", str), ("max_steps", int)]}
         options["model"] = changes.pop("model", None) or self._model() or os.environ.get("TUKANG_MODEL")
         agent: Agent = self._made(Agent, tools, {k: v for k, v in options.items() if v is not None} | changes)
         return agent
 
     def toolbox(self, tools: Iterable[ToolSource] = (), **changes: Any) -> Toolbox:
-        from tukang.toolbox import Toolbox
-
         box: Toolbox = self._made(Toolbox, tools, changes)
         return box
 
     def _made(self, face: Any, tools: Iterable[ToolSource], changes: dict[str, Any]) -> Any:
-        from tukang.config.rules import check_coverage
-
         options: dict[str, Any] = {"policy": self.policy, "limits": self._top.table("limits").make(Limits)}
         for table in self._top.tables("tracing"):
             options["on_event"] = table.make(interop.Tracing, tracer_provider=None)
@@ -73,8 +68,6 @@ class Config:
         return made
 
     def _model(self) -> str | list[str] | Model | None:
-        from tukang.models import recipe
-
         if not self._top.is_table("model"):
             names: str | list[str] | None = self._top.get("model", str | list[str])
             return names

@@ -2,19 +2,24 @@
 
 import difflib
 import inspect
+import math
 import os
 import tomllib
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+lazy from pydantic import TypeAdapter, ValidationError
+
+from tukang.argument_text import well_formed
+from tukang.confidential import scrub_error
 from tukang.errors import UsageError
 from tukang.interop.user_files import read_text
 from tukang.interop.variables import expanded
 
-T = TypeVar("T")
-
 _PATHS = {"root", "folder", "attachments", "ca_file", "document", "cwd", "journal", "mcp_file"}
+_MAX_DEPTH = 32
+_MAX_DIGITS = 100
 
 
 class Table:
@@ -28,10 +33,17 @@ class Table:
     def read(cls, file: Path) -> Table:
         text = read_text(file)
         try:
-            return cls(tomllib.loads(text), file)
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            values = tomllib.loads(text, parse_float=_float)
+        except tomllib.TOMLDecodeError as error:
             hint = " Put text that holds a backslash in 'single quotes'." * ("\\" in text)
             raise UsageError(f"{file} is not valid TOML: {error}.{hint}") from None
+        except RecursionError:
+            raise UsageError(f"{file} nests deeper than {_MAX_DEPTH} levels.") from None
+        except ValueError:
+            raise UsageError(f"{file} holds a number that is too large.") from None
+        top = cls(values, file)
+        top._check("", values)
+        return top
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
@@ -76,7 +88,7 @@ class Table:
             return f"sqlite:///{self._path(value.removeprefix('sqlite:///'))}"
         return self._path(value) if key in _PATHS and value and "://" not in value else value
 
-    def make(self, maker: Callable[..., T], apart: Collection[str] = (), /, **given: Any) -> T:
+    def make[T](self, maker: Callable[..., T], apart: Collection[str] = (), /, **given: Any) -> T:
         """Calls `maker` with this table's keys, less those `apart`, as its arguments."""
         parameters = _parameters(maker)
         self.only([*(name for name in parameters if name not in given), *apart])
@@ -88,8 +100,8 @@ class Table:
         }
         try:
             return maker(**arguments, **given)
-        except UsageError as error:
-            raise self.error("", str(error)) from None
+        except (ValueError, OverflowError, OSError) as error:  # A UsageError is a ValueError.
+            raise self.error("", scrub_error(str(error))) from None
 
     def _within(self, key: str) -> str:
         return ".".join(filter(None, (self._place, key)))
@@ -99,13 +111,34 @@ class Table:
 
     def _expanded(self, key: str, value: Any) -> Any:
         try:
-            return expanded(value, {name: text for name, text in os.environ.items() if text})
+            value = expanded(value, {name: text for name, text in os.environ.items() if text})
         except UsageError as error:
             raise self.error(key, str(error)) from None
+        self._check(key, value)
+        return value
+
+    def _check(self, key: str, value: Any, depth: int = 0) -> None:
+        """Refuses what no option can take, and what could not be stored as it was written."""
+        if depth > _MAX_DEPTH:
+            raise self.error(key, f"nests deeper than {_MAX_DEPTH} levels")
+        match value:
+            case dict():
+                for name, item in value.items():
+                    self._check(key, name)
+                    self._check(f"{key}.{name}" if key else name, item, depth + 1)
+            case list():
+                for n, item in enumerate(value, 1):
+                    self._check(f"{key}[{n}]", item, depth + 1)
+            case str() if "\0" in value:
+                raise self.error(key, "holds a NUL character")
+            case str() if well_formed(value) != value:
+                raise self.error(key, "takes a variable whose bytes are not UTF-8")
+            case int() if abs(value) >= 10**_MAX_DIGITS:
+                raise self.error(key, f"has more than {_MAX_DIGITS} digits")
+            case float() if math.isnan(value):
+                raise self.error(key, "must be a number, not nan")
 
     def _check_type(self, key: str, value: Any, kind: Any) -> None:
-        from pydantic import TypeAdapter, ValidationError
-
         if isinstance(kind, str) or kind is inspect.Parameter.empty:
             return
         try:
@@ -114,6 +147,12 @@ class Table:
             )
         except ValidationError as error:
             raise self.error(key, error.errors()[0]["msg"].replace("Input should", "must")) from None
+
+
+def _float(text: str) -> float:
+    if math.isinf(number := float(text)) and "inf" not in text:
+        raise ValueError(text)
+    return number
 
 
 def _parameters(maker: Any) -> dict[str, inspect.Parameter]:
