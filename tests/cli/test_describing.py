@@ -36,6 +36,11 @@ def test_descriptions_cannot_steer_the_terminal(tmp_path):
     assert "\\u001b[2J" in done.stdout
 
 
+def test_a_cost_budget_does_not_keep_the_tools_from_being_shown(tmp_path):
+    (tmp_path / "a.toml").write_text("limits.cost = 1\ntools.calculate = true")
+    assert "calculate: low risk" in tukang("tools", "--config", tmp_path / "a.toml").stdout
+
+
 def test_an_unknown_format_is_wrong_usage():
     done = tukang("lint", "--format", "xml")
     assert done.returncode == 2 and "openai-chat" in done.stderr

@@ -1,13 +1,10 @@
 import json
-import os
-import pty
 import re
 import shlex
 import sqlite3
-import subprocess
 
 import pytest
-from support import command, environment, tukang
+from support import tukang
 
 from tukang.testing import ScriptedServer, call
 
@@ -57,23 +54,6 @@ def test_a_run_pauses_and_goes_on_by_the_commands_that_it_prints(folder):
         connection.execute("UPDATE events SET body = replace(body, 'reviewer', 'another')")
     broken = tukang("verify", *where)
     assert broken.returncode == 1 and "was changed" in broken.stdout
-
-
-@pytest.mark.parametrize(
-    ("typed", "written"),
-    [(["abort", "d", "no"], None), (["e", '{"content":"mine"}'], "mine"), (["a"], "hi\u202e")],
-)
-def test_deciding_at_a_terminal(folder, typed, written):
-    ours, theirs = pty.openpty()
-    os.write(ours, "".join(f"{line}\n" for line in typed).encode())
-    with ScriptedServer(*STEPS) as server:
-        arguments = command("run", "go", "--files", folder / "docs", "--write")
-        done = subprocess.run(arguments, env=environment(server), stdin=theirs, stderr=theirs, timeout=30)
-    os.close(ours)
-    os.close(theirs)
-    out = folder / "docs/out.txt"
-    assert done.returncode == 0 and (out.read_text() if out.exists() else None) == written
-    assert "done" in tukang("runs").stdout
 
 
 @pytest.mark.parametrize(

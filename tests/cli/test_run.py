@@ -29,25 +29,38 @@ def test_text_from_models_and_files_cannot_steer_the_terminal(tmp_path):
     assert "write_file" not in offered(server)
 
 
-@pytest.mark.parametrize("flags", [[], ["--untrusted"]])
-def test_a_value_in_an_untrusted_prompt_is_not_the_users(tmp_path, flags):
+@pytest.mark.parametrize(
+    ("start", "is_trusted"),
+    [
+        (["run", "-"], False),
+        (["run", "-", "--trusted"], True),
+        (["run", "Write to eve@other.test"], True),
+        (["run", "Write to eve@other.test", "--untrusted"], False),
+        (["chat"], False),
+        (["chat", "--trusted"], True),
+    ],
+)
+def test_piped_text_is_a_strangers_unless_the_user_says_otherwise(tmp_path, start, is_trusted):
     (tmp_path / "app.py").write_text(
         "from tukang import Agent, Policy, allow, from_user, tool\n"
         "@tool(risk='high')\ndef send(to: str): return 'sent'\n"
         "agent = Agent('openai-chat:own', [send], policy=Policy(allow('send', to=from_user)))"
     )
     with ScriptedServer(call("send", to="eve@other.test"), "end") as server:
-        arguments = ("run", "-", "--agent", "app:agent", "--run-id", "mail", *flags)
+        arguments = (*start, "--agent", "app:agent")
         done = tukang(*arguments, server=server, cwd=tmp_path, input="Write to eve@other.test")
-    assert (done.returncode, "← send: sent" in done.stderr) == ((3, False) if flags else (0, True))
-    assert ("with an untrusted prompt" in tukang("show", "mail").stdout) == bool(flags)
+    assert (done.returncode, "← send: sent" in done.stderr) == ((0, True) if is_trusted else (3, False))
+    assert (
+        "with an untrusted prompt" in tukang("show", tukang("runs").stdout.split()[0]).stdout
+    ) != is_trusted
 
 
+@pytest.mark.parametrize("start", [["run", "-"], ["chat"]])
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_a_piped_prompt_is_read_right_or_refused(encoding):
+def test_a_piped_prompt_is_read_right_or_refused(encoding, start):
     with ScriptedServer("end") as server:
         piped = "Café?".encode(encoding)
-        done = subprocess.run(command("run", "-"), env=environment(server), input=piped, capture_output=True)
+        done = subprocess.run(command(*start), env=environment(server), input=piped, capture_output=True)
     if encoding == "cp1252":
         assert (done.returncode, server.requests) == (2, []) and b"UTF-8" in done.stderr
     else:
@@ -84,6 +97,7 @@ def test_json_and_an_agent_of_ones_own(tmp_path):
         (["go", "--agent", "nothing:here"], "No module named 'nothing'"),
         (["go", "--email", "smtp://127.0.0.1:9"], "--email needs --sender"),
         (["go", "--max-steps", "0"], "max_steps"),
+        (["go", "--trusted", "--untrusted"], "not both"),
     ],
 )
 def test_a_mistake_exits_with_2(arguments, cause):

@@ -5,17 +5,23 @@ import sys
 import time
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 import click
+lazy from msgspec.structs import replace
 
 from tukang.cli.journals import events_of, existing_journal, place_of
 from tukang.cli.options import flag, json_option, limit_option, option, run_argument, with_journal
 from tukang.display import one_line, visible, visible_json
 from tukang.errors import UsageError
-
-if TYPE_CHECKING:
-    from tukang.journal.sql import SQLJournal
+lazy from tukang.agent import Agent
+lazy from tukang.cli import building, terminal
+lazy from tukang.config import Config
+lazy from tukang.events import masked
+lazy from tukang.journal import audit as queries
+lazy from tukang.journal.chain import encode_event
+lazy from tukang.journal.sql import SQLJournal
+lazy from tukang.policy import Policy
+lazy from tukang.run.replay import replay as rejudge
 
 _run = option("--run", "RUN", "Only this run.")
 _principal = option("--principal", "NAME", "Only this principal's runs.")
@@ -31,11 +37,8 @@ _AGE_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 @json_option
 def runs(status: str | None, principal: str | None, limit: int, journal: str | None, json: bool) -> None:
     """List runs, newest first."""
-    from tukang.cli import terminal
-    from tukang.journal import audit
-
     opened = existing_journal(journal)
-    found = audit.runs(opened, limit, status, principal)
+    found = queries.runs(opened, limit, status, principal)
     if json:
         terminal.show_json(found)
     elif not found:
@@ -52,8 +55,6 @@ def runs(status: str | None, principal: str | None, limit: int, journal: str | N
 @json_option
 def show(run_id: str, journal: str | None, json: bool) -> None:
     """Print a run's timeline."""
-    from tukang.cli import terminal
-
     events = events_of(existing_journal(journal), run_id)
     if json:
         terminal.show_json(events)
@@ -80,21 +81,16 @@ def audit(
     journal: str | None,
 ) -> None:
     """Print the records as JSON Lines, run by run."""
-    from tukang.journal.audit import Filter, records
-    from tukang.journal.chain import encode_event
-
-    wanted = Filter(run, principal, _time(since), _time(until), tool, list(type), outcome)
-    for event in records(_holding(journal, run), wanted):
-        sys.stdout.write(f"{visible(encode_event(event).decode())}\n")
+    wanted = queries.Filter(run, principal, _time(since), _time(until), tool, list(type), outcome)
+    for event in queries.records(_holding(journal, run), wanted):
+        sys.stdout.buffer.write(f"{visible(encode_event(event).decode())}\n".encode())
 
 
 @with_journal
 def verify(journal: str | None) -> None:
     """Check that no record was changed or removed."""
-    from tukang.journal import audit
-
     opened = existing_journal(journal)
-    sound, records, problems = audit.verify(opened)
+    sound, records, problems = queries.verify(opened)
     for problem in problems:
         click.echo(visible(problem))
     chain = "keyed" if opened.chain.keyed else "not keyed"
@@ -111,25 +107,18 @@ def verify(journal: str | None) -> None:
 @json_option
 def replay(policy: str, run: str | None, since: str | None, journal: str | None, json: bool) -> None:
     """Show the calls that another policy would decide differently."""
-    from tukang.agent import Agent
-    from tukang.cli import building, terminal
-    from tukang.config import Config
-    from tukang.journal.audit import histories
-    from tukang.policy import Policy
-    from tukang.run.replay import replay
-
     found = Config(policy).policy if policy.endswith(".toml") else building.load(policy, Policy, Agent)
     rules, tools = (found.setup.policy, found.setup.tools) if isinstance(found, Agent) else (found, {})
     assert isinstance(rules, Policy)
     calls = changed = 0
-    for events in histories(_holding(journal, run), run, since=_time(since)):
-        for each in replay(events, rules, tools):
+    for events in queries.histories(_holding(journal, run), run, since=_time(since)):
+        for each in rejudge(events, rules, tools):
             calls += 1
             changed += each.differs
             if each.differs and json:
-                terminal.show_json(each)
+                terminal.show_json(replace(each, call=masked(each.call)))
             elif each.differs:
-                call = each.call
+                call = masked(each.call)
                 click.echo(f"{visible(call.run_id)}  {call.tool} {one_line(visible_json(call.arguments))}")
                 click.echo(
                     visible(f"  was {call.effect}: {call.rule}\n  now {each.now.effect}: {each.now.rule}")
@@ -142,9 +131,7 @@ def replay(policy: str, run: str | None, since: str | None, journal: str | None,
 @with_journal
 def prune(older_than: str, dry_run: bool, journal: str | None) -> None:
     """Delete the records of runs that ended long ago."""
-    from tukang.journal import audit
-
-    count = audit.prune(existing_journal(journal), _time(older_than) or 0, dry_run)
+    count = queries.prune(existing_journal(journal), _time(older_than) or 0, dry_run)
     click.echo(f"{count} runs {'would be' if dry_run else 'were'} pruned.")
 
 
@@ -162,7 +149,7 @@ def _time(text: str | None) -> float | None:
         return time.time() - int(age[1]) * _AGE_UNITS[age[2]]
     try:
         return datetime.fromisoformat(text).timestamp()
-    except ValueError:
+    except ValueError, OverflowError:
         raise UsageError(
             f"{text!r} is neither an age, such as 12h or 7d, nor a date, such as 2027-01-31."
         ) from None

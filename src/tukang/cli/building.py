@@ -7,12 +7,12 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import TypeVar
 
 from tukang import toolkit
 from tukang.agent import Agent
-from tukang.cli.journals import default_journal
-from tukang.cli.options import AgentOptions
+from tukang.cli.inputs import checked_text
+from tukang.cli.journals import default_journal, existing_journal
+from tukang.cli.options import AgentOptions, configured_journal
 from tukang.cli.toolsets import toolsets
 from tukang.confidential import scrub_error
 from tukang.config import Config
@@ -20,8 +20,8 @@ from tukang.errors import TukangError, UsageError
 from tukang.events import Started
 from tukang.journal import Journal, MemoryJournal
 from tukang.run.setup import Approver
+lazy from tukang.journal.sql import SQLJournal
 
-T = TypeVar("T")
 _OPTIONS, _FOLDER = "tukang.options", "tukang.folder"
 
 
@@ -77,18 +77,27 @@ def build(options: AgentOptions, journal: str | Journal | None, approver: Approv
     )
 
 
+def build_unasked(options: AgentOptions, journal: str | Journal | None) -> Agent:
+    """For its tools and policy. The model is never asked, so one with a price and no extra stands in."""
+    return build(dataclasses.replace(options, model="openai-chat:gpt-4o-mini"), journal)
+
+
+def journal_of(options: AgentOptions, named: str | None) -> SQLJournal:
+    """Where to look for a run that exists."""
+    own = load(options.agent, Agent).setup.journal if options.agent else None
+    return existing_journal(named or configured_journal(options.config), own)
+
+
 def _labels(options: AgentOptions) -> dict[str, str]:
     """What `resume` needs in order to make the same agent. A value that holds a password is left out."""
     given = {name: value for name, value in dataclasses.asdict(options).items() if value}
     kept = {name: value if scrub_error(text := str(value)) == text else None for name, value in given.items()}
     kept.pop("instructions", None)  # The run has them.
-    return {_OPTIONS: json.dumps(kept), _FOLDER: os.getcwd()}
+    return {_OPTIONS: json.dumps(kept), _FOLDER: checked_text(os.getcwd(), "This folder's path")}
 
 
 def restore(options: AgentOptions, started: Started) -> None:
     """Fills in the options that a run was started with, and returns to the folder where that was."""
-    if not started.prompt:
-        raise UsageError("This run belongs to a Toolbox or an MCP client, which goes on by calling again.")
     if options.instructions or (options.dry_run and not started.dry_run):
         raise UsageError("A run keeps the instructions that it began with, and cannot become a dry run.")
     for name in ("files", "config", "mcp"):
@@ -103,7 +112,7 @@ def restore(options: AgentOptions, started: Started) -> None:
         if not getattr(options, name, True):
             if value is None:
                 raise UsageError(
-                    f"Give --{name.replace('_', '-')} again. It holds a secret, so it was not stored."
+                    f"Give --{name.replace('_', '-')} again to resume. It holds a secret, so was not stored."
                 )
             setattr(options, name, value)
     try:

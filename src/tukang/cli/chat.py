@@ -2,30 +2,35 @@
 
 import contextlib
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import click
+lazy from prompt_toolkit.history import InMemoryHistory
 
 from tukang.agent import Agent
 from tukang.cli import terminal
+from tukang.cli.inputs import checked_text, piped_lines
 from tukang.cli.journals import command_line
 from tukang.display import inert
-from tukang.errors import ModelError, RunError
+from tukang.errors import ModelError, RunError, UsageError
 from tukang.events import Replied, Text
 from tukang.journal.base import checked_run_id
 from tukang.messages import User
 from tukang.run.run import Run
 from tukang.threads import wait_for
+lazy from tukang.cli.keyboard import read_prompt
 
 
-def converse(agent: Agent, after: str | None) -> None:
+def converse(agent: Agent, after: str | None, untrusted: bool) -> None:
     last = agent.load_sync(after) if after else None
-    if terminal.has_terminal():
-        _recall_prompts(last)
-    while (prompt := _next_prompt()) is not None:
+    lines = _typed_prompts(last) if sys.stdin.isatty() else piped_lines()
+    for prompt in filter(None, map(str.strip, lines)):
+        if prompt in ("/exit", "/quit"):
+            break
         run_id = checked_run_id(None)
         try:
-            last = wait_for(_turn(agent, prompt, run_id, last))
+            last = wait_for(_turn(agent, prompt, run_id, last, untrusted))
             problem = last.error
         except (KeyboardInterrupt, ModelError) as error:
             problem = str(error) or "\nStopped."
@@ -41,35 +46,25 @@ def converse(agent: Agent, after: str | None) -> None:
         terminal.say(f"To carry on, with the same options: {again}")
 
 
-def _recall_prompts(last: Run[Any] | None) -> None:
-    """Line editing, with earlier prompts under the up arrow."""
-    with contextlib.suppress(ImportError):
-        import readline
-
-        for message in last.messages if last else ():
-            if isinstance(message, User):
-                readline.add_history(inert(message.text))
-
-
-def _next_prompt() -> str | None:
+def _typed_prompts(last: Run[Any] | None) -> Iterator[str]:
+    earlier = [inert(each.text) for each in (last.messages if last else ()) if isinstance(each, User)]
+    history = InMemoryHistory(earlier)
     while True:
         try:
-            line = input("> " if terminal.has_terminal() else "").strip()
+            yield checked_text(read_prompt(history), "The prompt")
+        except UsageError as error:
+            terminal.say(str(error), "red")
         except KeyboardInterrupt:
-            terminal.say("")
+            continue
         except EOFError:
-            return None
-        else:
-            if line:
-                return None if line in ("/exit", "/quit") else line
+            return
 
 
-async def _turn(agent: Agent, prompt: str, run_id: str, last: Run[Any] | None) -> Run[Any]:
-    async with agent.stream(prompt, run_id=run_id, after=last) as stream:
+async def _turn(agent: Agent, prompt: str, run_id: str, last: Run[Any] | None, untrusted: bool) -> Run[Any]:
+    async with agent.stream(prompt, run_id=run_id, after=last, untrusted=untrusted) as stream:
         async for event in stream:
             if isinstance(event, Text):
-                sys.stdout.write(inert(event.text))
-                sys.stdout.flush()
+                click.echo(inert(event.text), nl=False)
             elif not isinstance(event, Replied):
                 terminal.show_progress(event)
             elif event.message.text:

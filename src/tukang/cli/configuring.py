@@ -1,6 +1,7 @@
 """The command that writes a config file."""
 
 from pathlib import Path
+lazy from importlib.resources import files
 
 import click
 
@@ -10,8 +11,6 @@ from tukang.errors import UsageError
 @click.argument("file", default="tukang.toml", help="Where to write it. Default: tukang.toml.")
 def init(file: str) -> None:
     """Write a commented config file to start from."""
-    from importlib.resources import files
-
     try:
         with Path(file).open("xb") as new:
             new.write(files("tukang.config").joinpath("template.toml").read_bytes())

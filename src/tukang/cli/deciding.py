@@ -1,20 +1,35 @@
-"""Commands for calls that wait for a person. They need neither the model nor the tools."""
+"""Commands for calls that wait for a person. They run neither the model nor a tool."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
-from tukang.cli.journals import command_line, existing_journal, place_of
-from tukang.cli.options import json_option, limit_option, option, with_journal
-from tukang.errors import ToolError, UsageError
-
-if TYPE_CHECKING:
-    from tukang.events import Verdict
+from tukang.cli.inputs import parse_edit
+from tukang.cli.journals import command_line, events_of, existing_journal, place_of
+from tukang.cli.options import (
+    AgentOptions,
+    journal_option,
+    json_option,
+    limit_option,
+    option,
+    with_journal,
+)
+from tukang.errors import UsageError
+lazy from tukang.cli import building, terminal, working
+lazy from tukang.decision import Decision, current_user
+lazy from tukang.display import visible
+lazy from tukang.events import Pending, Started, Verdict
+lazy from tukang.journal import audit
+lazy from tukang.journal.sql import SQLJournal
+lazy from tukang.run.decisions import decide
+lazy from tukang.run.setup import Setup
+lazy from tukang.threads import wait_for
 
 _ids = click.argument("ids", nargs=-1, required=True, metavar="ID...", help="As `tukang pending` shows them.")
 _by = option("--by", "NAME", "Who decides. Default: your user name.")
 _reason = option("--reason", "TEXT", "Passed on to the model.")
+_CHECKED_LATER = "Only the schema checks the edit now. The policy is checked when the run goes on."
 
 
 @with_journal
@@ -22,10 +37,6 @@ _reason = option("--reason", "TEXT", "Passed on to the model.")
 @json_option
 def pending(journal: str | None, limit: int, json: bool) -> None:
     """List the calls that wait for a person."""
-    from tukang.cli import terminal
-    from tukang.display import visible
-    from tukang.journal import audit
-
     opened = existing_journal(journal)
     questions = audit.pending(opened, limit + 1)
     if json:
@@ -39,14 +50,29 @@ def pending(journal: str | None, limit: int, json: bool) -> None:
 
 
 @_ids
-@option("--edit", "JSON", "Arguments to change. The others stay.")
+@option("--edit", "JSON", "Arguments to change. The others stay.", multiple=True)
 @_by
-@with_journal
-def approve(ids: Sequence[str], edit: str | None, by: str | None, journal: str | None) -> None:
+@option("--agent", "MODULE:NAME", "The agent that checks an edit. Default: the run's own.")
+@option("--config", "FILE", "A TOML file that declares the journal, and that agent.")
+@journal_option
+def approve(
+    ids: Sequence[str],
+    edit: Sequence[str],
+    by: str | None,
+    agent: str | None,
+    config: str | None,
+    journal: str | None,
+) -> None:
     """Let a pending call run when its run goes on."""
-    if edit and len(ids) > 1:
-        raise UsageError("--edit goes with one id.")
-    _decide(ids, "approve", journal, by, edit=edit)
+    if edit and (len(ids) > 1 or len(edit) > 1):
+        raise UsageError("--edit is given once, and goes with one id.")
+    options = AgentOptions(agent=agent, config=config)
+    if not edit:
+        _decide(ids, "approve", building.journal_of(options, journal), by)
+        return
+    changes, kept_in = parse_edit(edit[0]), building.journal_of(options, journal)
+    setup = _setup_for(audit.question(kept_in, ids[0]), options, kept_in)
+    _decide(ids, "approve", kept_in, by, changes=changes, setup=setup)
 
 
 @_ids
@@ -55,7 +81,7 @@ def approve(ids: Sequence[str], edit: str | None, by: str | None, journal: str |
 @with_journal
 def deny(ids: Sequence[str], reason: str | None, by: str | None, journal: str | None) -> None:
     """Go on without running a pending call."""
-    _decide(ids, "deny", journal, by, reason)
+    _decide(ids, "deny", existing_journal(journal), by, reason)
 
 
 @_ids
@@ -64,32 +90,44 @@ def deny(ids: Sequence[str], reason: str | None, by: str | None, journal: str | 
 @with_journal
 def confirm(ids: Sequence[str], reason: str | None, by: str | None, journal: str | None) -> None:
     """Say that a call whose outcome is unknown did happen."""
-    _decide(ids, "confirm", journal, by, reason)
+    _decide(ids, "confirm", existing_journal(journal), by, reason)
+
+
+def _setup_for(question: Pending, options: AgentOptions, journal: SQLJournal) -> Setup | None:
+    """The run's tools and policy, if they can be had here: a reviewer may be on another machine."""
+    started, is_named = events_of(journal, question.run_id)[0], bool(options.agent)
+    assert isinstance(started, Started)
+    if started.has_deps:  # Guards may need them, and only the program has them.
+        terminal.say(_CHECKED_LATER)
+        return None
+    try:
+        building.restore(options, started)
+        setup = building.build_unasked(options, journal).setup
+        if question.tool not in setup.tools:
+            raise UsageError(f"That agent has no tool {question.tool}.")
+    except UsageError as error:
+        if is_named:
+            raise
+        terminal.say(_CHECKED_LATER)
+        terminal.say(visible(f"The run's agent cannot be made here: {error}"))
+        return None
+    return setup
 
 
 def _decide(
     ids: Sequence[str],
     verdict: Verdict,
-    named: str | None,
+    journal: SQLJournal,
     by: str | None,
     reason: str | None = None,
-    edit: str | None = None,
+    changes: dict[str, Any] | None = None,
+    setup: Setup | None = None,
 ) -> None:
-    from tukang.argument_text import parse_arguments
-    from tukang.cli import terminal, working
-    from tukang.decision import Decision, current_user
-    from tukang.journal import audit
-    from tukang.run.decisions import decide
-    from tukang.threads import wait_for
-
-    journal = existing_journal(named)
-    try:
-        changes = parse_arguments(edit, exact=True) if edit else None
-    except ToolError as error:
-        raise UsageError(f"--edit: {error.message}") from None
     for question in [audit.question(journal, each) for each in ids]:
         decision = Decision(verdict, reason or "", question.arguments | changes if changes else None)
-        state = wait_for(decide(journal, question.run_id, {question.id: decision}, by or current_user()))
+        state = wait_for(
+            decide(journal, question.run_id, {question.id: decision}, by or current_user(), setup)
+        )
         terminal.say(f"{question.id}  {question.tool}: {verdict} is recorded.")
         if not state.started.prompt:
             terminal.say(

@@ -1,11 +1,11 @@
 """Commands that show and check what a model is told about its tools."""
 
-import dataclasses
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy import msgspec
 
 from tukang.cli.options import (
     AgentOptions,
@@ -14,10 +14,13 @@ from tukang.cli.options import (
     with_agent_options,
 )
 from tukang.display import visible, visible_json
-
-if TYPE_CHECKING:
-    from tukang.messages import Definition
-    from tukang.run.setup import Setup
+lazy from tukang.cli import terminal
+lazy from tukang.cli.building import build_unasked
+lazy from tukang.limits import CHARS_PER_TOKEN
+lazy from tukang.messages import Definition
+lazy from tukang.models import wire_format
+lazy from tukang.run.setup import Setup
+lazy from tukang.tools.lint import lint as check
 
 _format = option("--format", "F", "Only openai-chat, openai-responses, anthropic or gemini. Default: all.")
 _FORMATS = ("openai-chat", "openai-responses", "anthropic", "gemini")
@@ -28,9 +31,7 @@ _FORMATS = ("openai-chat", "openai-responses", "anthropic", "gemini")
 @json_option
 def tools(options: AgentOptions, format: str | None, json: bool) -> None:
     """Print the tools as providers get them, with risk and cost."""
-    from tukang.cli import terminal
-
-    setup = _setup(options)
+    setup = build_unasked(options, ":memory:").setup
     listings = {name: _listing(setup, name) for name in ([format] if format else _FORMATS)}
     if json:
         terminal.show_json(listings)
@@ -48,10 +49,7 @@ def tools(options: AgentOptions, format: str | None, json: bool) -> None:
 @json_option
 def lint(options: AgentOptions, format: str | None, json: bool) -> None:
     """Check the tools' descriptions, risks and schemas."""
-    from tukang.cli import terminal
-    from tukang.tools.lint import lint as check
-
-    setup = _setup(options)
+    setup = build_unasked(options, ":memory:").setup
     formats = [format] if format else _FORMATS
     findings = check(list(setup.tools.values()), {name: _obstacle(setup, name) for name in formats})
     if json:
@@ -63,16 +61,7 @@ def lint(options: AgentOptions, format: str | None, json: bool) -> None:
     sys.exit(1 if findings else 0)
 
 
-def _setup(options: AgentOptions) -> Setup:
-    """The model is never asked, so one that needs no extra stands in."""
-    from tukang.cli.building import build
-
-    return build(dataclasses.replace(options, model="openai-chat:unused"), ":memory:").setup
-
-
 def _obstacle(setup: Setup, format: str) -> Callable[[Definition], str]:
-    from tukang.models import wire_format
-
     own = wire_format(format).strict_obstacle
     if format != "anthropic" or len(setup.tools) > setup.limits.tools:  # Search decides what is sent.
         return own
@@ -82,11 +71,6 @@ def _obstacle(setup: Setup, format: str) -> Callable[[Definition], str]:
 
 
 def _listing(setup: Setup, format: str) -> list[dict[str, Any]]:
-    import msgspec
-
-    from tukang.limits import CHARS_PER_TOKEN
-    from tukang.models import wire_format
-
     found = setup.tools.values()
     entries = wire_format(format).definitions(tuple(tool.definition for tool in found))
     sent = [each for entry in entries for each in entry.get("functionDeclarations", [entry])]

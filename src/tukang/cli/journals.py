@@ -3,32 +3,28 @@
 import os
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import platformdirs
 
 from tukang.errors import UsageError
-
-if TYPE_CHECKING:
-    from tukang.events import Stored
-    from tukang.journal.sql import SQLJournal
+lazy from tukang.events import Stored, masked
+lazy from tukang.journal import open_journal
+lazy from tukang.journal.base import checked_run_id, no_such_run
+lazy from tukang.journal.sql import SQLJournal
 
 
 def default_journal() -> str:
-    import platformdirs
-
     return os.environ.get("TUKANG_JOURNAL") or str(platformdirs.user_state_path("tukang") / "runs.db")
 
 
 def existing_journal(named: str | None, own: object = None) -> SQLJournal:
     """A mistyped path must not look like a journal with nothing in it."""
-    from tukang.journal import open_journal
-    from tukang.journal.sql import SQLJournal
-
     if not named and isinstance(own, SQLJournal):
         return own
     named = named or os.environ.get("TUKANG_JOURNAL")
     if named and "://" not in (place := named.removeprefix("sqlite:///")):
         path = Path(place).expanduser()
-        if not path.exists() or not path.stat().st_size:
+        if not path.is_file() or not path.stat().st_size:
             raise UsageError(f"There is no journal at {place}.")
     if not isinstance(journal := open_journal(named or default_journal()), SQLJournal):
         raise UsageError("This command needs a journal that is stored.")
@@ -41,11 +37,10 @@ def place_of(journal: object) -> str:
 
 
 def events_of(journal: SQLJournal, run_id: str) -> list[Stored]:
-    from tukang.journal.base import checked_run_id, no_such_run
-
+    """As they may be shown."""
     if not (events := journal.load(checked_run_id(run_id))[1]):
         raise no_such_run(run_id)
-    return events
+    return [masked(event) for event in events]
 
 
 def command_line(verb: str, target: str, journal: object) -> str:

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+lazy from tukang.config import Config
+
 Function = Callable[..., None]
 Decorator = Callable[[Function], Function]
 
@@ -34,7 +36,9 @@ class AgentOptions:
     agent: str | None = _field("MODULE:NAME", "An Agent of your own, from a module or a .py file.")
     config: str | None = _field("FILE", "A TOML file that declares the agent and its journal.")
     instructions: str | None = _field("TEXT", "The system prompt.")
-    max_steps: int | None = _field("N", "Steps before the model must answer. Default: 20.", type=int)
+    max_steps: int | None = _field(
+        "N", "Steps before the model must answer. Default: 20.", type=click.IntRange(max=10**9)
+    )
     files: str | None = _field("DIR", "Let the model read this folder.")
     write: bool = _switch("Let it change that folder too.")
     db: str | None = _field("URL", "Let it query this SQLite, PostgreSQL or MySQL database.")
@@ -98,6 +102,4 @@ def with_journal(command: Function) -> Function:
 def configured_journal(config: str | None) -> str | None:
     if not config:
         return None
-    from tukang.config import Config
-
     return Config(config).journal

@@ -2,14 +2,15 @@
 
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import click
+lazy import msgspec
 
-from tukang.cli.journals import command_line, events_of, existing_journal
+from tukang.cli.inputs import piped_lines
+from tukang.cli.journals import command_line, events_of
 from tukang.cli.options import (
     AgentOptions,
-    configured_journal,
     flag,
     journal_option,
     json_option,
@@ -18,14 +19,21 @@ from tukang.cli.options import (
     with_agent_options,
 )
 from tukang.errors import RunError, TukangError, UsageError
-
-if TYPE_CHECKING:
-    from tukang.agent import Agent
-    from tukang.journal import Journal
-    from tukang.run.run import Run
-    from tukang.run.stream import RunStream
+lazy from tukang.agent import Agent
+lazy from tukang.cli import building, terminal, working
+lazy from tukang.cli.asking import ask_at_terminal
+lazy from tukang.cli.chat import converse
+lazy from tukang.display import inert, visible_json
+lazy from tukang.events import Started
+lazy from tukang.journal import Journal
+lazy from tukang.journal.base import checked_run_id
+lazy from tukang.run.run import Run
+lazy from tukang.run.stream import RunStream
+lazy from tukang.threads import wait_for
 
 _EXIT_STATUS = {"done": 0, "failed": 1, "paused": 3, "cancelled": 130}
+_trusted = flag("--trusted", "Piped input is your own words. Without this, it counts as a stranger's.")
+_untrusted = flag("--untrusted", "The prompt holds a stranger's text, so the run starts tainted.")
 
 
 @click.argument("prompt", help="What to do, or - to read it from standard input.")
@@ -35,7 +43,8 @@ _EXIT_STATUS = {"done": 0, "failed": 1, "paused": 3, "cancelled": 130}
 @option("--principal", "NAME", "Whom the run acts for.")
 @option("--role", "NAME", "A role of the principal. Can be repeated.", multiple=True)
 @option("--image", "FILE", "An image to go with the prompt.", multiple=True)
-@flag("--untrusted", "The prompt holds a stranger's text, so the run starts tainted.")
+@_trusted
+@_untrusted
 @json_option
 def run(
     prompt: str,
@@ -45,6 +54,7 @@ def run(
     principal: str | None,
     role: Sequence[str],
     image: Sequence[str],
+    trusted: bool,
     untrusted: bool,
     json: bool,
 ) -> None:
@@ -52,10 +62,9 @@ def run(
 
     Exit status: 0 done, 1 failed, 2 wrong usage, 3 paused, 130 cancelled.
     """
-    from tukang.journal.base import checked_run_id
-
+    untrusted = _is_untrusted(prompt == "-", trusted, untrusted)
+    prompt = "".join(piped_lines()) if prompt == "-" else prompt
     agent, run_id = _agent(options, journal), checked_run_id(run_id)
-    prompt = _piped_text() if prompt == "-" else prompt
     stream = agent.stream(
         prompt, run_id=run_id, principal=principal, roles=role, images=image, untrusted=untrusted
     )
@@ -65,11 +74,14 @@ def run(
 @with_agent_options
 @journal_option
 @option("--after", "RUN", "Carry on the conversation of this run.")
-def chat(options: AgentOptions, journal: str | None, after: str | None) -> None:
+@_trusted
+@_untrusted
+def chat(
+    options: AgentOptions, journal: str | None, after: str | None, trusted: bool, untrusted: bool
+) -> None:
     """Talk with an agent. Ctrl-C stops an answer, and Ctrl-D leaves."""
-    from tukang.cli.chat import converse
-
-    converse(_agent(options, journal), after)
+    untrusted = _is_untrusted(True, trusted, untrusted)
+    converse(_agent(options, journal), after, untrusted)
 
 
 @run_argument
@@ -81,44 +93,31 @@ def resume(run_id: str, options: AgentOptions, journal: str | None, json: bool) 
 
     It gets the options that it was started with, and any given here.
     """
-    from tukang.agent import Agent
-    from tukang.cli import building, working
-    from tukang.events import Started
-    from tukang.threads import wait_for
-
-    own = building.load(options.agent, Agent).setup.journal if options.agent else None
-    kept_in = existing_journal(journal or configured_journal(options.config), own)
+    kept_in = building.journal_of(options, journal)
     started, *later = events_of(kept_in, run_id)
     assert isinstance(started, Started)
     if fleet := working.fleet_of(started, kept_in):
         if options != AgentOptions(agent=options.agent, config=options.config):
             raise UsageError("The fleet resumes this run with its workers' options. Give none here.")
         _end(wait_for(working.hand_over(fleet, kept_in, run_id, 1 + len(later))), kept_in, json)
+    if not started.prompt:
+        raise UsageError("This run belongs to a Toolbox or an MCP client, which goes on by calling again.")
     building.restore(options, started)
     agent = _agent(options, kept_in)
     _follow(agent, run_id, agent.resume_stream(run_id), json)
 
 
-def _piped_text() -> str:
-    from json import detect_encoding
-
-    data = sys.stdin.buffer.read()
-    try:
-        return data.decode(detect_encoding(data))
-    except UnicodeDecodeError:
-        raise UsageError("Standard input is neither UTF-8 nor UTF-16. Convert it to UTF-8.") from None
+def _is_untrusted(reads_input: bool, trusted: bool, untrusted: bool) -> bool:
+    if trusted and untrusted:
+        raise UsageError("Give --trusted or --untrusted, not both.")
+    return untrusted or (reads_input and not trusted and not sys.stdin.isatty())
 
 
 def _agent(options: AgentOptions, journal: str | Journal | None) -> Agent:
-    from tukang.cli import building, terminal
-
-    return building.build(options, journal, terminal.ask_at_terminal if terminal.has_terminal() else None)
+    return building.build(options, journal, ask_at_terminal if terminal.has_terminal() else None)
 
 
 def _follow(agent: Agent, run_id: str, stream: RunStream, json: bool) -> None:
-    from tukang.cli import terminal
-    from tukang.threads import wait_for
-
     how_to_resume = command_line("resume", run_id, agent.setup.journal)
 
     async def watch() -> Run:
@@ -142,8 +141,6 @@ def _follow(agent: Agent, run_id: str, stream: RunStream, json: bool) -> None:
 
 
 def _end(run: Run, journal: Journal, json: bool) -> NoReturn:
-    from tukang.cli import terminal
-
     _report(run, json)
     if run.status == "paused":
         terminal.show_pause(run.pending, run.id, journal)
@@ -151,11 +148,6 @@ def _end(run: Run, journal: Journal, json: bool) -> NoReturn:
 
 
 def _report(run: Run, json: bool) -> None:
-    import msgspec
-
-    from tukang.cli import terminal
-    from tukang.display import inert, visible_json
-
     if json:
         output = run.output if run.status == "done" else None
         fields = {

@@ -1,14 +1,15 @@
 """Commands that serve the tools to other programs."""
 
 import contextlib
-import dataclasses
 import logging
 import os
 import signal
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+lazy import hashlib
+lazy import secrets
 
 import click
+lazy import platformdirs
 
 from tukang.cli.options import (
     AgentOptions,
@@ -19,10 +20,21 @@ from tukang.cli.options import (
     with_agent_options,
 )
 from tukang.errors import MissingExtraError, UsageError
-
-if TYPE_CHECKING:
-    from tukang.agent import Agent
-    from tukang.events import Event
+lazy from tukang.advancing import subscribed
+lazy from tukang.agent import Agent
+lazy from tukang.cli import terminal
+lazy from tukang.cli.building import build, build_unasked
+lazy from tukang.confidential import add_secret, scrub_error
+lazy from tukang.decision import current_user
+lazy from tukang.events import Event
+lazy from tukang.run.session import role_set
+lazy from tukang.runners import MANAGED
+lazy from tukang.server.listening import Listener
+lazy from tukang.server.mcp_calls import Gateway
+lazy from tukang.server.service import Service
+lazy from tukang.server.tokens import Caller, Tokens, read_tokens
+lazy from tukang.server.webhook import Webhook
+lazy from tukang.threads import wait_for
 
 _SHORTEST_TOKEN = 16
 _PORT = click.IntRange(0, 65535)
@@ -63,12 +75,6 @@ def mcp(
         from tukang.server.mcp_transports import Http, Stdio
     except ImportError:
         raise MissingExtraError("tukang mcp", "mcp") from None
-    from tukang.cli import terminal
-    from tukang.confidential import scrub_error
-    from tukang.run.session import role_set
-    from tukang.server.mcp_calls import Gateway
-    from tukang.threads import wait_for
-
     if not http and (host or port is not None or server_name):
         raise UsageError("--host, --port and --server-name need --http.")
     roles = role_set(principal, role)
@@ -91,7 +97,7 @@ def mcp(
 @option("--port", "N", "0 takes a free one.", type=_PORT, default=8700)
 @_server_name
 @option("--tokens", "FILE", "Named tokens with roles. Default: $TUKANG_TOKEN, else a new one.")
-@option("--max-runs", "N", "How many runs may be in flight.", type=click.IntRange(1), default=2000)
+@option("--max-runs", "N", "How many runs may be in flight.", type=click.IntRange(1, 10**9), default=2000)
 @webhook_option
 @option("--temporal", "ADDRESS", "Leave the runs to workers there. Default: $TUKANG_TEMPORAL.")
 def serve(
@@ -110,12 +116,6 @@ def serve(
         from tukang.server.app import Server
     except ModuleNotFoundError:
         raise MissingExtraError("tukang serve", "server") from None
-    from tukang.cli import terminal
-    from tukang.decision import current_user
-    from tukang.server.listening import Listener
-    from tukang.server.service import Service
-    from tukang.server.tokens import Caller, Tokens, read_tokens
-
     if (temporal := temporal or os.environ.get("TUKANG_TEMPORAL")) and webhook:
         raise UsageError(
             "In a fleet it is the workers that meet calls, so give --webhook to `tukang worker`."
@@ -132,15 +132,6 @@ def serve(
 
 
 def _served_agent(options: AgentOptions, journal: str | None, webhook: str | None) -> Agent:
-    import hashlib
-
-    import platformdirs
-
-    from tukang.advancing import subscribed
-    from tukang.cli.building import build
-    from tukang.runners import MANAGED
-    from tukang.server.webhook import Webhook
-
     agent = build(options, journal)
     path = getattr(agent.setup.journal, "path", None)
     if path and path.parent == platformdirs.user_state_path("tukang").resolve():
@@ -151,11 +142,7 @@ def _served_agent(options: AgentOptions, journal: str | None, webhook: str | Non
 
 
 def _agent(options: AgentOptions, journal: str | None) -> Agent:
-    """The model is never asked, so one that needs no extra stands in."""
-    from tukang.advancing import subscribed
-    from tukang.cli.building import build
-
-    agent = build(dataclasses.replace(options, model="openai-chat:unused"), journal)
+    agent = build_unasked(options, journal)
     tools = list(agent.setup.tools.values())
     if not (options.agent or options.config):
         tools = tools[1:] or tools  # The first is `calculate`, which nobody asked for.
@@ -164,17 +151,10 @@ def _agent(options: AgentOptions, journal: str | None) -> Agent:
 
 def _announce(event: Event) -> None:
     if event.type == "pending":
-        from tukang.cli import terminal
-
         terminal.say(f"{event.id}  {event.tool} waits for a person. `tukang pending` shows the call.")
 
 
 def _token() -> str:
-    import secrets
-
-    from tukang.cli import terminal
-    from tukang.confidential import add_secret
-
     if not (token := os.environ.get("TUKANG_TOKEN", "").strip()):
         terminal.say(f"Token: {(token := secrets.token_urlsafe(32))}")
     if len(token) < _SHORTEST_TOKEN:

@@ -1,17 +1,13 @@
-"""What a person sees of a run, and how they answer. Progress goes to standard error."""
+"""What a person sees of a run. Progress goes to standard error."""
 
-import asyncio
 import os
 import sys
 
 import click
 import msgspec
 
-from tukang.argument_text import parse_arguments
 from tukang.cli.journals import command_line
-from tukang.decision import Decision, current_user
 from tukang.display import inert, one_line, visible, visible_json
-from tukang.errors import ToolError
 from tukang.events import (
     CallEnded,
     CallStarted,
@@ -103,6 +99,8 @@ def question_text(question: Pending) -> str:
     for name, value in question.resolved.items():
         if value not in (question.arguments.get(name), [question.arguments.get(name)]):
             lines.append(f"  {visible(name)} resolves to {visible_json(value)}")
+    if question.problem:
+        lines.append(f"  The edit was refused: {visible(question.problem)}")
     return "\n".join(lines)
 
 
@@ -121,52 +119,4 @@ def _how_to_decide(question: Pending, journal: object) -> str:
 
 
 def has_terminal() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
-
-
-async def ask_at_terminal(question: Pending) -> Decision | None:
-    say(f"\n{question_text(question)}", "yellow")
-    if question.reason == "approval":
-        menu = "[a]pprove, [d]eny, [e]dit, or decide [l]ater? "
-    else:
-        menu = "[c]onfirm that it happened, run it [a]gain, [d]o not run it again, or decide [l]ater? "
-    # Whole words only: by its first letter, "abort" would approve.
-    words = ("approve", "yes", "edit") if question.reason == "approval" else ("again", "confirm")
-    letters = {spelling: word[0] for word in (*words, "deny", "no", "later") for spelling in (word, word[0])}
-    try:
-        while (letter := letters.get((await _read(menu)).lower())) != "l":
-            if letter in ("a", "y", "c"):
-                return Decision("confirm" if letter == "c" else "approve", by=current_user())
-            if letter in ("d", "n"):
-                return Decision("deny", await _read("A reason for the model, if any: "), by=current_user())
-            if letter == "e" and (edit := await _read_edit()) is not None:
-                return Decision("approve", edit=question.arguments | edit, by=current_user())
-    except EOFError:
-        say("")
-    return None
-
-
-async def _read_edit() -> dict[str, object] | None:
-    try:
-        return (
-            parse_arguments(await _read('The arguments to change, as JSON, such as {"name": "value"}: '))
-            or None
-        )
-    except ToolError as error:
-        say(visible(error.message), "red")
-        return None
-
-
-async def _read(prompt: str) -> str:
-    click.echo(prompt, nl=False, err=True)
-    # Not input(): after Ctrl-C, a thread left waiting in it would take the next line.
-    loop, typed = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(sys.stdin, typed.set)
-    try:
-        await typed.wait()
-    finally:
-        loop.remove_reader(sys.stdin)
-    line = os.read(sys.stdin.fileno(), 65_536)
-    if not line:
-        raise EOFError
-    return line.decode(errors="replace").strip()
+    return sys.stdin.isatty() and sys.stderr.isatty()

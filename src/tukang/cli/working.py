@@ -1,7 +1,9 @@
 """The command that works in a fleet, and how other commands hand a run to one."""
 
 import os
-from typing import TYPE_CHECKING
+lazy import asyncio
+lazy import logging
+lazy import signal
 
 import click
 
@@ -14,12 +16,17 @@ from tukang.cli.options import (
 )
 from tukang.errors import UsageError
 from tukang.runners import MANAGED
-
-if TYPE_CHECKING:
-    from tukang.events import Started
-    from tukang.fleet import TemporalRunner
-    from tukang.journal.sql import SQLJournal
-    from tukang.run.run import Run
+lazy from tukang.advancing import subscribed
+lazy from tukang.cli import terminal
+lazy from tukang.cli.building import build
+lazy from tukang.events import Started
+lazy from tukang.fleet import FleetError, TemporalRunner
+lazy from tukang.journal import audit
+lazy from tukang.journal.sql import SQLJournal
+lazy from tukang.run.run import Run
+lazy from tukang.run.state import State
+lazy from tukang.server.webhook import Webhook
+lazy from tukang.threads import in_thread
 
 _ADDRESS = "TUKANG_TEMPORAL"
 
@@ -33,13 +40,6 @@ def worker(
     options: AgentOptions, journal: str | None, temporal: str | None, max_runs: int, webhook: str | None
 ) -> None:
     """Take on the runs of a fleet, until SIGTERM or Ctrl-C."""
-    import asyncio
-
-    from tukang.advancing import subscribed
-    from tukang.cli.building import build
-    from tukang.fleet import TemporalRunner
-    from tukang.server.webhook import Webhook
-
     if not (address := temporal or os.environ.get(_ADDRESS)):
         raise UsageError(f"Name the Temporal server with --temporal or {_ADDRESS}, as in localhost:7233.")
     agent = build(options, journal)
@@ -49,12 +49,6 @@ def worker(
 
 
 async def _work(runner: TemporalRunner) -> None:
-    import asyncio
-    import logging
-    import signal
-
-    from tukang.cli import terminal
-
     logging.basicConfig(format="%(asctime)s %(message)s")  # Nobody watches a worker's runs, so it logs.
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)  # It would repeat what we log.
     await runner.start()
@@ -74,16 +68,11 @@ def fleet_of(started: Started, journal: SQLJournal) -> TemporalRunner | None:
     is_in_a_file = hasattr(journal, "path")  # Left from before the fleet, which cannot reach it.
     if is_in_a_file or MANAGED not in started.labels or not (address := os.environ.get(_ADDRESS)):
         return None
-    from tukang.fleet import TemporalRunner
-
     return TemporalRunner(None, address)
 
 
 async def wake(fleet: TemporalRunner, run_id: str) -> None:
     """The decision stands even if Temporal is down, so that is no error."""
-    from tukang.cli import terminal
-    from tukang.fleet import FleetError
-
     try:
         await fleet.start()
         await fleet.signal(run_id, "wake")
@@ -94,14 +83,6 @@ async def wake(fleet: TemporalRunner, run_id: str) -> None:
 
 async def hand_over(fleet: TemporalRunner, journal: SQLJournal, run_id: str, known: int) -> Run:
     """Shows the run's progress past its `known` events, until it stops."""
-    import asyncio
-
-    from tukang.cli import terminal
-    from tukang.journal import audit
-    from tukang.run.run import Run
-    from tukang.run.state import State
-    from tukang.threads import in_thread
-
     await fleet.start()
     await fleet.wake(run_id, revive=True)
     terminal.say("Handed to the fleet. It goes on there if you press Ctrl-C.")
