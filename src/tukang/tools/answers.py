@@ -1,11 +1,14 @@
 """Typed answers, checked as a tool's arguments are."""
 
-from typing import Any
+from typing import Any, TypedDict
+
+lazy from pydantic import PydanticUserError, TypeAdapter
 
 from tukang.argument_text import unfenced
 from tukang.errors import RunError, ToolError, UsageError
 from tukang.messages import Definition
 from tukang.tools.validation import Validator
+lazy from tukang.tools.signature import schema_of
 
 _WRAPPED = "result"
 
@@ -20,11 +23,6 @@ class AnswerType:
 
     @classmethod
     def of(cls, kind: Any) -> AnswerType:
-        from pydantic import PydanticUserError, TypeAdapter
-        from typing_extensions import TypedDict
-
-        from tukang.tools.signature import schema_of
-
         try:
             name, adapter = "answer", TypeAdapter(kind)
             if "properties" not in schema_of(adapter):

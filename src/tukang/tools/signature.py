@@ -1,5 +1,6 @@
 """Reads a function's signature and docstring into a JSON Schema and a way to call it."""
 
+import annotationlib
 import functools
 import inspect
 import re
@@ -7,22 +8,19 @@ import sys
 import types
 import typing
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
-import docstring_parser
 from pydantic import Field, PydanticUserError, TypeAdapter
-from pydantic._internal import _generate_schema
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import SchemaError
-from typing_extensions import TypedDict
 
 from tukang.context import Context
 from tukang.errors import UsageError
 from tukang.schemas import Schema, nodes, rewrite
+from tukang.tools.docstrings import split_docstring
 
-# Before Python 3.12 pydantic refuses typing.TypedDict, only because it cannot see the config of its bases.
-_generate_schema._SUPPORTS_TYPEDDICT = True
+_OUTER_NAME = re.compile(r"""(?:['"]|(?:typing\.)?(?:Optional|Annotated|Union)\[|None *[|,] *)*+([\w.]*)""")
 
 
 class _SchemaForModels(GenerateJsonSchema):
@@ -34,6 +32,12 @@ class _SchemaForModels(GenerateJsonSchema):
     def decimal_schema(self, schema: Any) -> Schema:
         number, _ = super().decimal_schema(schema)["anyOf"]
         return {"anyOf": [number, {"type": "string", "format": "decimal"}]}
+
+    def json_or_python_schema(self, schema: Any) -> Schema:
+        """pydantic marks SecretStr as a secret, but not Secret[…]."""
+        serializer = schema.get("serialization", {}).get("function")
+        is_secret = getattr(serializer, "__name__", "") == "_serialize_secret"
+        return super().json_or_python_schema(schema) | ({"writeOnly": True} if is_secret else {})
 
     def sort(self, value: Schema, parent_key: str | None = None) -> Schema:
         return value
@@ -73,24 +77,26 @@ class Signature:
     def __init__(self, function: Callable[..., Any]) -> None:
         original, fixed = _original(function)
         self.name: str = getattr(function, "__name__", None) or _name_of(original)
-        self.description, described = _read_docstring(inspect.getdoc(original) or "")
         try:
-            parameters = [p for p in inspect.signature(function).parameters.values() if p.name not in fixed]
+            signature = inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
         except (TypeError, ValueError) as error:
             raise UsageError(f"The signature of {self.name} cannot be read: {error}") from None
+        parameters = [p for p in signature.parameters.values() if p.name not in fixed]
         if inspect.isgeneratorfunction(original) or inspect.isasyncgenfunction(original):
             raise UsageError(f"{self.name} is a generator. A tool returns its whole result.")
         self.needs_instance = bool(parameters) and parameters[0].name == "self" and _in_class(original)
         del parameters[: self.needs_instance]
         self._positional = [p.name for p in parameters if p.kind is p.POSITIONAL_ONLY]
-        self._contexts: list[str] = []
-        fields = {}
-        for parameter in parameters:
-            annotation = self._annotation(original, parameter)
-            if Context in (annotation, *typing.get_args(annotation)):
-                self._contexts.append(parameter.name)
-            else:
-                fields[parameter.name] = _field(annotation, parameter, described.get(parameter.name))
+        annotations = {parameter.name: self._annotation(original, parameter) for parameter in parameters}
+        self._contexts = [name for name, annotation in annotations.items() if annotation is Context]
+        self.description, described = split_docstring(
+            inspect.getdoc(original) or "", signature.parameters.keys() | fixed
+        )
+        fields = {
+            p.name: _field(annotations[p.name], p, described.get(p.name, ""))
+            for p in parameters
+            if p.name not in self._contexts
+        }
         self.adapter, self.schema = self._compile(fields)
 
     def call(self, function: Callable[..., Any], values: dict[str, Any], context: Context) -> Any:
@@ -106,15 +112,17 @@ class Signature:
             raise UsageError(f"{where} takes any arguments. Name each one, or use Tool.from_schema.")
         if parameter.annotation is parameter.empty:
             raise UsageError(f"{where} has no type annotation. Give it one; Any accepts every value.")
-        holder = types.SimpleNamespace(__annotations__={"it": parameter.annotation})
         names = {"Context": Context} | _names_in_scope(original)
+        if _is_context(parameter.annotation, names):
+            return Context
         try:
-            return typing.get_type_hints(holder, names, names, include_extras=True)["it"]
+            resolved = _resolved(parameter.annotation, names)
         except Exception as error:
             raise UsageError(
                 f"{where} has a type that cannot be resolved: {error}. Define or import the type"
                 " before the tool, outside `if TYPE_CHECKING`."
             ) from None
+        return Context if _is_context(resolved, names) else resolved
 
     def _compile(self, fields: dict[str, Any]) -> tuple[TypeAdapter[Any], Schema]:
         try:
@@ -162,29 +170,38 @@ def _names_in_scope(original: Any) -> dict[str, Any]:
     return {**module, **names}
 
 
-def _field(annotation: Any, parameter: inspect.Parameter, description: str | None) -> Any:
+def _resolved(annotation: Any, names: dict[str, Any]) -> Any:
+    holder = types.SimpleNamespace(__annotations__={"it": annotation})
+    return typing.get_type_hints(holder, names, names, include_extras=True)["it"]
+
+
+def _is_context(annotation: Any, names: dict[str, Any]) -> bool:
+    """Also `Context | None` and `Context[Deps]`, where the model never needs to know what Deps is."""
+    text = annotation.__forward_arg__ if isinstance(annotation, annotationlib.ForwardRef) else annotation
+    if isinstance(text, str):
+        name = _OUTER_NAME.findall(text)[0]
+        if name in ("tukang.Context", "tukang.context.Context"):
+            return True
+        try:
+            annotation = annotationlib.ForwardRef(name).evaluate(globals=names)
+        except Exception:
+            return False  # Resolving it as any other type names the cause.
+    if Context in (annotation, typing.get_origin(annotation)):
+        return True
+    is_wrapped = typing.get_origin(annotation) in (typing.Union, Annotated)
+    parts = getattr(annotation, "__args__", ()) if is_wrapped else ()
+    return any(_is_context(part, names) for part in parts)
+
+
+def _field(annotation: Any, parameter: inspect.Parameter, documented: str) -> Any:
     extras = typing.get_args(annotation)[1:] if typing.get_origin(annotation) is Annotated else ()
-    description = next((extra for extra in extras if isinstance(extra, str)), description)
+    given = [each.description for each in (*extras, parameter.default) if isinstance(each, FieldInfo)]
+    texts = dict.fromkeys([*given, *(extra for extra in extras if isinstance(extra, str)), documented])
     notes = []
-    if description and not any(isinstance(extra, FieldInfo) and extra.description for extra in extras):
-        notes.append(Field(description=description))
     if isinstance(parameter.default, FieldInfo):
         notes.append(parameter.default)
     elif parameter.default is not parameter.empty:
         notes.append(Field(default=parameter.default))
+    if description := " ".join(filter(None, texts)):
+        notes.append(Field(description=description))
     return Annotated[annotation, *notes] if notes else annotation
-
-
-def _read_docstring(text: str) -> tuple[str, dict[str, str | None]]:
-    if ":" not in text and "---" not in text:  # No sections, in any style.
-        return text, {}
-    parsed = docstring_parser.parse(f"\n{text}")
-    description = (parsed.description or "").strip()
-    if parsed.returns and parsed.returns.description:
-        description += f"\n\nReturns: {parsed.returns.description}"
-    described = {
-        name.strip(): parameter.description and " ".join(parameter.description.split())
-        for parameter in parsed.params
-        for name in parameter.arg_name.split(",")
-    }
-    return description.strip(), described
