@@ -32,6 +32,11 @@ def _exact(text: str) -> Decimal:
     return Decimal(text)
 
 
+def fits_float(number: Decimal) -> bool:
+    """Whether a float, written out again, has the same value. So 0.1 fits."""
+    return Decimal(repr(float(number))) == number
+
+
 def _integer(text: str) -> int:
     if len(text) > _MAX_DIGITS:
         raise ValueError(f"{text[:40]}… has more than {_MAX_DIGITS} digits")
@@ -84,11 +89,11 @@ def parse_json(text: str, max_depth: int = 64, exact: bool = False) -> Any:
     if nests_deeper(text, max_depth):
         raise ValueError(f"they nest deeper than the limit of {max_depth} levels")
     value = _DECODERS[exact].decode(text)
-    if "\\ud" in text or "\\uD" in text:
+    if "\\ud" in text or "\\uD" in text or (not text.isascii() and _SURROGATE.search(text)):
         try:
             json.dumps(value, ensure_ascii=False, default=str).encode()
         except UnicodeEncodeError:
-            raise ValueError("a string holds half of a surrogate pair") from None
+            raise ValueError("a string holds half of a surrogate pair, or a byte that is not UTF-8") from None
     return value
 
 

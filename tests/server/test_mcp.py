@@ -22,6 +22,7 @@ from tukang.journal import audit, open_journal
 
 APP = """
 import asyncio, os, subprocess
+from decimal import Decimal
 from pathlib import Path
 from tukang import Agent, Context, tool
 from tukang.errors import UnknownOutcomeError
@@ -71,7 +72,12 @@ def send(text: str):
     note(text)
     return "sent"
 
-agent = Agent("openai-chat:m", [who, meet, page, save, hang, send])
+@tool
+def pay(amount: Decimal, to: str):
+    "Pays."
+    note(str(amount))
+
+agent = Agent("openai-chat:m", [who, meet, page, save, hang, send, pay])
 """
 TYPESCRIPT = """
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
@@ -298,7 +304,7 @@ def test_the_typescript_client(served, folder, node_folder):  # noqa: F811
     given = json.dumps({"url": served[1], "headers": served[2], "stdio": spawned})
     line = ["node", "--input-type=module", "-e", TYPESCRIPT, given]
     done = subprocess.run(line, cwd=node_folder, capture_output=True, text=True, timeout=60)
-    assert done.stdout == "7 sent\n" * 2, done.stderr
+    assert done.stdout == "8 sent\n" * 2, done.stderr
     assert effects(folder) == ["ts"]
 
 
@@ -326,3 +332,57 @@ def test_only_protocol_reaches_stdout(folder):
 def test_http_guards(served, headers, size, status):
     with httpx2.Client(headers=served[2], trust_env=False) as http:
         assert http.post(served[1], headers=headers, json="x" * size).status_code == status
+
+
+WRITTEN = [
+    b'{"amount": 12345678901234567.89, "to": "a"}',
+    b'{"amount": 1, "amount": 1000, "to": "a"}',
+    b'{"amount": 1, "to": "Jos\xe9"}',
+    b'{"amount": NaN, "to": "a"}',
+]
+OPENING = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
+INITIALIZE = json.dumps({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": OPENING}).encode()
+INITIALIZED = b'{"jsonrpc":"2.0","method":"notifications/initialized"}'
+PAY = b'{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"pay","arguments":%b}}'
+
+
+def test_arguments_arrive_as_written_over_stdio(folder):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command("mcp", *OWN), cwd=folder, bufsize=0, **pipes) as process:
+        process.stdin.write(INITIALIZE + b"\n" + INITIALIZED + b"\n")
+        process.stdout.readline()
+        replies = []
+        for number, arguments in enumerate(WRITTEN, 1):
+            process.stdin.write(PAY % (number, arguments) + b"\n")
+            replies.append(json.loads(process.stdout.readline())["result"])
+    assert [reply["isError"] for reply in replies] == [False, True, True, True]
+    assert effects(folder) == ["12345678901234567.89"]
+
+
+def test_arguments_arrive_as_written_over_http(served):
+    folder, url, headers = served
+    headers = headers | {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
+    before = effects(folder)
+    with httpx2.Client(headers=headers, trust_env=False) as http:
+        http.headers["Mcp-Session-Id"] = http.post(url, content=INITIALIZE).headers["Mcp-Session-Id"]
+        http.post(url, content=INITIALIZED)
+        replies = [http.post(url, content=PAY % pair).text for pair in enumerate(WRITTEN, 1)]
+    assert "given twice" in replies[1]
+    assert effects(folder)[len(before) :] == ["12345678901234567.89"]
+    (folder / "effects").write_text("".join(f"{each}\n" for each in before))
+
+
+async def test_a_form_masks_a_secret_that_the_tool_still_gets(folder):
+    app = APP.replace("def send(text: str)", "def send(text: SecretStr)").replace(
+        'note(text)\n    return "sent"', "note(text.get_secret_value())"
+    )
+    (folder / "app.py").write_text(f"from pydantic import SecretStr\n{app}")
+    shown = []
+
+    async def answer(context, form):
+        shown.append(form.message)
+        return YES
+
+    async with stdio(folder, *OWN, elicitation_callback=answer) as client:
+        await client.call_tool("send", {"text": "open-sesame"})
+    assert "send" in shown[0] and "sesame" not in shown[0] and effects(folder) == ["open-sesame"]

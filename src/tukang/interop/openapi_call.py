@@ -1,14 +1,13 @@
 """Checks a call's arguments, sends its request once, and says truly what is known of the outcome."""
 
 import functools
-from decimal import Decimal
 from typing import Any
 
 import aiohttp
 import msgspec
 from yarl import URL
 
-from tukang.argument_text import parse_arguments, parse_json
+from tukang.argument_text import fits_float, parse_arguments, parse_json
 from tukang.errors import ToolError, UnknownOutcomeError, UsageError
 from tukang.schemas import Schema
 from tukang.toolkit.http import deadline, read_body, request, status_error
@@ -30,9 +29,11 @@ class ExactValidator(Validator):
     @functools.cached_property
     def _plain(self) -> Validator:
         try:
-            return Validator(self._name, self._schema)
+            plain = Validator(self._name, self._schema)
         except UsageError as error:
             raise ToolError(str(error), "The API's document has a mistake. Tell the user.") from None
+        plain.refuses_rounding = False  # `validate` puts the digits back.
+        return plain
 
     def validate(self, text: str, max_depth: int = 64) -> Arguments:
         checked = self._plain.validate(text, max_depth)
@@ -55,7 +56,7 @@ def _exact(value: Any, written: Any, shown: bool = False) -> Any:
     if not isinstance(value, float):
         return value
     if shown:
-        return value if Decimal(repr(value)) == written else str(written)
+        return value if fits_float(written) else str(written)
     return written
 
 

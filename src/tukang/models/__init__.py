@@ -2,20 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import Any, Protocol, cast
 
 from tukang.errors import UsageError
-from tukang.lazy import exports
 from tukang.messages import Assistant, Call, Definition, Result
 from tukang.models.base import Model
-
-if TYPE_CHECKING:
-    from tukang.models.anthropic import Anthropic
-    from tukang.models.gemini import Gemini
-    from tukang.models.local import Local
-    from tukang.models.openai_chat import OpenAIChat
-    from tukang.models.openai_responses import OpenAIResponses
-    from tukang.models.prompted import Prompted
+lazy from tukang.models.anthropic import Anthropic
+lazy from tukang.models.gemini import Gemini
+lazy from tukang.models.local import Local
+lazy from tukang.models.openai_chat import OpenAIChat
+lazy from tukang.models.openai_responses import OpenAIResponses
+lazy from tukang.models.presets import PRESETS
+lazy from tukang.models.prompted import Prompted
 
 __all__ = [
     "Anthropic",
@@ -30,20 +28,12 @@ __all__ = [
     "wire_format",
 ]
 
-_MODULES = {
-    "Gemini": "gemini",
-    "Anthropic": "anthropic",
-    "Local": "local",
-    "OpenAIChat": "openai_chat",
-    "OpenAIResponses": "openai_responses",
-    "Prompted": "prompted",
-}
-_PROVIDERS = {
-    "openai": "OpenAIResponses",
-    "gemini": "Gemini",
-    "openai-chat": "OpenAIChat",
-    "anthropic": "Anthropic",
-    "local": "Local",
+_PROVIDERS: dict[str, Callable[[], Callable[..., Model]]] = {  # Naming a class would import it.
+    "openai": lambda: OpenAIResponses,
+    "gemini": lambda: Gemini,
+    "openai-chat": lambda: OpenAIChat,
+    "anthropic": lambda: Anthropic,
+    "local": lambda: Local,
 }
 _FORMATS = {
     "openai-responses": "openai_responses_format",
@@ -65,9 +55,6 @@ class WireFormat(Protocol):
     def strict_obstacle(self, definition: Definition) -> str: ...
 
 
-__getattr__ = exports(__name__, _MODULES)
-
-
 def resolve(spec: str | Model) -> Model:
     """The model that a text such as "openai-chat:gpt-4o-mini" names. A model is returned as it is."""
     if not isinstance(spec, str):
@@ -77,7 +64,7 @@ def resolve(spec: str | Model) -> Model:
             f"A model is a text or an object with `name` and `reply`, not {type(spec).__name__}."
         )
     if spec.startswith("prompted:"):
-        return cast(Model, __getattr__("Prompted")(resolve(spec.removeprefix("prompted:"))))
+        return Prompted(resolve(spec.removeprefix("prompted:")))
     kind, arguments = recipe(spec)
     return kind(**arguments)
 
@@ -86,14 +73,12 @@ def recipe(spec: str) -> tuple[Callable[..., Model], dict[str, str]]:
     """The class that a text names, and the arguments that it stands for."""
     provider, _, name = spec.partition(":")
     if spec == "local" or (name and provider == "local"):
-        return __getattr__("Local"), {"source": name} if name else {}
+        return Local, {"source": name} if name else {}
     if name and provider in _PROVIDERS:
-        return __getattr__(_PROVIDERS[provider]), {"name": name}
-    from tukang.models.presets import PRESETS
-
+        return _PROVIDERS[provider](), {"name": name}
     if name and provider in PRESETS:
-        return __getattr__("OpenAIChat"), {"name": name, "preset": provider}
-    forms = ", ".join(f"{provider}:NAME" for provider in _PROVIDERS | PRESETS)
+        return OpenAIChat, {"name": name, "preset": provider}
+    forms = ", ".join(f"{provider}:NAME" for provider in dict.fromkeys([*_PROVIDERS, *PRESETS]))
     raise UsageError(f"Unknown model {spec!r}. Write one of: local, {forms}, prompted:MODEL.")
 
 

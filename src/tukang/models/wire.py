@@ -5,16 +5,15 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from tukang.argument_text import escaped, well_formed
 from tukang.errors import ModelError, UsageError
 from tukang.messages import Assistant, Call, Definition, Message, Reply, Request, Results, Stop
+from tukang.models import verbatim_json
 from tukang.models.base import OnText
-
-T = TypeVar("T")
 
 _PORTABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 _STRING = msgspec.json.Decoder(str | None)
@@ -87,22 +86,30 @@ def decode[T](decoder: msgspec.json.Decoder[T], data: bytes) -> T:
     try:
         return decoder.decode(data)
     except ValueError, RecursionError:
-        text = data.decode("utf-8-sig", errors="surrogateescape")
+        pass
     try:
-        return decoder.decode(encode(json.loads(text, object_hook=_escape_arguments)))
+        return decoder.decode(encode(_repaired(verbatim_json.read(data))))
     except (ValueError, RecursionError) as error:
-        problem = f"The reply does not follow the protocol ({error}): {well_formed(text[:10_000])}"
+        start = data[:10_000].decode("utf-8-sig", errors="replace")
+        problem = f"The reply does not follow the protocol ({error}): {start}"
     raise ModelError(problem, "bad_reply")
 
 
-def _escape_arguments(fields: dict[str, Any]) -> dict[str, Any]:
-    block = ("input",) if fields.get("type") == "tool_use" else ()
-    for name in ("arguments", "failed_generation", "partial_json", *block):
-        if value := fields.get(name):
-            fields[name] = escaped(value if isinstance(value, str) else json.dumps(value))
-    if isinstance(call := fields.get("functionCall"), dict) and isinstance(call.get("args"), dict):
-        call["args"] = json.dumps(call["args"])
-    return fields
+def _repaired(value: Any, under: str = "") -> Any:
+    """Plain data, in which arguments are text: every digit, key and fault of theirs reaches validation."""
+    if isinstance(value, list):
+        return [_repaired(item) for item in value]
+    if not isinstance(value, tuple):
+        return json.loads(value) if isinstance(value, verbatim_json.Literal) else value
+    holders = {"arguments", "failed_generation", "partial_json"}
+    holders |= {"input"} if ("type", "tool_use") in value else {"args"} if under == "functionCall" else set()
+    return {name: _as_text(item) if name in holders else _repaired(item, name) for name, item in value}
+
+
+def _as_text(arguments: Any) -> str | None:
+    if arguments is None:
+        return None
+    return escaped(str(arguments)) if isinstance(arguments, str) else verbatim_json.written(arguments)
 
 
 def argument_text(raw: msgspec.Raw) -> str:

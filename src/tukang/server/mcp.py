@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from decimal import Decimal
 from importlib.metadata import version
 from typing import Any
 
@@ -12,12 +13,14 @@ from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from tukang.argument_text import fits_float, map_leaves, parse_json
 from tukang.confidential import scrub_error
 from tukang.errors import RunBusyError, RunError, TukangError
-from tukang.events import CallEnded, Pending
+from tukang.events import CallEnded, Pending, masked
 from tukang.run.decisions import decide
 from tukang.run.gate import UNKNOWN_HINT
 from tukang.server import mcp_questions
+from tukang.server.mcp_arguments import argument_text
 from tukang.server.mcp_calls import Gateway
 from tukang.tools.encoding import failure
 from tukang.tools.tool import AnyTool
@@ -58,7 +61,7 @@ class Handlers:
     async def _call_tool(
         self, request: Request, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        name, arguments = params.name, params.arguments or {}
+        name, arguments = params.name, await argument_text(request, params)
         try:
             step = await self._gateway.call(name, arguments)
             while isinstance(step, Pending):
@@ -79,7 +82,7 @@ class Handlers:
         """None once the question is decided; else what to tell the client."""
         if not (self._elicit and mcp_questions.can_ask(request.session.client_capabilities)):
             return await self._await_journal(question)
-        form = mcp_questions.form(question, self._describe(question))
+        form = mcp_questions.form(question, self._describe(masked(question)))
         if request.protocol_version not in MODERN_PROTOCOL_VERSIONS:
             try:
                 answer: object = await request.session.elicit_form(
@@ -92,9 +95,10 @@ class Handlers:
             return types.InputRequiredResult(input_requests={question.id: types.ElicitRequest(params=form)})
         if not (decision := mcp_questions.decision(question, answer)):
             return _still_waiting(question)
+        setup = self._gateway.setup
         by = f"{self._gateway.principal or 'the user'} in the MCP client"
         try:
-            await decide(self._gateway.setup.journal, question.run_id, {question.id: decision}, by)
+            await decide(setup.journal, question.run_id, {question.id: decision}, by, setup=setup)
         except RunError as error:  # Unless it is busy, somebody else decided first, and that stands.
             if isinstance(error, RunBusyError):
                 raise
@@ -125,9 +129,17 @@ def _result(ended: CallEnded) -> types.CallToolResult:
     content += [types.ImageContent(data=image.base64, mime_type=image.media_type) for image in ended.images]
     result = types.CallToolResult(content=content, is_error=ended.for_model().is_error)
     if ended.outcome == "ok" and ended.content.startswith("{"):
-        with contextlib.suppress(msgspec.DecodeError, RecursionError):
-            result.structured_content = msgspec.json.decode(ended.content)
+        with contextlib.suppress(ValueError, ArithmeticError):  # The text alone then says it.
+            result.structured_content = map_leaves(parse_json(ended.content, exact=True), _unrounded)
     return result
+
+
+def _unrounded(value: Any) -> Any:
+    if not isinstance(value, Decimal):
+        return value
+    if not fits_float(value):
+        raise ValueError("The SDK would round this number.")
+    return float(value)
 
 
 def _failure(message: str, hint: str) -> types.CallToolResult:

@@ -7,8 +7,9 @@ import json
 import os
 import weakref
 from collections.abc import AsyncIterator
-from typing import Any
+from decimal import Decimal
 
+from tukang.argument_text import fits_float, parse_json
 from tukang.errors import RunBusyError, RunError
 from tukang.events import CallEnded, Finished, Memory, Pending, Replied
 from tukang.journal import audit
@@ -40,11 +41,9 @@ class Gateway:
                     if run.id.startswith(self._prefix):
                         self._unsettled[run.id.split("-")[2]] = run.id
 
-    async def call(
-        self, name: str, arguments: dict[str, Any], asked: Pending | None = None
-    ) -> CallEnded | Pending:
+    async def call(self, name: str, arguments: str, asked: Pending | None = None) -> CallEnded | Pending:
         """Takes a call as far as it can go. With `asked`, it is the call that this question was about."""
-        key = _digest([name, arguments])
+        key = _call_key(name, arguments)
         async with self._turn(name, key):
             run_id = asked.run_id if asked else self._unsettled.get(key)
             run_id = run_id or f"{self._prefix}{key}-{os.urandom(6).hex()}"
@@ -80,7 +79,7 @@ class Gateway:
                 await held.enter_async_context(self._locks.setdefault(each, asyncio.Lock()))
             yield
 
-    def _admit(self, session: Session, name: str, arguments: dict[str, Any]) -> str:
+    def _admit(self, session: Session, name: str, arguments: str) -> str:
         """Gives the run the client's memory and, unless it is open already, the call. Returns its id."""
         state, memory = session.state, self._memory
         if not state.events:
@@ -89,7 +88,7 @@ class Gateway:
         state.memory = memory.absorb(state.memory)
         state.taint_seen = memory.tainted_by
         if not state.open:
-            call = Call(os.urandom(6).hex(), name, json.dumps(arguments, ensure_ascii=False))
+            call = Call(os.urandom(6).hex(), name, arguments)
             session.record(Replied(admitted(Assistant(calls=(call,)), (), 0)))
         return next(iter(state.open))
 
@@ -114,8 +113,20 @@ class Gateway:
         return call.result or session.state.pending[0]
 
 
+def _call_key(name: str, arguments: str) -> str:
+    """The same whatever the order of the keys, and another if any digit differs."""
+    try:
+        return _digest([name, parse_json(arguments, exact=True)])
+    except ValueError, ArithmeticError:
+        return _digest([name, arguments])
+
+
+def _number(number: Decimal) -> float | str:
+    return float(number) if fits_float(number) else f"\ud800{number}"  # No valid text starts so.
+
+
 def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=_number).encode()).hexdigest()[:24]
 
 
 def _is_in_doubt(state: State) -> bool:

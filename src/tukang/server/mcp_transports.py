@@ -17,6 +17,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tukang.server.listening import Listener, bearer_token
+from tukang.server.mcp_arguments import with_arguments_as_text
 from tukang.threads import in_thread
 
 _REQUEST_BYTES = 4 * 1024 * 1024
@@ -47,7 +48,7 @@ class Stdio:
             await asyncio.get_running_loop().connect_read_pipe(protocol, self._input)
             read = reader.readline
         while line := await read():
-            yield line.decode(errors="replace")
+            yield with_arguments_as_text(line)
 
     async def write(self, text: str) -> None:
         self._output.write(text)

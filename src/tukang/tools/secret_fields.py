@@ -8,7 +8,7 @@ from typing import Any
 
 from tukang.schemas import Schema, alternatives, nodes
 
-# Text that is refused is still shown, so this reads what the strict parser would not. Numbers stay as written.
+# Text that is refused is still shown, so this reads more than the strict parser does.
 _read = json.JSONDecoder(object_pairs_hook=tuple, parse_float=str, parse_int=str, strict=False).decode
 _VALUE = r"""\s*+[:=][\s\[]*+(?:"((?:[^"\\]++|\\.)*+)|'((?:[^'\\]++|\\.)*+)|([^\s,{}\]]++))"""
 

@@ -5,6 +5,7 @@ import functools
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
 from itertools import islice
 from typing import Any
 
@@ -16,7 +17,7 @@ lazy from pydantic import TypeAdapter
 from tukang.argument_text import excerpt, nests_deeper, parse_arguments
 from tukang.errors import ToolError, UsageError
 from tukang.schemas import Schema, is_recursive, nodes
-from tukang.tools.coercion import Shape
+from tukang.tools.coercion import Shape, takes_decimal_text
 from tukang.tools.secret_fields import SecretFields
 
 _MAX_PROBLEMS = 20
@@ -26,6 +27,8 @@ _LEFT_TO_PYDANTIC: dict[str, Callable[[str], bool]] = {
     "date-time": lambda text: re.match(r"\d{4}-", text) is not None,
     **dict.fromkeys(["time", "duration", "uuid", "uri", "email", "regex"], lambda _: True),
 }
+# Any other number has at most 15 digits, which a float keeps.
+_MAY_NOT_FIT_FLOAT = re.compile(r"\d(?:[\d.]{15}|[eE][-+]?\d)")
 Problem = tuple[tuple[str | int, ...], str]
 
 
@@ -42,13 +45,43 @@ def _depth_within(tries: int, schema: Schema, keywords: tuple[str, ...]) -> int:
     return max(4, int(math.log(tries, branches))) if branches > 1 and is_recursive(schema) else 1_000
 
 
+def _rounded(value: Any, path: tuple[str | int, ...], problems: list[Problem]) -> Any:
+    """With a float for each number that none can hold, so that all else can still be checked."""
+    if isinstance(value, dict):
+        return {key: _rounded(item, (*path, key), problems) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_rounded(item, (*path, index), problems) for index, item in enumerate(value)]
+    if not isinstance(value, Decimal):
+        return value
+    nearest = float(value)
+    problems.append((path, f"{excerpt(str(value), 80)} would reach the tool as {nearest!r}, another number"))
+    return nearest if math.isfinite(nearest) else 0.0
+
+
+def _merged_keys(given: Any, value: Any, path: tuple[str | int, ...]) -> Iterator[Problem]:
+    """Keys that differ as text can be one key once converted, as "1" and "01" are for an integer."""
+    if isinstance(given, list) and isinstance(value, list | tuple):
+        for index, pair in enumerate(zip(given, value, strict=False)):
+            yield from _merged_keys(*pair, (*path, index))
+    elif isinstance(given, dict):
+        if not isinstance(value, dict):
+            items = [getattr(value, key, None) for key in given]
+        elif all(type(key) is str for key in value):
+            items = [value.get(key) for key in given]
+        elif len(items := list(value.values())) < len(given):
+            yield path, "two of its keys mean the same"
+        for key, item in zip(given, items, strict=False):
+            yield from _merged_keys(given[key], item, (*path, key))
+
+
 class Validator:
-    """`lenient` is for a stored schema whose tool is not at hand: it leaves formats to that tool."""
+    """`lenient` is for a stored schema whose tool is not at hand: it leaves formats and digits to it."""
 
     def __init__(
         self, name: str, schema: Schema, adapter: TypeAdapter[Any] | None = None, lenient: bool = False
     ) -> None:
         self._name, self._schema, self._adapter = name, schema, adapter
+        self.refuses_rounding = not lenient
         formats = _LEFT_TO_PYDANTIC if adapter or lenient else None
         try:
             self._compiled = jsonschema_rs.validator_for(
@@ -57,7 +90,10 @@ class Validator:
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             cause = getattr(error, "message", error)
             raise UsageError(f"The parameters of {name} are not a valid JSON Schema: {cause}") from None
-        self._has_decimals = any(node.get("format") == "decimal" for node in nodes(schema))
+        self._has_decimals = any(map(takes_decimal_text, nodes(schema)))
+        self._has_mappings = bool(adapter) and any(
+            node.get("type") == "object" and "properties" not in node for node in nodes(schema)
+        )
         # A recursive union is tried branch by branch at each level, so work grows as a power of the depth.
         self._explained_depth = _depth_within(500, schema, ("anyOf", "oneOf"))
         self._depth = _depth_within(50_000, schema, ("anyOf",) if adapter else ())
@@ -70,16 +106,20 @@ class Validator:
     def validate(self, text: str, max_depth: int = 64) -> Arguments:
         """Raises a ToolError that lists all that is wrong."""
         max_depth = min(max_depth, self._depth)
-        given = parse_arguments(text, max_depth, self._has_decimals)
+        exact = self._has_decimals or _MAY_NOT_FIT_FLOAT.search(text) is not None
+        given = parse_arguments(text, max_depth, exact)
         problems: list[Problem] = []
         # JSON Schema takes 5.0 for an integer, but a function that gets the raw value may not.
-        if self._has_decimals or (not self._adapter and ".0" in text) or not self._compiled.is_valid(given):
-            given = Shape(self._schema, [self._schema]).fit(given, max_depth)
+        if exact or (not self._adapter and ".0" in text) or not self._compiled.is_valid(given):
+            given = Shape(self._schema, [self._schema], self._adapter is not None).fit(given, max_depth)
+            given = _rounded(given, (), problems if self.refuses_rounding else [])
             if not nests_deeper(msgspec.json.encode(given).decode(), self._explained_depth):
                 problems += islice(self._explain(self._compiled.iter_errors(given)), _MAX_PROBLEMS)
             elif not self._compiled.is_valid(given):
                 raise self._refusal([((), "do not fit the schema; check each nested part")])
         values = self._convert(msgspec.json.encode(given), problems)
+        if self._has_mappings and not problems:
+            problems += _merged_keys(given, values, ())
         if problems:
             raise self._refusal(problems)
         if self._adapter and self.defaults:
