@@ -4,6 +4,7 @@ import json
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs
 
 import pytest
 from support import error_of, results
@@ -199,3 +200,39 @@ def test_a_write_that_the_model_repeats_after_an_unknown_outcome_keeps_its_key(s
     for _ in range(2):
         run = agent.resume_sync(run.id, approve=[run.pending[0].id])
     assert len(server.seen) == 2 and len({each.headers["Idempotency-Key"] for each in server.seen}) == 1
+
+
+FORM = "application/x-www-form-urlencoded"
+
+
+def test_an_object_in_a_form_is_json_under_its_own_name(server):
+    use(server, {"m": {"admin": True}, "l": [{"a": 1}, "b"]}, body({"m": {}, "l": {}}, FORM))
+    assert parse_qs(server.seen[0].body) == {"m": ['{"admin":true}'], "l": ['{"a":1}', "b"]}
+
+
+@pytest.mark.parametrize(
+    "place, options, value",
+    [
+        *(("header", {}, value) for value in (["a,b"], " a", {"a": "1,b"})),
+        ("header", {"explode": True}, {"a=1": 2}),
+        ("path", {"style": "label", "explode": True}, [1.5]),
+        ("query", {"style": "spaceDelimited"}, ["a b"]),
+        ("query", {"style": "pipeDelimited"}, ["a|b"]),
+        *(("query", {"style": "deepObject"}, value) for value in ({"": 1}, {"a": []}, {"a": [None]})),
+        *(("query", {}, value) for value in ([], {}, [None], {"to_id[]": 1}, {"to.id": 1}, {"shared": 2})),
+        ("query", {}, {"amount": 1}),
+        ("cookie", {}, {"to_id": 1}),
+    ],
+)
+def test_a_value_that_would_be_read_as_another_is_refused(server, place, options, value):
+    spec = parameter(place, **options) | body({"amount": {}}, FORM)
+    spec["parameters"] += [{"in": place, "name": name, "schema": {}} for name in ("to_id", "other")]
+    arguments = {"c": value} | ({"other": {"shared": 1}} if place == "query" else {})
+    assert "cannot" in error_of(use(server, arguments, spec, path="/{c}" if place == "path" else "/x"))
+    assert not server.seen
+
+
+def test_an_exploded_object_cannot_replace_its_neighbour_in_a_free_form(server):
+    content = {FORM: {"schema": {"type": "object"}, "encoding": {"m": {"explode": True}}}}
+    result = use(server, {"body": {"to": "a", "m": {"to": "b"}}}, {"requestBody": {"content": content}})
+    assert "cannot have the key 'to'" in error_of(result) and not server.seen

@@ -17,8 +17,9 @@ from tukang.context import Context
 from tukang.errors import ToolError, UsageError
 from tukang.interop.openapi_call import ExactValidator, send
 from tukang.interop.openapi_document import MAX_BYTES, check_version, follow, parse
-from tukang.interop.openapi_operation import CONTROL, HEADER_NAME, Operation
+from tukang.interop.openapi_operation import HEADER_NAME, Operation
 from tukang.interop.openapi_schemas import Schemas, brief
+from tukang.interop.openapi_styles import CONTROL
 from tukang.interop.user_files import decoded, read_text
 from tukang.limits import RISKS
 from tukang.messages import Definition

@@ -1,19 +1,15 @@
 """One operation: the flat arguments that a model sees, and the request that they make."""
 
 import re
-from collections.abc import Callable, Iterator, Set
-from decimal import Decimal
+from collections.abc import Set
 from typing import Any, NamedTuple
 from urllib.parse import quote
-
-import msgspec
 
 from tukang.errors import ToolError, UsageError
 from tukang.interop.openapi_document import follow
 from tukang.interop.openapi_schemas import Schemas, brief, without_null
+from tukang.interop.openapi_styles import Field, encode_json, form_pairs, header, path_value, quoted, text_of
 from tukang.schemas import Schema
-
-encode_json = msgspec.json.Encoder(decimal_format="number").encode
 
 _FORM = "application/x-www-form-urlencoded"
 _JSON = re.compile(r"application/([\w.-]+\+)?json")
@@ -25,15 +21,6 @@ _OWN_HEADER = re.compile(
 )
 _KEY_HEADER = re.compile(r"(?i)(x-)?idempotency[-_]?key")
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-CONTROL = re.compile(r"[\x00-\x1f\x7f]")
-_SEPARATORS = {"spaceDelimited": "%20", "pipeDelimited": "%7C"}
-
-
-class Field(NamedTuple):
-    place: str
-    name: str
-    style: str = ""
-    explode: bool = True
 
 
 class Request(NamedTuple):
@@ -103,11 +90,11 @@ class Operation:
         holder = parameter
         style = parameter.get("style", "form" if place in ("query", "cookie") else "simple")
         for media, content in parameter.get("content", {}).items():
-            holder, style = content, "json" if "json" in media else style
+            holder, style = content, "json" if "json" in media else "content"
         schema = without_null(schemas.convert(holder.get("schema", {})))
         if parameter.get("description"):
             schema["description"] = brief(parameter["description"], 300)
-        field = Field(place, name, style, parameter.get("explode", style == "form"))
+        field = Field(place, name, style, parameter.get("explode", style in ("form", "content")))
         self._add(field, schema, parameter.get("required") is True)
 
     def _add_body(self, body: dict[str, Any], schemas: Schemas) -> None:
@@ -137,8 +124,8 @@ class Operation:
         places: dict[str, dict[Field, Any]] = {"path": {}, "query": {}, "header": {}, "cookie": {}}
         for field, value in given.items():
             if field.place != "body" and value is not None:
-                places[field.place][field] = _text(value, as_json=True) if field.style == "json" else value
-        headers = {field.name: _header(field, value) for field, value in places["header"].items()}
+                places[field.place][field] = text_of(value, as_json=True) if field.style == "json" else value
+        headers = {field.name: header(field, value) for field, value in places["header"].items()}
         if cookies := self._pairs(places["cookie"]):
             headers["Cookie"] = "; ".join(cookies)
         if (body := self._body(given)) is not None:
@@ -146,7 +133,10 @@ class Operation:
         return Request(self._filled_path(places["path"]), self._pairs(places["query"]), headers, body)
 
     def _filled_path(self, values: dict[Field, Any]) -> str:
-        texts = {field.name: _path_value(field, value) for field, value in values.items()}
+        for field, value in values.items():
+            if field.style == "matrix" and field.explode and isinstance(value, dict):
+                self._refuse_posing(field, value.keys(), {})
+        texts = {field.name: path_value(field, value) for field, value in values.items()}
         parts = _SLOT.split(self._path)
         parts[::2] = [quote(part, safe="/:@!$&'()*+,;=%") for part in parts[::2]]
         parts[1::2] = [texts.get(name, "") for name in parts[1::2]]
@@ -156,17 +146,30 @@ class Operation:
 
     def _pairs(self, values: dict[Field, Any]) -> list[str]:
         pairs = []
+        owners = {_as_read(field.name): field for field in values}
         for field, value in values.items():
-            for name, text in _form_pairs(field, value):
-                # An object's keys become names, and must not pose as another parameter.
-                if name != field.name and self._is_taken(field.place, name):
-                    raise ToolError(f"{field.name or 'body'} cannot have the key {name!r}.", "Leave it out.")
-                pairs.append(f"{_quoted(name)}={text}")
+            written = list(form_pairs(field, value))
+            self._refuse_posing(field, {name for name, _ in written} - {field.name}, owners)
+            pairs += [f"{quoted(name)}={text}" for name, text in written]
         return pairs
 
-    def _is_taken(self, place: str, name: str) -> bool:
-        names = {field.name.lower() for field in self._fields.values() if field.place == place}
-        return name.lower() in names or self._is_hidden(place, name)
+    def _refuse_posing(self, field: Field, names: Set[str], owners: dict[str, Field]) -> None:
+        """An object's keys become names, and must not pose as another field. Servers mix query and form."""
+        places = {field.place}
+        if self._media == _FORM and places <= {"query", "body"}:
+            places = {"query", "body"}
+        others = {
+            each.name for each in self._fields.values() if each.place in places and each[:2] != field[:2]
+        }
+        others |= {name for place, name in self._hidden if place in places}
+        spelled, read = {name.lower() for name in others}, set(map(_as_read, others))
+        for name in sorted(names):
+            if field.style == "deepObject":  # Its names all start with its own.
+                poses = name.lower() in spelled
+            else:
+                poses = _as_read(name) in read or owners.setdefault(_as_read(name), field) != field
+            if poses or not name:
+                raise ToolError(f"{field.name} cannot have the key {name!r}.", "Leave it out.")
 
     def _body(self, given: dict[Field, Any]) -> bytes | None:
         members = {field.name: value for field, value in given.items() if field.style == "member"}
@@ -180,71 +183,15 @@ class Operation:
         fields = {}
         for name, value in body.items():
             encoding = self._encodings.get(name, {})
-            style = encoding.get("style", "form")
+            is_styled = encoding.keys() & {"style", "explode", "allowReserved"}
+            style = encoding.get("style", "form" if is_styled else "content")
             if value is not None:
-                field = Field("body", name, style, encoding.get("explode", style == "form"))
+                field = Field("body", name, style, encoding.get("explode", style in ("form", "content")))
                 as_json = "json" in encoding.get("contentType", "")
-                fields[field] = _text(value, as_json) if as_json else value
+                fields[field] = text_of(value, as_json) if as_json else value
         return "&".join(self._pairs(fields)).encode()
 
 
-def _text(value: Any, as_json: bool = False) -> str:
-    if isinstance(value, str) and not as_json:
-        return value
-    if isinstance(value, Decimal) and abs(value.adjusted()) < 100:
-        return f"{value:f}"
-    return encode_json(value).decode()
-
-
-def _quoted(value: Any) -> str:
-    return quote(_text(value), safe="")
-
-
-def _items(value: Any, explode: bool, spell: Callable[[Any], str]) -> list[str]:
-    if not isinstance(value, dict):
-        return [spell(item) for item in (value if isinstance(value, list) else [value])]
-    if explode:
-        return [f"{spell(key)}={spell(item)}" for key, item in value.items()]
-    return [spell(part) for pair in value.items() for part in pair]
-
-
-def _header(field: Field, value: Any) -> str:
-    text = ",".join(_items(value, field.explode, _text))
-    if CONTROL.search(text):
-        raise ToolError(f"{field.name} cannot hold a line break or another control character.")
-    return text
-
-
-def _path_value(field: Field, value: Any) -> str:
-    items = _items(value, field.explode, _quoted)
-    # Many servers decode these before they route.
-    if any(re.search(r"%(2F|5C|[01].|7F)", item) for item in items):
-        raise ToolError(f"{field.name} cannot hold a slash or a control character.", "Give the plain id.")
-    if field.style == "label":
-        return "." + ("." if field.explode else ",").join(items)
-    if field.style != "matrix":
-        return ",".join(items)
-    lead = ";" if field.explode and isinstance(value, dict) else f";{_quoted(field.name)}="
-    return lead + (lead if field.explode else ",").join(items)
-
-
-def _form_pairs(field: Field, value: Any) -> Iterator[tuple[str, str]]:
-    """Plain names, and encoded values."""
-    if field.style == "deepObject":
-        yield from _deep_pairs(field.name, value)
-    elif field.explode and isinstance(value, dict):
-        yield from ((key, _quoted(item)) for key, item in value.items() if item is not None)
-    elif field.explode:
-        yield from ((field.name, item) for item in _items(value, True, _quoted))
-    else:
-        yield field.name, _SEPARATORS.get(field.style, ",").join(_items(value, False, _quoted))
-
-
-def _deep_pairs(name: str, value: Any) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if re.search(r"[][]", str(key)):
-                raise ToolError(f"A key of {name} cannot hold a square bracket.")
-            yield from _deep_pairs(f"{name}[{key}]", item)
-    elif value is not None:
-        yield name, _quoted(value)
+def _as_read(name: str) -> str:
+    """The field that a name sets in servers that read `a[b]` as a part of `a`, and `a.b` as `a_b`."""
+    return re.sub(r"[. ]", "_", name.strip().lstrip("[").partition("[")[0].rstrip("]").lower())
