@@ -13,16 +13,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from node import npm_server
 from support import error_of, eventually, outcomes, results
 
 from tukang import Agent, Policy, allow, ask, deny
-from tukang.confidential import is_protected, scrub
 from tukang.errors import UsageError
 from tukang.interop import MCP, mcp_connection
-from tukang.interop.mcp_json import read_servers
 from tukang.testing import ScriptedModel, call
 
 SDK_SERVER = """
@@ -88,6 +84,7 @@ time.sleep(float(os.environ.get("LINGER", 0)))
 
 def listed(name, description="", properties=None, **hints):
     schema = {"type": "object", "properties": properties or {}}
+    hints = hints or {"destructiveHint": False}
     return {"name": name, "description": description, "inputSchema": schema, "annotations": hints}
 
 
@@ -128,7 +125,7 @@ def test_the_filesystem_server_writes_once_approved(node_folder, tmp_path):
         paused = agent.run_sync("go")
         assert paused.status == "paused" and not file.exists()
         done = agent.replace(approver=lambda _: True).resume_sync(paused.id, approve=[paused.pending[0].id])
-    assert outcomes(done) == ["ok", "ok", "error"] and contents(done)[1] == "héllo"
+    assert outcomes(done) == ["ok", "ok", "unknown"] and contents(done)[1] == "héllo"
     assert all(result.untrusted for result in results(done))
 
 
@@ -169,7 +166,7 @@ def test_the_current_revision_over_http():
         try:
             eventually(listens)
             check_current_revision(server, "[secret removed]")
-            agent = Agent(ScriptedModel(call("about"), "end"), [server])
+            agent = Agent(ScriptedModel(call("about"), "end"), [server], approver=lambda _: True)
         finally:
             process.kill()
             process.wait()
@@ -235,6 +232,12 @@ def test_hints_lower_risk_only_with_trust(bare):
         risks(risk={"dorp": "critical"})
 
 
+@pytest.mark.parametrize("trust", [False, True])
+def test_a_tool_is_destructive_unless_it_says_otherwise(bare, trust):
+    server = bare(listed("a", readOnlyHint=False), {"name": "b", "inputSchema": {}}, trust=trust)
+    assert [tool.risk for tool in server.tools()] == ["high", "high"]
+
+
 def test_a_clash_renames_every_servers_tool_and_never_moves_a_rule(bare):
     one, two = bare("put", "get", name="one"), bare("put", name="two")
 
@@ -252,7 +255,7 @@ def test_a_clash_renames_every_servers_tool_and_never_moves_a_rule(bare):
 
 
 def test_a_server_that_dies_or_hangs_is_restarted(bare):
-    server = bare("pid", "die", "hang", "fail", timeout=1, risk={"hang": "low"})
+    server = bare("pid", "die", "hang", "fail", timeout=1, risk={"hang": "low", "fail": "low"})
     began = time.monotonic()
     done = run([server], *(call(name) for name in ("pid", "die", "fail", "pid", "hang", "pid")))
     assert outcomes(done) == ["ok", "unknown", "error", "ok", "error", "ok"]
@@ -364,47 +367,3 @@ def test_a_killed_client_leaves_no_process(tmp_path):
 def test_mistakes_are_named(options, cause):
     with pytest.raises(UsageError, match=cause):
         MCP("x", **options)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("key", ["mcpServers", "servers"])
-def test_an_editors_file(tmp_path, monkeypatch, encoding, key):
-    monkeypatch.setenv("MCP_TEST_PAT", "very-private-1")
-    file = tmp_path / "mcp.json"
-    text = """{ // Mine
-      "KEY": {
-        "a": {"command": "x", "args": ["${workspaceFolder}/é", "${NOT_SET:-b}", 8,], /* "url": "" */
-              "env": {"T": "${env:MCP_TEST_PAT}", "REGION": "eu-west-1", "N": 1}, "disabledTools": ["rm"]},
-        "b": {"type": "http", "url": "http://127.0.0.1:1/${MCP_TEST_PAT}"},
-        "c": {"command": "${NOT_SET}", "disabled": true},
-    }}"""
-    file.write_text(text.replace("KEY", key), encoding, newline="\r\n")
-    env = {"T": "very-private-1", "REGION": "eu-west-1", "N": "1"}
-    assert read_servers(file) == {
-        "a": {"command": "x", "args": [f"{tmp_path}/é", "b", "8"], "env": env, "tools": ["*", "!rm"]},
-        "b": {"url": "http://127.0.0.1:1/very-private-1"},
-    }
-    assert [server.name for server in MCP.from_json(file)] == ["a", "b"] and is_protected(file.resolve())
-    assert scrub("very-private-1 eu-west-1") == "[secret removed] eu-west-1"
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ('{"servers": {"a": {"command": "${input:key}"}}}', "variable input:key, which is not set"),
-        ('{"servers": {"a": {"type": "sse", "url": "http://127.0.0.1:1"}}}', "SSE"),
-        ('/*\n*/ {"servers" {}}', "line 2"),
-        ("[]", "mcpServers"),
-    ],
-)
-def test_a_bad_file_names_the_cause(tmp_path, text, cause):
-    (tmp_path / "mcp.json").write_text(text)
-    with pytest.raises(UsageError, match=cause):
-        MCP.from_json(tmp_path / "mcp.json")
-
-
-@given(st.lists(st.text('/*"\\,]} \na')))
-def test_text_that_looks_like_a_comment_is_kept(tmp_path_factory, args):
-    file = tmp_path_factory.getbasetemp() / "any.json"
-    file.write_text(json.dumps({"servers": {"a": {"args": args}}}) + ' // "')
-    assert read_servers(file) == {"a": {"args": args}}

@@ -22,6 +22,7 @@ from tukang.interop.variables import note_secrets
 from tukang.limits import RISKS
 from tukang.tools.registry import ServedTool
 from tukang.tools.tool import Risk, Tool, ToolResult, Traits
+lazy from tukang.interop.mcp_connection import Connection, submit
 
 
 class _Choices(msgspec.Struct):
@@ -62,12 +63,9 @@ class MCP:
         _check(self._address)
         if not find_spec("mcp"):
             raise MissingExtraError("MCP", "mcp")
-        from tukang.interop.mcp_connection import Connection, submit  # The SDK is slow to import.
-
         note_secrets(self._address.env)
         note_secrets(self._address.headers)
         self.name = name
-        self._submit = submit
         self._connection = Connection(self._address, timeout)
         self._made_from: weakref.WeakKeyDictionary[ServedTool, Listed] = weakref.WeakKeyDictionary()
         weakref.finalize(self, self._connection.abandon).atexit = False
@@ -84,7 +82,7 @@ class MCP:
     def tools(self) -> list[ServedTool]:
         """Connects if need be, and blocks until the server has listed its tools."""
         try:
-            self._submit(self._connection.ready()).result()
+            submit(self._connection.ready()).result()
         except ToolError as error:
             raise UsageError(error.message) from None
         listing = self._connection.listing
@@ -121,7 +119,7 @@ class MCP:
 
     def close(self) -> None:
         """Ends the connection, and the server if it was started here."""
-        self._submit(self._connection.close()).result()
+        submit(self._connection.close()).result()
 
     def __enter__(self) -> Self:
         return self
@@ -145,7 +143,7 @@ class MCP:
 
         async def call(arguments: dict[str, Any], _: Context) -> ToolResult:
             work = connection.call(listed, arguments, harmless=traits["risk"] == "low")
-            return await asyncio.wrap_future(self._submit(work))
+            return await asyncio.wrap_future(submit(work))
 
         def resolve(_: dict[str, Any]) -> dict[str, Any]:
             connection.check(listed)
@@ -167,7 +165,7 @@ class MCP:
         hinted: Risk = "medium"
         if choices.trust and hints.read_only_hint:
             hinted = "low"
-        elif hints.destructive_hint:
+        elif hints.destructive_hint or (hints.destructive_hint is None and not hints.read_only_hint):
             hinted = "high"
         return Traits(
             risk=declared or hinted,

@@ -6,15 +6,13 @@ import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from tukang.confidential import scrub_error
 from tukang.errors import ToolError, UnknownOutcomeError
 from tukang.interop.mcp_data import Address, Listed, presented
-from tukang.interop.mcp_link import Link, is_refusal
+from tukang.interop.mcp_link import Link, NotRunError
 from tukang.tools import ToolResult
-
-T = TypeVar("T")
 
 START_SECONDS = 60
 _loops: dict[int, asyncio.AbstractEventLoop] = {}  # By process, since a fork has no threads.
@@ -62,14 +60,14 @@ class Connection:
         try:
             async with asyncio.timeout(self._timeout):
                 result = await link.call(listed.name, arguments)
+        except NotRunError as error:
+            raise ToolError(f"{self._who} did not take the call: {_cause(error)}") from None
         except Exception as error:
-            if is_refusal(error):
-                raise ToolError(f"{self._who} refused the call: {_cause(error)}") from None
-            if getattr(error, "code", None) != -32603:  # An internal error is an answer, so it lives.
+            if not hasattr(error, "code"):  # An error with a code is an answer, which the link has judged.
                 link.retire()
             message = f"{self._who} gave no result: {_cause(error, self._timeout)}."
             raise (ToolError(message, "Try again.") if harmless else UnknownOutcomeError(message)) from None
-        return presented(result)
+        return presented(result, harmless)
 
     def check(self, listed: Listed) -> None:
         """What was validated, ruled on and approved under one definition never runs under another."""

@@ -2,16 +2,14 @@
 
 import base64
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import msgspec
+lazy from mcp.types import CallToolResult
 
-from tukang.errors import ToolError
+from tukang.errors import ToolError, UnknownOutcomeError
 from tukang.messages import Image
 from tukang.tools import ToolResult
-
-if TYPE_CHECKING:
-    from mcp.types import CallToolResult
 
 _ERROR_CHARS = 4000
 
@@ -50,7 +48,7 @@ class Listed(msgspec.Struct, rename="camel", omit_defaults=True):
         msgspec.convert(schema.get("$schema", ""), str)
 
 
-def presented(result: CallToolResult) -> ToolResult:
+def presented(result: CallToolResult, harmless: bool) -> ToolResult:
     texts: list[str] = []
     images: list[Image] = []
     for block in result.content:
@@ -69,7 +67,9 @@ def presented(result: CallToolResult) -> ToolResult:
         texts.append(msgspec.json.encode(structured).decode())
     text = "\n".join(texts)
     if result.is_error:
-        raise ToolError(text[:_ERROR_CHARS] or "The tool failed, and gave no reason.")
+        # Servers report a crash halfway through just as they report a refusal.
+        failure = ToolError if harmless else UnknownOutcomeError
+        raise failure(text[:_ERROR_CHARS] or "The tool failed, and gave no reason.")
     return ToolResult(text or ("An image." if images else ""), images=images)
 
 

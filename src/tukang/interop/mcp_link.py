@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,16 @@ _GUARD = ["-I", "-S", str(Path(__file__).with_name("mcp_guard.py"))]
 _MAX_EVENT_BYTES = 32 << 20
 _MAX_LISTED = 10_000
 _FRESH_SECONDS = 30  # Not every server says when its tools change.
+# An unknown method or tool, bad arguments or headers, or something that the client has to offer first.
+_REFUSALS = (-32601, -32602, -32020, -32021, -32022, -32042)
+# The SDK's stand-ins for an answer that never came, after which a session cannot be relied on.
+_FAULTS = (-32700, -32600, -32000, -32001)
+_NOT_CONNECTED = 0  # In place of a status.
+_statuses: ContextVar[list[int]] = ContextVar("statuses")  # Of the HTTP replies to one call.
+
+
+class NotRunError(Exception):
+    """It is certain that the server did not start the call."""
 
 
 class Link:
@@ -67,8 +78,20 @@ class Link:
 
     async def call(self, name: str, arguments: dict[str, Any]) -> mcp.types.CallToolResult:
         self._calls += 1
+        _statuses.set(statuses := list[int]())
         try:
             return await self._ready.result().call_tool(name, arguments)
+        except mcp.MCPError as error:
+            if type(error) is not mcp.MCPError or error.code in _FAULTS:
+                self.retired = True
+            if statuses == [_NOT_CONNECTED]:
+                raise NotRunError("no connection could be made") from None
+            if statuses and all(400 <= status < 500 for status in statuses):
+                raise NotRunError(f"HTTP {statuses[-1]}. {error}") from None
+            # Any other error can come after the tool has acted, from the server or a proxy before it.
+            if error.code in _REFUSALS and max(statuses, default=200) < 500:
+                raise NotRunError(error) from None
+            raise
         finally:
             self._calls -= 1
             if self.retired:
@@ -136,12 +159,15 @@ class Link:
     @asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:
         async def note_status(response: httpx2.Response) -> None:  # The SDK's errors leave it out.
+            _statuses.get([]).append(response.status_code)
             self.last_words = "" if response.is_success else f"HTTP {response.status_code}"
 
         timeout = httpx2.Timeout(10, read=None)  # Each call has a deadline of its own.
         async with (
             httpx2.AsyncClient(
-                headers=self._address.headers, timeout=timeout, event_hooks={"response": [note_status]}
+                headers=self._address.headers,
+                timeout=timeout,
+                event_hooks={"request": [_watch_connecting], "response": [note_status]},
             ) as http,
             streamable_http_client(
                 self._address.url, http_client=http, max_sse_event_size=_MAX_EVENT_BYTES
@@ -189,6 +215,9 @@ async def _list(client: mcp.Client) -> dict[str, Listed]:
     return found
 
 
-def is_refusal(error: BaseException) -> bool:
-    """Whether the server itself turned the call down. The other codes also stand for faults on the way."""
-    return type(error) is mcp.MCPError and error.code not in (-32700, -32600, -32603, -32000, -32001)
+async def _watch_connecting(request: httpx2.Request) -> None:
+    async def note(event: str, _: object) -> None:
+        if event.endswith(("connect_tcp.failed", "start_tls.failed")):
+            _statuses.get([]).append(_NOT_CONNECTED)
+
+    request.extensions["trace"] = note
