@@ -89,7 +89,8 @@ class Gateway:
         state.taint_seen = memory.tainted_by
         if not state.open:
             call = Call(os.urandom(6).hex(), name, arguments)
-            session.record(Replied(admitted(Assistant(calls=(call,)), (), 0)))
+            message = admitted(Assistant(calls=(call,)), (), 0)
+            session.record(Replied(message, secrets=self.setup.secrets_in(message)))
         return next(iter(state.open))
 
     async def _settle(self, session: Session, key: str, call_id: str) -> CallEnded | Pending:
