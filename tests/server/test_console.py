@@ -1,107 +1,19 @@
 """The console in headless Chromium, against the real service."""
 
+# ruff: noqa: F401, F811 (fixtures are imported)
 import functools
 import json
 import re
-import shutil
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from service import Service, token_of, write_tokens
-from support import eventually, require
+from console_pages import MARKUP, browser, button, decisions, folder, opened, page, payment, service, waiting
+from playwright.sync_api import expect
+from service import token_of
+from support import eventually
 
 from tukang.display import visible
-
-# A prompt lists the model's replies, each as a list of calls.
-AGENT = """
-import json, pathlib, time
-from tukang import Agent, Preview, UnknownOutcomeError, tool
-from tukang.testing import ScriptedModel, call
-
-@tool(risk="high", preview=lambda given: Preview(given["note"], fields={"Account": str(given["account"])}))
-def pay(account: int, note: str = "") -> str:
-    "Pay."
-    with open(f"{account}.paid", "a") as file:
-        file.write(note + "\\n")
-    if note == "lost":
-        raise UnknownOutcomeError("The bank did not answer.")
-    return "Paid."
-
-@tool(risk="low", untrusted=True)
-def read(name: str) -> str:
-    "Read a file, once it is there."
-    while not pathlib.Path(name).exists():
-        time.sleep(0.01)
-    return pathlib.Path(name).read_text()
-
-def reply(request):
-    replies, step = json.loads(request.messages[0].text), len(request.messages) // 2
-    if step < len(replies):
-        return [call(*each) for each in replies[step]]
-    return request.messages[-1].results[0].content
-
-agent = Agent(ScriptedModel(reply, repeat=True), [pay, read])
-"""
-FLAGS = "gpu quic background-networking component-update sync"
-MARKUP = "<img src=x onerror=alert(1)><script>alert(1)</script><a href=x>link</a>"
-expect.set_options(timeout=15_000)
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("console")
-
-
-@pytest.fixture(scope="module")
-def service(folder):
-    (folder / "bank.py").write_text(AGENT)
-    tokens = write_tokens(folder / "tokens.toml", ops=["start", "review", "read"], auditor=["read"])
-    options = "--agent", "bank:agent", "--journal", folder / "runs.db", "--tokens", tokens
-    with Service(*options, cwd=folder, token=token_of("ops"), env={"TUKANG_TOKEN": ""}) as service:
-        yield service
-
-
-@pytest.fixture(scope="module")
-def browser():
-    require(path := shutil.which("chromium"), "Chromium is not installed.")
-    with sync_playwright() as playwright:
-        flags = ["--no-first-run", *(f"--disable-{name}" for name in FLAGS.split())]
-        yield playwright.chromium.launch(executable_path=path, args=flags)
-
-
-@pytest.fixture
-def page(browser, service):
-    with browser.new_context(base_url=service.url) as context:
-        page, faults = context.new_page(), []
-        context.request.post("/api/session", data={"token": service.token})
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        yield page
-        assert not faults
-
-
-def waiting(service, *replies):
-    return service.wait(service.start(json.dumps(replies)), "paused")
-
-
-def payment(account, note=""):
-    return [["pay", {"account": account, "note": note}]]
-
-
-def opened(page, run):
-    page.goto(f"/#/inbox/{run['pending'][0]['id']}")
-    expect(page.locator(".preview")).to_be_visible()
-    return run["id"]
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def decisions(run):
-    return [(each["verdict"], each["by"]) for each in run["events"] if each["type"] == "decision"]
 
 
 def test_signing_in_by_keyboard_with_a_role_that_cannot_decide_and_signing_out(page, service):

@@ -1,21 +1,21 @@
-import re
+import asyncio
 import sqlite3
 
-from hypothesis import given
-from hypothesis import strategies as st
+from pydantic import SecretStr
 
 from tukang import Agent, Policy, Preview, ask, deny, tool
+from tukang.run.state import State
 from tukang.server.previews import preview
 from tukang.testing import ScriptedModel, call
 from tukang.toolkit import Code, Database, Email, Files
-from tukang.toolkit.diff import diff
 
 
 def waiting(tools, name, arguments, *rules):
     """A function that gives the preview of the call as things then stand."""
     agent = Agent(ScriptedModel(call(name, arguments)), [tools], policy=Policy(ask(name), *rules))
     [pending] = agent.run_sync("go").pending
-    return lambda: preview(agent, pending)
+    state = State(asyncio.run(agent.setup.journal.read(pending.run_id)))
+    return lambda: preview(agent, state, pending.id)
 
 
 def test_an_email_shows_its_real_recipients_until_an_attachment_changes(tmp_path):
@@ -38,7 +38,7 @@ def test_a_file_shows_its_diff_without_secrets_and_stays_as_it_is(tmp_path):
     )
     assert (tmp_path / "a.ini").read_bytes() == before
     (tmp_path / "a.ini").write_text("gone")
-    assert shown() == {"problem": "The old text is not in the file."}
+    assert shown()["stale"] and "text" not in shown()
 
 
 def test_a_new_file_makes_no_folder(tmp_path):
@@ -78,26 +78,28 @@ def test_a_preview_is_optional_bounded_and_may_fail():
     assert "ZeroDivisionError" in waiting(tool(note, preview=lambda _: 1 / 0), "note", {})()["problem"]
 
 
-def patched(before, changes):
-    after, used = [], 0
-    for line in changes.splitlines():
-        if hunk := re.match(r"@@ -(\d+),(\d+) ", line):
-            first = int(hunk[1]) - (hunk[2] != "0")
-            after, used = after + before[used:first], first
-            continue
-        if line[0] != "+":
-            assert before[used] == line[1:]
-            used += 1
-        if line[0] != "-":
-            after.append(line[1:])
-    return after + before[used:]
+def test_a_change_during_the_preview_makes_it_stale():
+    stock = [1]
+
+    def sell() -> None: ...
+
+    def describe(_):
+        stock[0] += 1
+        return Preview(f"{stock[0]} left")
+
+    shown = waiting(tool(sell, preview=describe, state=lambda _: str(stock)), "sell", {})()
+    assert shown["stale"] and "left" not in str(shown)
 
 
-@given(*[st.lists(st.sampled_from("abc"), max_size=15)] * 4)
-def test_a_diff_leads_from_one_version_to_the_other(head, old, new, tail):
-    assert patched(head + old + tail, diff(head + old + tail, head + new + tail)) == head + new + tail
+def test_secret_arguments_are_masked_however_the_preview_lays_them_out():
+    def enrol(key: SecretStr, pin: SecretStr) -> None: ...
 
+    def describe(given):
+        key, pin = (given[name].get_secret_value() for name in ("key", "pin"))
+        return Preview("+" + key.replace("\n", "\n+"), fields={"PIN": f"is {pin}", "Size": str(len(key))})
 
-def test_a_diff_too_large_to_match_is_still_right():
-    before = [str(number % 7) for number in range(50_000)]
-    assert patched(before, diff(before, before[::-1])) == before[::-1]
+    shown = waiting(
+        tool(enrol, preview=describe), "enrol", {"key": "first-half\nsecond-half", "pin": "731"}
+    )()
+    assert shown["text"] == "+[secret removed]\n+[secret removed]"
+    assert shown["fields"] == {"PIN": "is [secret removed]", "Size": "22"}

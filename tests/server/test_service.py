@@ -1,14 +1,16 @@
 """The API, on one real service."""
 
+import contextlib
 import json
 import re
+import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from service import Service, token_of, write_tokens
+from service import Service, serve, token_of, write_tokens  # noqa: F401
 from support import require
 
 from tukang import Agent
@@ -225,6 +227,53 @@ def test_a_session_ends_with_its_time_or_its_token(monkeypatch):
 def test_a_bad_body_is_refused_with_its_cause(service, body, status, cause):
     response = service.http.post("/api/runs", content=body)
     assert response.status_code == status and cause in response.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (b'{"amount": "many"}', "amount"),
+        (b'{"amount": 1, "other": 2}', "other"),
+        (b'{"note": {"a": 1, "a": 2}}', "twice"),
+        (b'{"note": "\xff"}', "utf-8"),
+        (b'{"note": 1e999}', "too large"),
+        (b'{"note": 1e-99999999999999999999}', "not the JSON"),
+    ],
+)
+def test_a_bad_edit_is_refused_and_the_call_still_waits(service, edit, cause):
+    run_id, question = paused(service)
+    body = b'{"id": "%b", "verdict": "approve", "edit": %b}' % (question.encode(), edit)
+    response = service.of["review"].post(f"/api/runs/{run_id}/decisions", content=body)
+    assert response.status_code == 422 and cause in response.json()["detail"]
+    assert [each["id"] for each in service.run(run_id)["pending"]] == [question]
+
+
+def test_odd_parameters_are_no_server_error(service):
+    run_id, question = paused(service)
+    for odd in ("%ff", "%ed%a0%80", "9" * 5000, "-1", "1e999", "nan", "0001-01-01T00:00:00%2B23:00", "%0a"):
+        paths = [f"/api/runs/{odd}", f"/api/runs/{odd}/events", f"/api/pending/{odd}/preview"]
+        paths += [f"/api/runs?{name}={odd}" for name in ("before", "principal", "limit")]
+        paths += [f"/api/audit?{name}={odd}&limit=1" for name in ("run", "principal", "since", "until")]
+        assert [path for path in paths if service.http.get(path).status_code >= 500] == []
+    for odd in ("", "\0", "é" * 9000):
+        assert decide(service.of["review"], run_id, odd).status_code == 409
+        assert service.http.post("/api/runs", json={"prompt": "a", "after": odd}).status_code < 500
+        assert service.http.post("/api/runs", json={"prompt": odd}).status_code < 500
+    assert decide(service.of["review"], run_id, question, "deny", reason="\0").status_code < 500
+
+
+def test_one_unreadable_run_leaves_the_others_in_every_list(serve, tmp_path):  # noqa: F811
+    service = serve("--agent", AGENT)
+    (broken, _), (sound, question) = paused(service), paused(service)
+    with contextlib.closing(sqlite3.connect(tmp_path / "runs.db", timeout=10)) as database, database:
+        database.execute(
+            "UPDATE events SET body = '{' WHERE run = (SELECT number FROM runs WHERE id = ?)", [broken]
+        )
+    assert sound in service.http.get("/api/runs").text
+    assert question in service.http.get("/api/pending").text
+    assert service.http.get(f"/api/runs/{broken}").status_code == 503
+    audit = service.http.get("/api/audit").text.splitlines()
+    assert question in "".join(audit) and broken in json.loads(audit[-1])["detail"]
 
 
 def test_the_audit_log_is_filtered(service):

@@ -15,7 +15,7 @@ from msgspec import Struct
 from tukang.decision import Decision
 from tukang.display import visible
 from tukang.errors import JournalError, RunError
-from tukang.events import Decided, Pending, Stored, Verdict
+from tukang.events import Decided, Pending, Stored, Verdict, masked
 from tukang.journal import audit
 from tukang.messages import Usage
 from tukang.run.decisions import decide
@@ -93,16 +93,15 @@ class Frame(Struct):
 
 
 def _shown(state: State, code: int = 200) -> Response:
-    started, finished = state.started, state.finished
+    started, finished = masked(state.started), state.finished and masked(state.finished)
     status: RunStatus = finished.status if finished else "running"
     if status == "paused" and isinstance(state.events[-1], Decided):
         status = "ready"
     output = finished.output if finished and status == "done" else None
     error = (finished.error or None) if finished else None
     who = started.prompt, started.principal
-    return Json(
-        RunView(started.run_id, status, *who, output, error, state.usage, state.pending, state.events), code
-    )
+    pending, events = list(map(masked, state.pending)), list(map(masked, state.events))
+    return Json(RunView(started.run_id, status, *who, output, error, state.usage, pending, events), code)
 
 
 @router.post("/runs", **described(RunView, body=NewRun, status=201))
@@ -185,12 +184,14 @@ async def resume_run(id: str, caller: Steerer, service: Served) -> Response:
 
 @router.post("/runs/{id}/decisions", **described(RunView, body=NewDecision))
 async def decide_call(id: str, request: Request, caller: Reviewer, service: Served) -> Response:
-    """`edit` replaces all the arguments. Saying the same again changes nothing."""
+    """`edit` replaces all the arguments. If it is refused, the call still waits. A repeat changes nothing."""
     new = await read_body(request, NewDecision)
-    await service.state(id, caller)
-    decision = Decision(new.verdict, new.reason or "", new.edit)
-    state = await decide(service.journal, id, {new.id: decision}, caller.name)
-    if is_own(service.agent, state.started):
+    is_ours = is_own(service.agent, (await service.state(id, caller)).started)
+    decisions = {new.id: Decision(new.verdict, new.reason or "", new.edit)}
+    state = await decide(
+        service.journal, id, decisions, caller.name, service.agent.setup if is_ours else None
+    )
+    if is_ours:
         await service.runner.wake(id)
     return _shown(state)
 
@@ -228,8 +229,8 @@ async def preview_call(id: str, caller: Watcher, service: Served) -> Response:
         raise HTTPException(404, str(error)) from None
     state = await service.state(question.run_id, caller)
     # Another program's tool of the same name may work on other files.
-    can_show = question in state.pending and is_own(service.agent, state.started)
-    return Json(await in_thread(previews.preview, service.agent, question) if can_show else None)
+    can_show = is_own(service.agent, state.started)
+    return Json(await in_thread(previews.preview, service.agent, state, id) if can_show else None)
 
 
 @router.get("/audit", **described(Stored, media="application/x-ndjson"))

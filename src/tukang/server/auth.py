@@ -1,6 +1,7 @@
 """What a request must show before it reaches a route."""
 
 from typing import Annotated, Any
+from urllib.parse import unquote
 
 from fastapi import APIRouter, HTTPException, Request, Response, Security
 from fastapi.security import HTTPBearer
@@ -14,6 +15,7 @@ from tukang.server.tokens import ROLES, SESSION_SECONDS, Caller, Role, Tokens
 
 _COOKIE = "tukang_session"
 _SAFE_METHODS = ("GET", "HEAD")
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
 _API_HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 
 router = APIRouter(prefix="/api/session", tags=["session"])
@@ -69,12 +71,16 @@ def _identify(request: Request) -> Caller:
     # SameSite has compared the origin, if there is one.
     if request.method not in _SAFE_METHODS and not (headers.get("x-tukang") == "1" and "origin" in headers):
         raise HTTPException(403, "With a cookie, a change needs the headers Origin and X-Tukang: 1.")
+    # A sign-in on another tab replaces the cookie under a page that still shows the earlier name.
+    if "x-tukang-user" in headers and (shown := unquote(headers["x-tukang-user"])) != caller.name:
+        detail = f"This page shows {shown}, but {caller.name} has since signed in. Nothing was done."
+        raise HTTPException(401, detail, _CHALLENGE)
     return caller
 
 
 def _known(caller: Caller | None) -> Caller:
     if caller is None:
-        raise HTTPException(401, "A valid token is needed.", {"WWW-Authenticate": "Bearer"})
+        raise HTTPException(401, "A valid token is needed.", _CHALLENGE)
     return caller
 
 

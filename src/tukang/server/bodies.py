@@ -4,15 +4,13 @@ Bodies bypass FastAPI, which would read one before checking the token, and round
 """
 
 import asyncio
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from fastapi import HTTPException, Request, Response
 from starlette.requests import ClientDisconnect
 
 from tukang.argument_text import parse_json
-
-T = TypeVar("T")
 
 REQUEST_BYTES = 1024 * 1024
 _REQUEST_SECONDS = 30

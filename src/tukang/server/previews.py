@@ -1,71 +1,103 @@
 """What a waiting call would do, in a form that a person can judge."""
 
+import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tukang.agent import Agent
 from tukang.argument_text import well_formed
-from tukang.confidential import log_failure, scrub_error
+from tukang.confidential import REMOVED, log_failure, scrub_error
 from tukang.context import Context
 from tukang.errors import ToolError
-from tukang.events import Pending
+from tukang.events import Pending, masker
 from tukang.policy.matching import truth
 from tukang.run.host import RunHost
 from tukang.run.session import Session
 from tukang.run.state import State
-from tukang.threads import wait_for
 from tukang.tools.encoding import as_stored, encode
 from tukang.tools.tool import AnyTool, Preview
 
 _MAX_CHARACTERS = 50_000
 _MAX_LINES = 1_000
 _MAX_FIELDS = 20
+_ASKED_AGAIN = "Approving will not run it: it is then asked about again, with a new preview."
 
 
-def preview(agent: Agent, pending: Pending) -> dict[str, Any] | None:
-    """`kind`, `fields`, `text` and `cut`, or a `problem`; None if the tool has no preview. It blocks."""
-    tool = agent.setup.tools.get(pending.tool)
-    if tool is None or tool.preview is None:
+class _StaleError(ToolError):
+    """The question no longer describes the call."""
+
+
+def preview(agent: Agent, state: State, question_id: str) -> dict[str, Any] | None:
+    """`kind`, `fields`, `text` and `cut`, or a `problem`; None if there is nothing to show. It blocks."""
+    pending = next((each for each in state.pending if each.id == question_id), None)
+    if pending is None or (tool := agent.setup.tools.get(pending.tool)) is None:
         return None
-    context = _context(agent, pending)
+    if tool.preview is None and tool.state is None:
+        return None
+    hide, context = _hiding(pending.secrets), _context(agent, state, pending)
     try:
-        return _bounded(tool.preview(_checked(agent, tool, pending, context), context))
+        values = _checked(agent, tool, pending, context)
+        _check_state(tool, pending, values)
+        try:
+            return _bounded(tool.preview(values, context), hide) if tool.preview else None
+        finally:  # A change that came meanwhile may be in the preview, or be why it failed.
+            _check_state(tool, pending, values)
+    except _StaleError as error:
+        return {"problem": f"{error.message} {_ASKED_AGAIN}", "stale": True}
     except ToolError as error:
         problem = error.message
     except Exception as error:
-        log_failure(f"The preview of {tool.name} raised.", error)
+        if not pending.secrets:
+            log_failure(f"The preview of {tool.name} raised.", error)
         problem = f"The preview raised {type(error).__name__}: {error}"
-    return {"problem": well_formed(scrub_error(problem))[:_MAX_CHARACTERS]}
+    return {"problem": hide(scrub_error(problem))[:_MAX_CHARACTERS]}
 
 
-def _context(agent: Agent, pending: Pending) -> Context:
+def _context(agent: Agent, state: State, pending: Pending) -> Context:
     """The run's own principal and policy, so that a preview reaches no further than the call could."""
     session = Session(agent.setup.journal, pending.run_id)  # Never entered: a preview does not own the run.
-    session.state = State(wait_for(agent.setup.journal.read(pending.run_id)))
-    who, host = session.state.started, RunHost(agent.setup, session, None)
-    return Context(pending.run_id, pending.call_id, principal=who.principal, roles=who.roles, host=host)
+    session.state = state
+    return Context(
+        pending.run_id,
+        pending.call_id,
+        principal=state.started.principal,
+        roles=state.started.roles,
+        host=RunHost(agent.setup, session, None),
+        approved_state=pending.state,
+    )
 
 
 def _checked(agent: Agent, tool: AnyTool, pending: Pending, context: Context) -> dict[str, Any]:
     """The arguments, once they have passed the tool's guards again."""
     if pending.definition != tool.digest:
-        raise ToolError("The tool has changed since this was asked. If approved, it is asked about again.")
+        raise _StaleError("The tool has changed since this was asked.")
     arguments = tool.validate(encode(pending.arguments), agent.setup.limits.argument_depth)
     resolved = tool.resolve(arguments.values) if tool.resolve else {}
     if as_stored(resolved) != pending.resolved:
-        raise ToolError("What this call refers to has changed. If approved, it is asked about again.")
+        raise _StaleError("What this call refers to has changed since it was asked.")
     values = tool.defaults | arguments.shown | arguments.values
     if tool.allowed and not truth(tool.allowed(values | resolved, context)):
         raise ToolError(f"allowed= of {tool.name} now refuses this call.")
     return values
 
 
-def _bounded(whole: Preview) -> dict[str, Any]:
-    text = "\n".join(whole.text[:_MAX_CHARACTERS].split("\n")[:_MAX_LINES])
+def _check_state(tool: AnyTool, pending: Pending, values: dict[str, Any]) -> None:
+    if tool.state and encode(tool.state(values)) != pending.state:
+        raise _StaleError("What this call would change has changed since it was asked.")
+
+
+def _hiding(secrets: Sequence[str]) -> Callable[[str], str]:
+    """A preview is free text: it may break a secret into its lines, and need not quote a short one."""
+    parts = {*secrets, *(line.strip() for secret in secrets for line in secret.splitlines())} - {""}
+    hide = masker(list(parts))
+    short = "|".join(rf"(?<!\w){re.escape(part)}(?!\w)" for part in parts if len(part) < 4)
+    return lambda text: well_formed(hide(re.sub(short, REMOVED, text) if short else text))
+
+
+def _bounded(given: Preview, hide: Callable[[str], str]) -> dict[str, Any]:
+    """Masks first, since a cut could leave the start of a secret."""
+    whole, labels = hide(given.text), {hide(name): hide(value) for name, value in given.fields.items()}
+    text = "\n".join(whole[:_MAX_CHARACTERS].split("\n")[:_MAX_LINES])
     room = _MAX_CHARACTERS // _MAX_FIELDS
-    fields = {name[:room]: value[:room] for name, value in list(whole.fields.items())[:_MAX_FIELDS]}
-    return {
-        "kind": whole.kind,
-        "fields": {well_formed(name): well_formed(value) for name, value in fields.items()},
-        "text": well_formed(text),
-        "cut": (text, fields) != (whole.text, whole.fields),
-    }
+    fields = {name[:room]: value[:room] for name, value in list(labels.items())[:_MAX_FIELDS]}
+    return {"kind": given.kind, "fields": fields, "text": text, "cut": (text, fields) != (whole, labels)}

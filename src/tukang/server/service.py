@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import HTTPException
 
@@ -19,8 +19,7 @@ from tukang.server.feed import Feed
 from tukang.server.local_runner import LocalRunner
 from tukang.server.tokens import Caller
 from tukang.threads import in_thread
-
-T = TypeVar("T")
+lazy from tukang.fleet import TemporalRunner
 
 
 class Service:
@@ -33,8 +32,6 @@ class Service:
         self.agent = subscribed(agent.replace(labels={MANAGED: "service"} | agent.labels), self.feed)
         self.runner: Runner
         if temporal:
-            from tukang.fleet import TemporalRunner
-
             self.runner = TemporalRunner(self.agent, temporal)
         else:
             self.runner = LocalRunner(self.agent, journal, max_runs)
@@ -42,7 +39,7 @@ class Service:
         # Each use of the journal takes a thread and a connection. Readers never queue behind starters.
         self.starting, self._reading = asyncio.Semaphore(16), asyncio.Semaphore(8)
 
-    async def read(self, query: Callable[..., T], *arguments: Any) -> T:
+    async def read[T](self, query: Callable[..., T], *arguments: Any) -> T:
         async with self._reading:
             return await in_thread(query, self.journal, *arguments)
 

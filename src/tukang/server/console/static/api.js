@@ -18,21 +18,25 @@ export function address(path, query = {}) {
   return `api/${path}${given.size ? `?${given}` : ""}`;
 }
 
-export async function request(url, method = "GET", body = undefined) {
-  const headers = { "X-Tukang": "1", "Content-Type": "application/json" };
-  const response = await fetch(url, { method, headers, body: JSON.stringify(body) }).catch(() => {
+/** All tabs share one cookie, so each request names the user that this page shows. */
+export async function request(url, method = "GET", body = undefined, more = {}) {
+  const headers = { "X-Tukang": "1", "Content-Type": "application/json", ...more };
+  if (session.name) headers["X-Tukang-User"] = encodeURIComponent(session.name);
+  const unreachable = () => {
     throw new Error("The service cannot be reached.");
-  });
-  if (response.ok) return response.text();
-  if (response.status === 401 && session.name) dispatchEvent(new Event("signed-out"));
+  };
+  const response = await fetch(url, { method, headers, body }).catch(unreachable);
+  if (response.ok) return response.text().catch(unreachable);
   const { detail = `The service answered ${response.status}.` } = await response.json().catch(() => ({}));
   const message = typeof detail === "string" ? detail : JSON.stringify(detail);
+  const isCurrent = session.name && headers["X-Tukang-User"] === encodeURIComponent(session.name);
+  if (response.status === 401 && isCurrent) dispatchEvent(new CustomEvent("signed-out", { detail: message }));
   throw Object.assign(new Error(message), { status: response.status });
 }
 
 export const get = async (path, query) => parse(await request(address(path, query)));
 export const send = async (path, body, method = "POST") =>
-  parse((await request(address(path), method, body)) || "null");
+  parse((await request(address(path), method, JSON.stringify(body))) || "null");
 export const runPath = (id) => `runs/${encodeURIComponent(id)}`;
 
 /** Runs `work` now, and again after each pause until the signal aborts. */

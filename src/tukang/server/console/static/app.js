@@ -4,7 +4,7 @@ import { audit } from "./audit.js";
 import { inbox } from "./inbox.js";
 import { runs } from "./runs.js";
 import { timeline } from "./timeline.js";
-import { alertLine, button, el, empty, fill, labelled, reporting, submitting, visible } from "./view.js";
+import { alertLine, button, el, empty, fill, labelled, modal, reporting, submitting, visible } from "./view.js";
 
 const PAGES = { inbox: "Inbox", runs: "Runs", audit: "Audit log" };
 const brand = () => el("span.brand", el("img", { src: "console/icon.svg", alt: "" }), el("span", "tukang"));
@@ -12,7 +12,7 @@ const NEEDS = { inbox: ["review", "read"], runs: ["start", "review", "read"], au
 const openPages = () => Object.keys(PAGES).filter((page) => may(...NEEDS[page]));
 let leaving = new AbortController();
 
-function signInForm(then) {
+function signInForm(then, why) {
   const token = el("input", { type: "password", required: true, autocomplete: "current-password" });
   const problem = alertLine();
   const onsubmit = submitting(problem, async () => {
@@ -26,6 +26,7 @@ function signInForm(then) {
     { onsubmit },
     brand(),
     el("h1", "Sign in"),
+    why && el("p.note.warn", visible(why)),
     hint,
     labelled("Token", token),
     submit,
@@ -34,12 +35,14 @@ function signInForm(then) {
 }
 
 /** Over the page, so that an edit in progress outlives the session. */
-function signInAgain() {
-  if (document.querySelector("dialog")) return;
-  const dialog = el("dialog", { onclose: () => dialog.remove() });
-  dialog.append(signInForm((who) => (who.name === session.name ? dialog.close() : location.reload())));
-  document.body.append(dialog);
-  dialog.showModal();
+function signInAgain({ detail: why }) {
+  if (document.querySelector("dialog .sign-in")) return;
+  const form = signInForm((who) => {
+    dialog.close();
+    if (who.name === session.name) dispatchEvent(new Event("signed-in"));
+    else enter(who);
+  }, why);
+  const dialog = modal(form);
 }
 
 function header(current) {

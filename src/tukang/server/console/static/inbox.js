@@ -38,6 +38,12 @@ class Inbox {
       from,
     ];
     const entry = { call, state, row: button(summary, () => this.open(entry), "row") };
+    for (const earlier of this.entries.values()) {
+      if (earlier.call.run_id !== call.run_id || earlier.call.call_id !== call.call_id) continue;
+      earlier.successor = entry;
+      this.settle(earlier, "asked again");
+      earlier.view?.askedAgain();
+    }
     this.entries.set(call.id, entry);
     this.list.append(el("li", entry.row));
   }
@@ -45,11 +51,11 @@ class Inbox {
   settle(entry, state) {
     entry.settled = true;
     entry.row.classList.add("settled");
-    fill(entry.state, badge(state));
+    fill(entry.state, badge(entry.successor ? "asked again" : state));
     this.recount();
   }
 
-  /** A call's view is kept, with any edit in it, while another is looked at. */
+  /** A call's view is kept, with any edit in it, while another is looked at. Its preview is not. */
   open(entry) {
     this.current = entry;
     for (const each of this.entries.values()) each.row.ariaCurrent = each === entry ? "true" : null;
@@ -58,12 +64,13 @@ class Inbox {
     if (!entry) return this.recount();
     entry.view ??= review(entry.call, {
       settled: (state) => this.settle(entry, state),
-      next: () => this.open(this.waiting()[0]),
+      next: () => this.open(entry.successor ?? this.waiting()[0]),
       back: () => (this.open(), entry.row.focus()),
     });
-    if (entry.settled) entry.view.gone();
+    if (entry.successor) entry.view.askedAgain();
+    else if (entry.settled) entry.view.gone();
     fill(this.pane, entry.view.node);
-    entry.view.focus();
+    entry.view.visit();
   }
 
   step({ key, target }) {
@@ -87,11 +94,14 @@ class Inbox {
     );
   }
 
-  /** A linked call may lie beyond the end of the list, so its run is asked for it. */
+  /** A linked call may lie beyond the end of the list, or wait under a new id, so its run is asked for it. */
   async follow(id, runId) {
     if (runId && !this.entries.has(id)) {
-      const { pending, principal, prompt } = await get(runPath(runId));
-      for (const call of pending) if (call.id === id) this.add({ ...call, principal, prompt });
+      const { pending, events, principal, prompt } = await get(runPath(runId));
+      const asked = events.find((event) => event.type === "pending" && event.id === id);
+      const call = pending.find((each) => each.call_id === asked?.call_id);
+      if (call && !this.entries.has(call.id)) this.add({ ...call, principal, prompt });
+      id = call?.id;
     }
     if (this.entries.has(id)) return this.open(this.entries.get(id));
     this.list.before(el("p.note.quiet", "The linked call is not among those that wait."));
@@ -107,12 +117,14 @@ class Inbox {
       entry.view?.gone();
     }
     this.recount();
+    this.current?.view.recheck();
   }
 }
 
 export function inbox(signal, id, runId) {
   const page = new Inbox();
   let isFirst = true;
+  addEventListener("signed-in", () => page.current?.view.visit(), { signal });
   poll(signal, 2000, () =>
     reporting(page.problem, async () => {
       await page.refresh();

@@ -1,8 +1,9 @@
-// One waiting call, and the decision on it. Its buttons lie in a bar that content cannot move.
-import { get, may, runPath, send } from "./api.js";
+// One waiting call, and the decision on it.
+import { address, get, may, parse, request, runPath } from "./api.js";
+import { Bar } from "./bar.js";
 import { editor } from "./editor.js";
+import { settled } from "./presses.js";
 import {
-  alertLine,
   badge,
   button,
   el,
@@ -41,9 +42,11 @@ function why(call) {
   const expiry = call.expires && el("p", "An approval after ", time(call.expires), " is asked for again.");
   const isSaid = !call.rule || (taint && call.rule.startsWith("taint:"));
   const rule = !isSaid && el("p", "The rule: ", el("code", visible(call.rule)));
+  const refusal = call.problem && el("p", `The last edit was refused. ${visible(call.problem)}`);
   return el(
     `div.note.${taint ? "warn" : "quiet"}`,
     el("strong", "Why it asks"),
+    refusal,
     rule,
     taint,
     outward,
@@ -51,7 +54,8 @@ function why(call) {
   );
 }
 
-function drawn({ problem, kind, fields: labels, text, cut }) {
+function drawn({ problem, stale, kind, fields: labels, text, cut }) {
+  if (stale) return el("div.note.warn", el("strong", "Out of date"), el("p", visible(problem)));
   if (problem) return el("p.note.warn", `No preview. ${visible(problem)}`);
   const tone = (line) => ({ "+": "added", "-": "removed", "@": "hunk" })[line[0]] ?? "same";
   const lines = () => text.split("\n").map((line) => el(`span.${tone(line)}`, exact(line)));
@@ -77,10 +81,10 @@ function argumentsOf({ arguments: given = {}, resolved = {} }) {
 }
 
 class Review {
-  problem = alertLine();
-  bar = el("fieldset", { disabled: true });
+  bar = new Bar();
   content = el("div.stack");
   preview = el("div");
+  loads = 0;
 
   constructor(call, inbox) {
     Object.assign(this, { call, inbox });
@@ -94,105 +98,134 @@ class Review {
     );
     this.facts = [this.preview, argumentsOf(call)];
     const page = el("div.scroll", el("div.stack", head, why(call), this.content));
-    this.node = el("article.review", page, el("footer", this.problem, this.bar));
+    this.node = el("article.review", page, this.bar.node);
     this.choose();
-    this.load();
   }
-
-  focus = () => this.title.focus();
 
   /** Nothing can be decided until the preview is there, or is known not to come. */
-  async load() {
-    const shown = await get(`pending/${this.call.id}/preview`).catch((error) => ({ problem: error.message }));
-    if (shown) fill(this.preview, section("Preview", drawn(shown)));
-    this.bar.disabled = false;
+  async visit() {
+    this.title.focus();
+    this.bar.place();
+    if (this.isClosed) return;
+    this.shown = undefined;
+    fill(this.preview);
+    this.isLoading = true;
+    this.enable();
+    const [isLatest] = await Promise.all([this.load(), settled]);
+    if (!isLatest) return;
+    this.isLoading = false;
+    this.enable();
   }
 
-  offer(...controls) {
-    this.problem.textContent = "";
-    fill(this.bar, controls);
+  /** What a call would change can change while it is open. */
+  async recheck() {
+    if (!this.call.state || this.isLoading || this.isRechecking || this.isClosed) return;
+    this.isRechecking = true;
+    await this.load();
+    this.isRechecking = false;
+  }
+
+  async load() {
+    const turn = ++this.loads;
+    const shown = await get(`pending/${this.call.id}/preview`).catch((error) => ({ problem: error.message }));
+    if (turn !== this.loads) return false;
+    if (!this.isSending && json(shown) !== json(this.shown ?? null))
+      fill(this.preview, (this.shown = shown) && section("Preview", drawn(shown)));
+    return true;
+  }
+
+  enable() {
+    this.bar.controls.disabled = !this.isClosed && Boolean(this.isLoading || this.isSending);
   }
 
   choose() {
     fill(this.content, this.facts);
     if (!may("review"))
-      return this.offer(el("p.muted", "Your token lacks the review role, so it cannot decide."));
-    const once = (label, action, kind) => button(label, (event) => event.detail < 2 && action(), kind);
-    if (this.call.reason === "approval") {
-      const approve = once("Approve", () => this.decide({ verdict: "approve" }), "primary");
-      return this.offer(
-        once("Deny", () => this.deny(), "danger"),
-        once("Edit", () => this.edit(), "plain"),
-        approve,
-      );
-    }
-    this.offer(
-      once("Run it again…", () => this.repeat(), "danger.apart"),
-      once("Go on without it", () => this.decide({ verdict: "deny" }), "plain"),
-      once("It happened", () => this.decide({ verdict: "confirm" }), "primary"),
-    );
+      return this.bar.offer({ lead: el("p.muted", "Your token lacks the review role, so it cannot decide.") });
+    const deciding = (label, verdict, kind) => this.bar.deciding(label, () => this.decide(verdict), kind);
+    if (this.call.reason === "approval")
+      return this.bar.offer({
+        steps: [button("Deny", () => this.deny(), "danger"), button("Edit", () => this.edit())],
+        decisions: [deciding("Approve", "approve", "primary")],
+      });
+    this.bar.offer({
+      steps: [button("Run it again…", () => this.repeat(), "danger")],
+      decisions: [deciding("Go on without it", "deny", "plain"), deciding("It happened", "confirm", "primary")],
+    });
   }
 
-  /** The second step of a decision. The second half of a double click does not take it. */
-  ask(lead, label, kind, decision) {
-    const cancel = button("Cancel", (event) => event.detail < 2 && (this.choose(), this.focus()));
-    this.offer(
-      lead,
-      cancel,
-      button(label, (event) => event.detail < 2 && this.decide(decision), kind),
-    );
+  /** The second step of a decision. The second half of a double click does not leave it. */
+  ask(lead, label, kind, decide) {
+    const cancel = button("Cancel", (event) => event.detail < 2 && (this.choose(), this.title.focus()));
+    this.bar.offer({ lead, steps: [cancel], decisions: [this.bar.deciding(label, decide, kind)] });
     return cancel;
   }
 
+  /** Enter sends only a reason that was typed, since it is also the key that opens this step. */
   deny() {
-    const decision = () => ({ verdict: "deny", reason: reason.value });
+    const decide = () => this.decide("deny", { reason: reason.value });
     const onkeydown = (event) => {
-      if (event.key === "Enter" && !event.repeat && !event.isComposing) this.decide(decision);
+      if (event.key === "Enter" && reason.value.trim() && !event.repeat && !event.isComposing) decide();
     };
     const reason = el("input", { onkeydown, maxLength: 1000, placeholder: "Optional. The model reads it." });
-    this.ask(labelled("Reason", reason), "Deny the call", "destructive", decision);
+    this.ask(labelled("Reason", reason), "Deny the call", "destructive", decide);
     reason.focus();
   }
 
+  /** The heading takes the focus: in a field, a second Enter would change the argument. */
   edit() {
     const form = editor(this.call.arguments ?? {});
-    fill(this.content, section("Edit the arguments", form.node));
-    const lead = el("p.muted", "An edit is validated and checked against the policy again.");
-    this.ask(lead, "Approve with edits", "primary", () => ({ verdict: "approve", edit: form.read() }));
-    form.node.querySelector("textarea, button").focus();
+    const heading = el("h3", { tabIndex: -1 }, "Edit the arguments");
+    fill(this.content, el("section", heading, form.node));
+    const lead = el("p.muted", "An edit is validated and checked against the policy.");
+    this.ask(lead, "Approve with edits", "primary", () => this.decide("approve", { form }));
+    heading.focus();
   }
 
   repeat() {
     const lead = el("p.problem", "If it did happen, it will happen twice.");
-    this.ask(lead, "Run it a second time", "destructive", { verdict: "approve" }).focus();
+    this.ask(lead, "Run it a second time", "destructive", () => this.decide("approve")).focus();
   }
 
-  async decide(decision) {
-    this.bar.disabled = this.isSending = true;
-    await reporting(this.problem, async () => {
-      const body = { id: this.call.id, ...(typeof decision === "function" ? decision() : decision) };
-      await send(`${runPath(this.call.run_id)}/decisions`, body);
-      const [state, message] = DONE[this.call.reason][body.verdict];
-      if (body.edit) fill(this.content, section("Arguments as edited", fields(body.edit, "dl.fields.card")));
-      this.close(body.edit ? "Approved with edits. The run shows whether they pass its checks." : message);
+  async decide(verdict, { reason, form } = {}) {
+    this.isSending = true;
+    this.enable();
+    await reporting(this.bar.problem, async () => {
+      const [rest, edit] = [JSON.stringify({ id: this.call.id, verdict, reason }), form?.read()];
+      const body = edit ? `{"edit": ${edit}, ${rest.slice(1)}` : rest;
+      await request(address(`${runPath(this.call.run_id)}/decisions`), "POST", body);
+      const [state, message] = DONE[this.call.reason][verdict];
+      if (edit) fill(this.content, section("Arguments as edited", fields(parse(edit), "dl.fields.card")));
+      const isStale = verdict === "approve" && this.shown?.stale;
+      const outcome = edit ? "Approved with edits." : isStale ? "It will be asked about again." : message;
+      if (!this.isClosed) this.close(outcome);
       this.inbox.settled(state);
     });
-    this.bar.disabled = this.isSending = false;
-    if (this.isClosed) this.bar.querySelector("button").focus();
+    this.isSending = false;
+    this.enable();
+    if (this.isClosed) this.next.focus();
   }
 
   /** The next call never opens by itself, or one click too many would approve it unseen. */
-  close(message) {
+  close(message, label = "Next call") {
+    const hadFocus = this.bar.node.contains(document.activeElement);
     this.isClosed = true;
-    const next = button("Next call", (event) => event.detail < 2 && this.inbox.next());
-    this.offer(next, el("p", { role: "status" }, message));
+    this.loads++;
+    this.next = button(label, (event) => event.detail < 2 && this.inbox.next());
+    this.bar.offer({ steps: [this.next], outcome: el("p.outcome", { role: "status" }, message) });
+    this.enable();
+    if (hadFocus) this.title.focus();
+  }
+
+  askedAgain() {
+    fill(this.preview);
+    this.close("This call needs a new decision.", "Review it again");
   }
 
   gone() {
     if (this.isClosed || this.isSending) return;
-    this.problem.textContent =
-      "This call no longer waits: it was decided elsewhere, or its run was cancelled.";
-    for (const control of this.bar.querySelectorAll("button")) control.disabled = true;
+    fill(this.preview);
+    this.close("This call no longer waits: it was decided elsewhere, or its run was cancelled.");
   }
 }
 

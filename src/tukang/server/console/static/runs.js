@@ -1,5 +1,6 @@
 // The list of runs, and a box to start one.
-import { get, may, number, poll, runPath, send } from "./api.js";
+import { get, may, number, poll } from "./api.js";
+import { starter } from "./starter.js";
 import {
   alertLine,
   badge,
@@ -12,7 +13,6 @@ import {
   reporting,
   runLink,
   select,
-  submitting,
   table,
   time,
   visible,
@@ -20,22 +20,6 @@ import {
 
 const PAGE = 50;
 const STATUSES = ["running", "paused", "ready", "done", "failed", "cancelled", "interrupted"];
-
-function starter() {
-  const prompt = el("textarea", {
-    required: true,
-    rows: 1,
-    ariaLabel: "Prompt",
-    placeholder: "Give the agent a task",
-  });
-  const [problem, start] = [alertLine(), el("button.primary", "Start run")];
-  const onsubmit = submitting(problem, async () => {
-    start.disabled = true;
-    const run = await send("runs", { prompt: prompt.value }).finally(() => (start.disabled = false));
-    location.hash = `#/${runPath(run.id)}`;
-  });
-  return [el("form.starter", { onsubmit }, prompt, start), problem];
-}
 
 function row(run) {
   return el(

@@ -1,5 +1,6 @@
 // One run, drawn event by event as it happens.
 import { address, get, may, number, parse, poll, runPath, send, session } from "./api.js";
+import { isRepeat } from "./presses.js";
 import {
   alertLine,
   badge,
@@ -11,6 +12,7 @@ import {
   fields,
   fill,
   inert,
+  modal,
   reporting,
   time,
   tokens,
@@ -19,6 +21,15 @@ import {
 
 const DECIDED = { approve: "approved", deny: "denied", confirm: "confirmed" };
 const prose = (text) => text && el("p.prose", inert(text));
+
+/** Not the browser's own dialog, which takes a second Enter for a yes. */
+function confirmCancel(cancel) {
+  const keep = button("Keep it", () => dialog.close());
+  const stop = button("Cancel the run", () => isRepeat() || (dialog.close(), cancel()), "destructive");
+  const warning = el("p", "Its waiting calls will not run.");
+  const choices = el("div.line", keep, stop);
+  const dialog = modal(el("div.question.card", el("h2", "Cancel this run?"), warning, choices));
+}
 
 /** The calls of one reply, side by side. Their bars share one scale, so that overlap shows. */
 class Group {
@@ -190,7 +201,7 @@ class Timeline {
 
   offer(status) {
     const act = (action) => () => reporting(this.problem, () => send(`${runPath(this.id)}/${action}`));
-    const cancel = () => confirm("Cancel this run? Its waiting calls will not run.") && act("cancel")();
+    const cancel = () => confirmCancel(act("cancel"));
     const isStopped = status === "failed" || status === "cancelled";
     const action = isStopped ? button("Resume run", act("resume")) : button("Cancel run", cancel, "danger");
     const mayAct = may("review") || (may("start") && this.first.principal === session.name);

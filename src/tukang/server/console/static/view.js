@@ -58,6 +58,15 @@ export const runLink = (id, label = id) =>
 export const callLink = ({ id, run_id }) => `#/inbox/${id}/${encodeURIComponent(run_id)}`;
 export const words = (name) => name.replaceAll("_", " ");
 
+/** Closing gives the focus to the page, since the button that had it might take a second Enter. */
+export function modal(content) {
+  document.querySelector("main").focus({ preventScroll: true });
+  const dialog = el("dialog", { onclose: () => dialog.remove() }, content);
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
 export function select(name, options) {
   const option = (value) => el("option", { value }, words(value) || "any");
   return el("select", { name }, ["", ...options].map(option));
@@ -105,7 +114,7 @@ export function time(at, options = { month: "short", day: "numeric", hour: "2-di
   const date = new Date(number(at) * 1000);
   return el(
     "time",
-    { dateTime: date.toISOString(), title: date.toString() },
+    { dateTime: date.toJSON(), title: date.toString() },
     date.toLocaleString([], options),
   );
 }
