@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, TypedDict, TypeForm, Unpack, cast
 
 from tukang.argument_text import well_formed
+from tukang.confidential import scrub_keys
 from tukang.decision import current_user
 from tukang.errors import RunError, TukangError, UsageError
 from tukang.events import Started
@@ -14,12 +15,13 @@ from tukang.messages import Usage
 from tukang.models import resolve
 from tukang.models.base import Model, spec_of
 from tukang.models.fallback import Fallback
+from tukang.options import checked, refuse_unknown
 from tukang.policy import Policy
 from tukang.run.cost import price
-from tukang.run.decisions import gather_decisions, new_decisions
+from tukang.run.decisions import gather_decisions, record_decisions
 from tukang.run.driver import Driver, cancel
 from tukang.run.run import Run
-from tukang.run.session import Session, refuse_unknown
+from tukang.run.session import Session
 from tukang.run.setup import Approver, Setup, Subscriber
 from tukang.run.starting import RunOptions, check_same, first_event
 from tukang.run.state import State
@@ -68,9 +70,11 @@ class Agent:
         for each in getattr(self.model, "models", [self.model]) if self.setup.limits.cost else ():
             if price(spec_of(each), Usage()) is None:
                 raise UsageError(f"A cost budget cannot be kept: the price of {spec_of(each)} is not known.")
-        self.instructions = instructions
+        if not isinstance(instructions, str):
+            raise UsageError(f"instructions must be text, not {instructions!r:.80}.")
+        self.instructions = scrub_keys(well_formed(str.__str__(instructions)))
         self.max_steps = max_steps
-        self.labels = dict(labels or {})
+        self.labels = checked("labels", {} if labels is None else labels, dict[str, str])
         self._answer_types = AnswerTypes()
         self._running: dict[str, asyncio.Task[None]] = {}
 
@@ -127,7 +131,7 @@ class Agent:
             await session.log.commit(durable=True)
         return Run(session.state)
 
-    async def advance(self, run_id: str, *, revive: bool = False) -> Run[Any]:
+    async def advance(self, run_id: str, *, revive: bool = False, deps: Any = None) -> Run[Any]:
         """`resume` for a service: cancelling the caller leaves the run as a crash would, for the next owner.
 
         A run that failed or was cancelled stays so, unless `revive` is set.
@@ -138,11 +142,11 @@ class Agent:
             finished = session.state.finished
             return revive or not finished or finished.status == "paused"
 
-        return await self._drive(checked_run_id(run_id), begin, None, None, lambda _: None, hands_over=True)
+        return await self._drive(checked_run_id(run_id), begin, None, deps, lambda _: None, hands_over=True)
 
     async def load(self, run_id: str) -> Run[Any]:
         """A run from the journal, as it stands."""
-        if not (events := await self.setup.journal.read(run_id)):
+        if not (events := await self.setup.journal.read(checked_run_id(run_id))):
             raise no_such_run(run_id)
         state = State(events)
         return Run(state, self._answer_types.matching(state.started.output))
@@ -154,7 +158,7 @@ class Agent:
         """Stops a run of this agent that is in flight or paused. Whoever awaits it gets it as cancelled."""
         if task := self._running.get(run_id):
             task.get_loop().call_soon_threadsafe(cancel_once, task)
-        async with Session(self.setup.journal, run_id, self.setup.on_event) as session:
+        async with Session(self.setup.journal, checked_run_id(run_id), self.setup.on_event) as session:
             if not session.state.events:
                 raise no_such_run(run_id)
             cancel(session)
@@ -181,6 +185,7 @@ class Agent:
         self, run_id: str, output: Any, options: ResumeOptions, deliver: Subscriber | None
     ) -> Run[Any]:
         refuse_unknown(options, ResumeOptions)
+        by = checked("by", options.get("by"), str | None)
         decisions = gather_decisions(
             options.get("approve", ()),
             options.get("deny", ()),
@@ -191,8 +196,7 @@ class Agent:
         def begin(session: Session) -> bool:
             self._check_fit(session)
             if decisions:
-                for event in new_decisions(session.state, decisions, options.get("by") or current_user()):
-                    session.record(event)
+                record_decisions(session, decisions, by or current_user(), self.setup)
             return True
 
         return await self._drive(checked_run_id(run_id), begin, output, options.get("deps"), deliver)
@@ -206,6 +210,9 @@ class Agent:
                 "This run holds calls from a Toolbox or an MCP client, so no agent can resume it."
                 " A call that waits there goes on when its caller sends it again."
             )
+        is_done = state.finished and state.finished.status == "done"
+        if state.started.has_deps and session.deps is None and not is_done:
+            raise UsageError("The run began with deps, which are not stored. Pass them again, as deps=….")
         if self.setup.policy.dry_run and not state.started.dry_run:
             raise RunError("The run is not a dry run, so an agent that only rehearses cannot resume it.")
         for call in state.open.values():
@@ -255,7 +262,7 @@ class Agent:
         base = Started(
             "",
             spec_of(self.model),
-            well_formed(self.instructions),
+            self.instructions,
             dry_run=policy.dry_run,
             labels=self.labels,
             output=answer.definition if answer else None,

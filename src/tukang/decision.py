@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from tukang.errors import UsageError
 from tukang.events import Verdict
 
 
@@ -14,6 +15,14 @@ class Decision(msgspec.Struct, frozen=True):
     reason: str = ""
     edit: dict[str, Any] | None = None
     by: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.verdict not in ("approve", "deny", "confirm"):
+            raise UsageError(f"A verdict is approve, deny or confirm, not {self.verdict!r}.")
+        if not (isinstance(self.reason, str) and isinstance(self.by, str | None)):
+            raise UsageError(f"A decision's reason and by are text, not {self.reason!r} and {self.by!r}.")
+        if self.edit is not None and (self.verdict != "approve" or not isinstance(self.edit, dict)):
+            raise UsageError("An edit is a dict of all the arguments, and goes with an approval.")
 
 
 def current_user() -> str:

@@ -1,10 +1,15 @@
 """What happens in a run. A journal stores these, so a field may be added but never changed."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar, Literal
 
+import msgspec
 from msgspec import Struct, field
 
+from tukang.argument_text import map_leaves
+from tukang.confidential import REMOVED
 from tukang.messages import Assistant, Definition, Image, Message, Result, Results, Usage, User
 
 Status = Literal["done", "paused", "failed", "cancelled"]
@@ -30,6 +35,8 @@ class Memory(Struct, omit_defaults=True):
     """The tools that searches have found, oldest first."""
     prompts: tuple[str, ...] = ()
     """The latest that the user wrote. A summary is a model's work, so it cannot stand for them."""
+    secrets: tuple[str, ...] = ()
+    """The values of secret arguments."""
 
     def note_prompt(self, prompt: str) -> None:
         self.prompts += (prompt,)
@@ -52,13 +59,15 @@ class Memory(Struct, omit_defaults=True):
 
     def copy(self) -> Memory:
         parts = dict(self.uncertain), set(self.vouched), dict(self.long_results), list(self.loaded)
-        return Memory(self.tainted_by, *parts, self.prompts)
+        return Memory(self.tainted_by, *parts, self.prompts, self.secrets)
 
 
 class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
     run_id: str = ""
     at: float = 0.0
     """Unix time."""
+    secrets: tuple[str, ...] = ()
+    """The values of secret arguments that stand in this event. A resume needs them; `masked` hides them."""
 
 
 class Started(_Event, frozen=True, tag="started"):
@@ -79,6 +88,7 @@ class Started(_Event, frozen=True, tag="started"):
     self_approval: bool = True
     tainted_by: str = ""
     """Set if the prompt is not the user's own words, but may hold a stranger's."""
+    has_deps: bool = False
 
 
 class Resumed(_Event, frozen=True, tag="resumed"):
@@ -167,6 +177,10 @@ class Pending(_Judged, frozen=True, kw_only=True, tag="pending"):
     expires: float | None = None
     state: str | None = None
     """A digest of what the call would change, as it stood then. An approval is bound to that too."""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    """The tool's JSON Schema, by which an edit is checked where the tool is not at hand."""
+    problem: str = ""
+    """Why the last edit was refused, if that is why the question is asked again."""
 
 
 class Decided(_Event, frozen=True, tag="decision"):
@@ -178,6 +192,8 @@ class Decided(_Event, frozen=True, tag="decision"):
     by: str
     reason: str = ""
     edit: dict[str, Any] | None = None
+    written: str = ""
+    """The edit as JSON text, which keeps each number as the reviewer wrote it."""
 
 
 class CallStarted(_Judged, frozen=True, kw_only=True, tag="call"):
@@ -230,3 +246,62 @@ Stored = (
     | Finished
 )
 Event = Stored | Text
+
+_CONTENT = {
+    "prompt",
+    "prompts",
+    "text",
+    "arguments",
+    "resolved",
+    "edit",
+    "content",
+    "full",
+    "links",
+    "output",
+}
+_CONTENT |= {"error", "summary", "shortened", "problem", "written"}
+
+
+def masked[E: Event](event: E) -> E:
+    """The event as it may be shown or exported."""
+    if not event.secrets:
+        return event
+    data = _hidden(msgspec.to_builtins(event, builtin_types=(bytes,)), masker(event.secrets))
+    return msgspec.convert(data, type(event), builtin_types=(bytes,))
+
+
+def masker(secrets: Sequence[str]) -> Callable[[Any], Any]:
+    spellings = {}
+    for secret in secrets:
+        quote = '"' * (len(secret) < 4)  # So short a text would be found all over.
+        for text in (secret, json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]):
+            spellings[quote + text + quote] = quote + REMOVED + quote
+    longest_first = sorted(spellings, key=len, reverse=True)
+
+    def hide(value: Any) -> Any:
+        if str(value) in secrets:
+            return REMOVED
+        for text in longest_first if isinstance(value, str) else ():
+            value = value.replace(text, spellings[text])
+        return value
+
+    return hide
+
+
+def _hidden(data: Any, hide: Callable[[Any], Any]) -> Any:
+    if isinstance(data, list | tuple):
+        return [_hidden(item, hide) for item in data]
+    if not isinstance(data, dict):
+        return data
+    if isinstance(data.get("arguments"), str):  # As the model wrote them, with escapes of its choosing.
+        with suppress(ValueError, RecursionError):
+            data["arguments"] = msgspec.json.encode(msgspec.json.decode(data["arguments"])).decode()
+    return {
+        name: map_leaves(_listed(value), hide) if name in _CONTENT else _hidden(value, hide)
+        for name, value in data.items()
+        if name not in ("secrets", "native")
+    }
+
+
+def _listed(value: Any) -> Any:
+    return list(value) if isinstance(value, tuple) else value

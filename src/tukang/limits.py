@@ -1,12 +1,15 @@
 import re
+import sys
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from tukang.errors import UsageError
 
 RISKS = ("low", "medium", "high", "critical")
 CHARS_PER_TOKEN = 4
 """For estimates, where no provider has counted."""
+_OPTIONAL = ("context_tokens", "calls", "tokens", "seconds", "cost")
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -39,8 +42,16 @@ class Limits(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         for name in self.__struct_fields__:
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, int | float) and value > 0):
+            if value is None and name in _OPTIONAL:
+                continue
+            if isinstance(value, bool) or not (isinstance(value, int | float) and value > 0):
                 raise UsageError(f"The limit {name} must be a positive number, not {value!r}.")
+            value = min(value, sys.maxsize)
+            if name not in ("timeout", "seconds", "cost"):
+                if value % 1:
+                    raise UsageError(f"The limit {name} must be a whole number, not {value!r}.")
+                value = int(value)
+            force_setattr(self, name, value)
         if self.result_chars < 500:
             raise UsageError("The limit result_chars must be at least 500, to fit the note on paging.")
 
@@ -57,7 +68,9 @@ class Rate(Struct, frozen=True):
 
     @classmethod
     def parse(cls, text: str) -> Rate:
-        found = re.fullmatch(rf"\s*([1-9]\d*)\s*/\s*([1-9]\d*)?\s*({'|'.join(_SECONDS)})s?\s*", str(text))
+        found = re.fullmatch(
+            rf"\s*([1-9]\d{{,17}})\s*/\s*([1-9]\d{{,8}})?\s*({'|'.join(_SECONDS)})s?\s*", str(text)
+        )
         if not found:
             raise UsageError(
                 f'{text!r} is not a rate. Write one like "10/hour" or "3/15 minutes",'

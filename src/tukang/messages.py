@@ -45,9 +45,17 @@ class Image(Struct, frozen=True, gc=False):
     media_type: str
     data: bytes
 
+    def __post_init__(self) -> None:
+        if not (isinstance(self.data, bytes) and isinstance(self.media_type, str)):
+            raise UsageError("An Image holds a media type and bytes. Make one with Image.load.")
+
     @classmethod
-    def load(cls, source: bytes | str | os.PathLike[str]) -> Image:
+    def load(cls, source: Image | bytes | str | os.PathLike[str]) -> Image:
         """From a file, or from its bytes."""
+        if isinstance(source, Image):
+            return source
+        if not isinstance(source, bytes | str | os.PathLike) or (isinstance(source, str) and "\0" in source):
+            raise UsageError(f"An image is a file's path or its bytes, not {source!r:.80}.")
         try:
             if not isinstance(source, bytes):
                 with open(source, "rb") as file:

@@ -10,9 +10,7 @@ import threading
 from collections.abc import Callable, Collection, Coroutine
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 _IDLE_SECONDS = 30
 _idle: list[SimpleQueue[Any]] = []

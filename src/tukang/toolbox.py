@@ -13,11 +13,12 @@ from tukang.limits import Limits
 from tukang.messages import Assistant, Definition, Result
 from tukang.models import wire_format
 from tukang.models.wire import Catalogues
+from tukang.options import refuse_unknown
 from tukang.policy import Policy
 from tukang.run.calls import Calls
 from tukang.run.driver import admitted, cancel
 from tukang.run.gate import UNKNOWN_HINT, facts_of, refusal
-from tukang.run.session import Session, refuse_unknown, role_set
+from tukang.run.session import Session, role_set
 from tukang.run.setup import Approver, Setup, Subscriber
 from tukang.run.starting import callers_taint
 from tukang.run.state import OpenCall, State
@@ -111,7 +112,7 @@ class Toolbox:
                 if state.open:
                     cancel(session)
                 recorded = admitted(reply, state.call_ids, len(state.events))
-                session.record(Replied(recorded))
+                session.record(Replied(recorded, secrets=setup.secrets_in(recorded)))
             if state.open:
                 await self._settle(session)
             self._paging |= bool(state.memory.long_results)

@@ -222,7 +222,8 @@ def test_a_log_that_was_deleted_under_it_starts_no_side_effect(path):
     sent = []
     agent = sender(path, sent, call("send"), "end", call("send"), "end")
     agent.run_sync("go")
-    path.read_bytes()
+    for file in path.parent.glob(f"{path.name}*"):
+        file.read_bytes()
     assert tukang("runs", "--journal", path).returncode == 0
     with pytest.raises(JournalError, match="copied from within this process"):
         agent.run_sync("go")

@@ -50,7 +50,8 @@ def test_only_calls_that_start_use_one_up(base):
         approver=lambda pending: pending.arguments["n"] != 2,
     )
     assert outcomes(ping_with(agent.replace(policy=Policy(dry_run=True)), 3)) == ["dry_run"]
-    assert outcomes(ping_with(agent, "x", 1, 2, 3, 4)) == ["invalid", "denied", "denied", "ok", "denied"]
+    got = [outcomes(ping_with(agent, n))[0] for n in ("x", 1, 2, 3, 4)]
+    assert got == ["invalid", "denied", "denied", "ok", "denied"]
 
 
 @pytest.mark.parametrize("budget", ["calls", "tokens", "seconds"])

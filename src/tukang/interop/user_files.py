@@ -10,7 +10,7 @@ from tukang.errors import UsageError
 
 def protected(path: str | os.PathLike[str]) -> Path:
     """Puts the file out of the tools' reach. Gives one spelling of it, since approvals are tied to paths."""
-    file = Path(path).expanduser()
+    file = Path(os.path.expanduser(path))
     protect(file := file.parent.resolve() / file.name)
     return file
 

@@ -1,5 +1,6 @@
 """Reading, checking and pruning a whole journal."""
 
+import logging
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple, get_args
 from msgspec import Struct
 
 from tukang.errors import JournalError, RunError, UsageError
-from tukang.events import Outcome, Pending, Stored
+from tukang.events import Outcome, Pending, Stored, masked
 from tukang.journal.chain import HEAD_COLUMNS, Head, decode_event
 from tukang.journal.sql import SQLJournal
 
@@ -80,7 +81,7 @@ def events_after(journal: SQLJournal, run_id: str, position: int) -> list[Stored
         query = "SELECT body FROM events JOIN runs ON run = number WHERE id = ? AND position > ?"
         query += " ORDER BY position"
         bodies = list(connection.execute(query, (run_id, position)))
-    return [decode_event(body, run_id) for (body,) in bodies]
+    return [masked(decode_event(body, run_id)) for (body,) in bodies]
 
 
 class Asked(NamedTuple):
@@ -115,11 +116,14 @@ def _questions(journal: SQLJournal, condition: str, value: Any) -> list[Asked]:
     )
     with journal.database.reading() as connection:
         rows = list(connection.execute(query, (value,)))
-    return [
-        Asked(event, principal, prompt)
-        for body, run_id, principal, prompt in rows
-        if isinstance(event := decode_event(body, run_id), Pending)
-    ]
+    found = []
+    for body, run_id, principal, prompt in rows:
+        try:
+            if isinstance(event := decode_event(body, run_id), Pending):
+                found.append(Asked(masked(event), principal, prompt))
+        except JournalError as error:  # It must not hide the others.
+            logging.getLogger("tukang").warning("A waiting call is left out. %s", error)
+    return found
 
 
 def histories(
@@ -173,7 +177,7 @@ def _check_among(what: str, given: Sequence[str], known: Sequence[str]) -> None:
 
 def records(journal: SQLJournal, wanted: Filter) -> Iterator[Stored]:
     for events in histories(journal, wanted.run_id, wanted.principal, wanted.since):
-        yield from filter(wanted.admits, events)
+        yield from map(masked, filter(wanted.admits, events))
 
 
 def verify(journal: SQLJournal) -> tuple[int, int, list[str]]:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from tukang.errors import JournalError
+from tukang.errors import JournalError, UsageError
 from tukang.events import Stored
 
 KEY_VARIABLE = "TUKANG_AUDIT_KEY"
 
-encode_event = msgspec.json.Encoder().encode
+_encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Stored).decode
 
 
@@ -29,10 +29,21 @@ class Head(NamedTuple):
 HEAD_COLUMNS = ", ".join(Head._fields)
 
 
+def encode_event(event: Stored) -> bytes:
+    """Read back at once, since one record that cannot be read would cost its whole run."""
+    try:
+        _decode(body := _encode(event))
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise UsageError(
+            f"A {event.type} event was not recorded, as it could not be read back: {error}"
+        ) from None
+    return body
+
+
 def decode_event(body: str | bytes, run_id: str) -> Stored:
     try:
         event: Stored = _decode(body)
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise JournalError(f"Run {run_id!r} holds a record that cannot be read: {error}") from None
     return event
 

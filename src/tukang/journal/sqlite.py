@@ -33,7 +33,7 @@ class SQLiteJournal(SQLJournal):
     """
 
     def __init__(self, path: str | os.PathLike[str], *, key: str | None = None, timeout: float = 10) -> None:
-        self.path = Path(path).expanduser().resolve()
+        self.path = Path(os.path.expanduser(path)).resolve()
         protect(self.path)
         self._file = _File(self.path, timeout)
         super().__init__(self._file, key)
@@ -81,8 +81,8 @@ class _File:
     def _prepare(self) -> None:
         with self.reading() as connection:
             is_ready = self._is_ours(connection)
+        self._make_private()
         if not is_ready:
-            self._path.chmod(0o600)
             with self.writing(durable=True) as connection:
                 if not self._is_ours(connection):
                     for statement in TABLES.format(integer="INTEGER", real="REAL", bytes="BLOB").split(";"):
@@ -98,6 +98,20 @@ class _File:
                     if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                         raise
                     time.sleep(0.005)
+
+    def _make_private(self) -> None:
+        """A restored or copied file has whatever mode its maker gave it, and SQLite's own files follow it."""
+        for suffix in ("", "-wal", "-shm", "-journal", "-owners"):
+            try:
+                if (mode := os.stat(path := f"{self._path}{suffix}").st_mode) & 0o077:
+                    os.chmod(path, mode & 0o700)
+            except FileNotFoundError:
+                pass
+            except OSError as error:
+                raise JournalError(
+                    f"Others can read {path}, and it cannot be made private: {error.strerror}."
+                    " Use it as its owner."
+                ) from None
 
     def _is_ours(self, connection: sqlite3.Connection) -> bool:
         if connection.execute("PRAGMA application_id").fetchone()[0] == JOURNAL_ID:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from tukang.confidential import scrub_error
 from tukang.errors import UsageError
+from tukang.options import checked
 from tukang.policy.rules import Effect, Limit, Rule
 from tukang.schemas import Schema, alternatives
 
@@ -55,16 +56,17 @@ class Policy:
         for rule in rules:
             if not isinstance(rule, Rule | Limit):
                 raise UsageError(f"Policy takes rules made by allow, ask, deny and limit, not {rule!r}.")
+        approval_expires = checked("approval_expires", approval_expires, float | None)
         if approval_expires is not None and not approval_expires > 0:
             raise UsageError(
                 f"approval_expires must be a positive number of seconds, not {approval_expires!r}."
             )
         self.rules = tuple(rule for rule in rules if isinstance(rule, Rule))
         self.limits = tuple(rule for rule in rules if isinstance(rule, Limit))
-        self.dry_run = dry_run
-        self.default_deny = default_deny
+        self.dry_run = checked("dry_run", dry_run, bool)
+        self.default_deny = checked("default_deny", default_deny, bool)
         self.approval_expires = approval_expires
-        self.self_approval = self_approval
+        self.self_approval = checked("self_approval", self_approval, bool)
         self._by_tool: dict[tuple[str, str], list[Rule]] = {}
 
     def decide(self, call: Subject) -> Ruling:

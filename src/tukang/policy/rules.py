@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from tukang.errors import UsageError
 from tukang.limits import RISKS, Rate
+from tukang.options import checked, names
 from tukang.policy.matching import compile_condition, constrains, is_absent, options_of, truth, value_at
 from tukang.policy.provenance import from_user
 
@@ -13,8 +14,8 @@ Effect = Literal["allow", "ask", "deny"]
 Names = str | Iterable[str]
 
 
-def _names(names: Names | None) -> frozenset[str] | None:
-    return None if names is None else frozenset([names] if isinstance(names, str) else names)
+def _names(option: str, given: Names | None) -> frozenset[str] | None:
+    return None if given is None else names(f"A rule's {option}", given)
 
 
 def _show(value: Any) -> str:
@@ -47,16 +48,19 @@ class Rule:
     ) -> None:
         options = {"risk": risk, "principal": principal, "roles": roles, "when": when, "tainted": tainted}
         options = {name: value for name, value in options.items() if value is not None}
-        self.tools = _names(tool) or frozenset()
-        self.risks, self.principals, self.roles = _names(risk), _names(principal), _names(roles)
-        if not self.tools or not all(isinstance(name, str) for name in self.tools):
+        if callable(tool) or not (tools := _names("tool", tool)):
             raise UsageError(f"{self.effect}() takes a tool's name or a pattern first, not {tool!r}.")
+        self.tools, self.risks = tools, _names("risk", risk)
+        self.principals, self.roles = _names("principal", principal), _names("roles", roles)
+        if not (when is None or callable(when)) or not isinstance(arguments, Mapping | None):
+            raise UsageError("A rule's when= is a function, and its arguments= a dict of conditions.")
         if self.risks and not self.risks <= set(RISKS):
             raise UsageError(f"A rule's risk must be among {', '.join(RISKS)}, not {risk!r}.")
         # With `arguments=` given, there is no doubt that these are options and not a tool's parameters.
         self.options = {*options, *(["label"] if label else [])} if arguments is None else set()
         self.conditions = {**(arguments or {}), **conditions}
-        self.tainted = tainted
+        names("A rule's arguments", self.conditions.keys())
+        self.tainted = checked("A rule's tainted", tainted, bool | None)
         self._when = when
         self._tests = [(n, compile_condition(c, self.effect == "allow")) for n, c in self.conditions.items()]
         self._from_user = [name for name, each in self.conditions.items() if from_user in options_of(each)]
@@ -70,7 +74,7 @@ class Rule:
             _show(tool),
             *(f"{key}={_show(value)}" for key, value in (options | self.conditions).items()),
         ]
-        self.name = label or f"{self.effect}({', '.join(parts)})"
+        self.name = checked("A rule's label", label, str | None) or f"{self.effect}({', '.join(parts)})"
 
     def covers(self, tool: str, risk: str) -> bool:
         return (self.risks is None or risk in self.risks) and any(
@@ -142,4 +146,6 @@ class Limit(Struct, frozen=True):
 
 def limit(tool: str, rate: str, *, per_principal: bool = False) -> Limit:
     """Caps the calls, counted together, of all tools that match the pattern."""
-    return Limit(tool, Rate.parse(rate), per_principal)
+    return Limit(
+        checked("A limit's tool", tool, str), Rate.parse(rate), checked("per_principal", per_principal, bool)
+    )

@@ -5,20 +5,24 @@ import copy
 import inspect
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from tukang.confidential import log_failure
 from tukang.context import Host
 from tukang.decision import Decision
 from tukang.errors import UsageError
-from tukang.events import CallEnded, Pending
-from tukang.run.decisions import decided
+from tukang.events import CallEnded, Decided, Pending, masked
+from tukang.run.decisions import decided, edit_problem
 from tukang.run.execution import execute
-from tukang.run.gate import Cleared, Gate, facts_of, over_quota, refusal
+from tukang.run.gate import Cleared, Gate, facts_of, over_quota, refusal, skipped
 from tukang.run.host import RunHost
 from tukang.run.session import Session
-from tukang.run.setup import Setup
+from tukang.run.setup import Approver, Setup
 from tukang.run.state import OpenCall
 from tukang.threads import cancel_once, in_thread, outlast
 from tukang.tools.tool import AnyTool
+
+_MOST_EDITS = 10
 
 
 class Calls:
@@ -32,80 +36,93 @@ class Calls:
 
     async def settle(self) -> None:
         """Takes each open call as far as it can go. Those that stay open are waiting for a person."""
-        calls = [(i, call) for i, call in enumerate(self._session.state.open.values()) if call.result is None]
+        calls = list(self._session.state.open.values())
         if len(calls) == 1:
-            await self._settle(*calls[0], ())
+            await self._settle(0, calls[0], (), ())
             return
-        tasks: list[asyncio.Task[OpenCall]] = []
-        ordered: list[tuple[AnyTool, asyncio.Task[OpenCall]]] = []
-        for position, call in calls:
+        tasks: dict[str, asyncio.Task[None]] = {}
+        ordered: list[tuple[AnyTool | None, OpenCall]] = []
+        for position, call in enumerate(calls):
             tool = self._setup.tools.get(call.call.name)
-            earlier = [task for other, task in ordered if tool and _conflict(tool, other)]
-            tasks.append(asyncio.create_task(self._settle(position, call, earlier)))
-            if (
-                tool
-                and (tool.serial or tool.resource is not None)
-                and position < self._setup.limits.calls_per_reply
-            ):
-                ordered.append((tool, tasks[-1]))
+            if call.result is None:
+                earlier = [each for other, each in ordered if tool and _follows(tool, other)]
+                running = [tasks[each.call.id] for each in earlier if each.result is None]
+                tasks[call.call.id] = asyncio.create_task(self._settle(position, call, earlier, running))
+            is_ordered = tool is None or tool.serial or tool.resource is not None
+            if is_ordered and position < self._setup.limits.calls_per_reply:
+                ordered.append((tool, call))
         try:
-            await asyncio.gather(*tasks)
+            await asyncio.gather(*tasks.values())
         except BaseException:
-            for task in tasks:
+            for task in tasks.values():
                 cancel_once(task)
-            await outlast(tasks)  # None may record anything after the run's end.
+            await outlast(tasks.values())  # None may record anything after the run's end.
             raise
 
     async def _settle(
-        self, position: int, call: OpenCall, earlier: Sequence[asyncio.Task[OpenCall]]
-    ) -> OpenCall:
+        self,
+        position: int,
+        call: OpenCall,
+        earlier: Sequence[OpenCall],
+        running: Sequence[asyncio.Task[None]],
+    ) -> None:
         """People are asked before the call's turn comes, so they see all at once."""
+        asked = None
         while True:
             verdict = self._gate.judge(call, position)
+            is_refused = isinstance(verdict, CallEnded) and verdict.outcome != "dry_run"
+            if not is_refused and (failed := _first_failure(earlier)):
+                verdict = skipped(call, failed)
             if isinstance(verdict, CallEnded):
                 self._session.record(verdict)
-                return call
-            if isinstance(verdict, Pending):
+                return
+            if isinstance(verdict, Pending) and verdict is not asked:
                 if verdict is not call.question:
                     self._session.record(verdict)
-                if not await self._ask(verdict):
-                    return call
-            elif earlier:
-                await asyncio.wait(earlier)
-                results = [task.result().result for task in earlier]
-                if None in results:
-                    return call
-                if any(result and result.outcome == "unknown" and result.seconds for result in results):
-                    message = "Not run: it must follow an earlier call, which may still be running."
-                    self._session.record(
-                        refusal(call, "interrupted", message, "Send it again if it is still right.")
-                    )
-                    return call
-                earlier = ()  # Judged afresh, since those calls may have changed what this one means.
-            else:
+                if await self._ask(call, asked := verdict, earlier):
+                    continue
+            if running:  # Then it is judged afresh, since those calls may change what this one means.
+                await asyncio.wait(running)
+                running = ()
+                continue
+            if isinstance(verdict, Cleared) and all(each.result for each in earlier):
                 await self._run(call, verdict)
-                return call
+            return
 
-    async def _ask(self, question: Pending) -> bool:
+    async def _ask(self, call: OpenCall, question: Pending, earlier: Sequence[OpenCall]) -> bool:
         approver = self._setup.approver
         if approver is None:
             return False
         await self._session.log.commit()
         async with self._reviewer:
             try:
-                shown = copy.deepcopy(question)  # The approver cannot alter the record.
-                is_async = inspect.iscoroutinefunction(approver)
-                answer = approver(shown) if is_async else await in_thread(approver, shown)
-                decision = _decision(question, await answer if inspect.isawaitable(answer) else answer)
-                if shown != question and decision and decision.verdict == "approve" and decision.edit is None:
-                    raise UsageError("The approver changed the arguments in place. Return them, as an edit.")
-                event = decision and decided(self._session.state.started, question, decision, "approver")
+                event = None if _first_failure(earlier) else await self._answer(approver, call, question)
             except Exception as error:
-                log_failure("The approver raised, so the call stays pending.", error)
+                log_failure("The approver gave no usable answer, so the call stays pending.", error)
                 return False
         if event:
             self._session.record(event)
         return event is not None
+
+    async def _answer(self, approver: Approver, call: OpenCall, question: Pending) -> Decided | None:
+        """An approver whose edit is refused is told why, until it repeats itself."""
+        refused: list[str] = []
+        while True:
+            given = masked(replace(question, problem=refused[-1]) if refused else question)
+            shown = copy.deepcopy(given)  # The approver cannot alter the record.
+            is_async = inspect.iscoroutinefunction(approver)
+            answer = approver(shown) if is_async else await in_thread(approver, shown)
+            decision = _decision(question, await answer if inspect.isawaitable(answer) else answer)
+            if shown != given and decision and decision.verdict == "approve" and decision.edit is None:
+                raise UsageError("The approver changed the arguments in place. Return them, as an edit.")
+            if decision is None:
+                return None
+            event = decided(self._session.state.started, question, decision, "approver")
+            if not (problem := edit_problem(call, event, self._gate)):
+                return event
+            if problem in refused or len(refused) == _MOST_EDITS:
+                raise UsageError(f"The approver's edit is refused. {problem}")
+            refused.append(problem)
 
     async def _run(self, call: OpenCall, cleared: Cleared) -> None:
         session, limits = self._session, self._setup.limits
@@ -133,7 +150,13 @@ class Calls:
             await session.log.commit()
 
 
-def _conflict(one: AnyTool, other: AnyTool) -> bool:
+def _first_failure(calls: Sequence[OpenCall]) -> CallEnded | None:
+    return next((call.result for call in calls if call.result and call.result.for_model().is_error), None)
+
+
+def _follows(one: AnyTool, other: AnyTool | None) -> bool:
+    if other is None:  # A misspelt name may have meant any tool.
+        return one.serial or (one.resource is not None and one.risk != "low")
     if one.serial and other.serial:
         return True
     return one.resource is not None and one.resource == other.resource and not one.risk == other.risk == "low"
@@ -147,6 +170,10 @@ def _decision(question: Pending, answer: object) -> Decision | None:
     if answer is not True and not isinstance(answer, dict):
         raise UsageError(
             f"An approver returns True, False, a dict of arguments, a Decision or None, not {answer!r}."
+        )
+    if answer == {} and question.arguments:
+        raise UsageError(
+            'An empty dict is no yes. To clear the arguments, return Decision("approve", edit={}).'
         )
     if question.reason == "unknown_outcome":
         return None  # A plain yes may come from one who never looked at the reason, and would send it twice.

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -14,9 +14,7 @@ from tukang.messages import Definition
 from tukang.policy import Policy
 from tukang.tools.shortening import PAGER, page
 from tukang.tools.tool import AnyTool, Tool, ToolResult
-
-if TYPE_CHECKING:
-    from tukang.tools.search import Index
+lazy from tukang.tools.search import Index
 
 Names = tuple[str, ...]
 
@@ -91,6 +89,4 @@ class Catalogue:
 
     @functools.cached_property
     def _index(self) -> Index:
-        from tukang.tools.search import Index
-
         return Index([tool.definition for tool in self._tools.values()])

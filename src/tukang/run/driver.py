@@ -102,7 +102,8 @@ class Driver:
         seconds = round(time.monotonic() - began, 6)
         self._gauge.note(reply.usage)
         message = admitted(reply.message, state.call_ids, len(state.events))
-        session.record(Replied(message, reply.usage, seconds, reply.model or spec_of(self._model)))
+        model, secrets = reply.model or spec_of(self._model), self._setup.secrets_in(message)
+        session.record(Replied(message, reply.usage, seconds, model, secrets=secrets))
 
     async def _make_room(self, chars: int) -> bool:
         if event := await compact(self._session.state, chars, self._host):

@@ -2,17 +2,17 @@
 
 import asyncio
 import inspect
-import re
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from tukang.argument_text import well_formed
+from tukang.argument_text import excerpt, well_formed
 from tukang.confidential import log_failure, scrub, scrub_error
 from tukang.errors import ToolError, UnknownOutcomeError
 from tukang.events import CallEnded
 from tukang.limits import Limits
 from tukang.messages import Image
+from tukang.options import checked
 from tukang.run.gate import UNKNOWN_HINT, Cleared
 from tukang.run.starting import callers_taint
 from tukang.threads import in_thread
@@ -21,8 +21,6 @@ from tukang.tools.encoding import encode, failure
 from tukang.tools.shortening import shorten
 
 _CLEAN_UP_SECONDS = 1.0
-# In the names of exceptions that leave open whether the other side acted, in whatever client library.
-_NO_ANSWER = re.compile("Timeout|Cancelled|Disconnected|ConnectionReset|ConnectionAborted|RemoteProtocol")
 
 Fields = dict[str, Any]
 
@@ -83,7 +81,7 @@ def _error(message: str, hint: str) -> Fields:
 
 
 def _unknown(message: str, hint: str = "") -> Fields:
-    message = f"{message} Its outcome is unknown: it may have taken effect."
+    message = f"{excerpt(message, 3_500)} Its outcome is unknown: it may have taken effect."
     return {"outcome": "unknown", "content": failure(message, hint or UNKNOWN_HINT)}
 
 
@@ -106,33 +104,30 @@ def _failed(call: Cleared, error: BaseException) -> Fields:
         return _error(f"{note}{error.message}", error.hint or "Correct the call, or go on without it.")
     log_failure(f"The tool {call.tool.name} raised.", error)
     message = scrub_error(f"{note}{type(error).__name__}: {error}")
-    if call.tool.risk != "low" and _got_no_answer(error):
+    if call.tool.risk != "low" and not isinstance(error, call.tool.harmless):
         return _unknown(message)
     return _error(message, "The tool failed. Check the arguments, try another way, or tell the user.")
 
 
-def _got_no_answer(error: BaseException | None) -> bool:
-    for _ in range(20):  # A chain of causes can be a circle.
-        if any(_NO_ANSWER.search(kind.__name__) for kind in type(error).__mro__):
-            return True
-        error = error and (error.__cause__ or error.__context__)
-    return False
+def _attachments(result: ToolResult) -> Fields:
+    links = checked("A result's links", [well_formed(link) for link in result.links], tuple[str, ...])
+    return {
+        "images": tuple(map(Image.load, result.images)),
+        "loaded": checked("A result's tools", result.tools, tuple[str, ...]),
+        "links": tuple(map(scrub, links)),
+    }
 
 
 def _presented(call: Cleared, value: Any, limits: Limits) -> Fields:
     fields: Fields = {"outcome": "ok", "untrusted": call.tool.untrusted}
     if isinstance(value, Image):
         value = ToolResult("An image.", images=[value])
-    if isinstance(value, ToolResult):
-        fields["images"], fields["loaded"] = tuple(value.images), tuple(value.tools)
-        value, fields["links"] = value.value, tuple(scrub(well_formed(link)) for link in value.links)
-    if call.edited:
-        value = {
-            "note": "A reviewer changed the arguments.",
-            "arguments": call.intent.arguments,
-            "result": value,
-        }
     try:
+        if isinstance(value, ToolResult):
+            value, fields = value.value, fields | _attachments(value)
+        if call.edited:
+            note = "A reviewer changed the arguments."
+            value = {"note": note, "arguments": call.intent.arguments, "result": value}
         text = scrub(encode(value))
     except Exception as error:
         log_failure(f"The result of {call.tool.name} could not be encoded.", error)

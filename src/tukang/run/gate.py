@@ -7,11 +7,12 @@ import time
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from tukang.confidential import log_failure, scrub_error
+from tukang.confidential import REMOVED, log_failure, scrub_error
 from tukang.context import Context, Host
 from tukang.errors import ToolError
-from tukang.events import CallEnded, CallStarted, Outcome, Pending
+from tukang.events import CallEnded, CallStarted, Decided, Outcome, Pending
 from tukang.journal import Quota
 from tukang.messages import Assistant
 from tukang.policy import Ruling
@@ -27,6 +28,17 @@ from tukang.tools.tool import AnyTool
 
 UNKNOWN_HINT = "Do not assume either way, and do not repeat it. Check if you can, or tell the user."
 DENIED_HINT = "Do not try to get around this. Go on without it, and tell the user."
+
+
+class Checked(msgspec.Struct):
+    """A call that is valid, and that no rule denies."""
+
+    tool: AnyTool
+    values: dict[str, Any]
+    context: Context
+    facts: dict[str, Any]
+    ruling: Ruling
+    in_doubt: bool
 
 
 class Cleared(msgspec.Struct):
@@ -61,6 +73,15 @@ def interrupted(call: OpenCall) -> CallEnded:
     return refusal(call, "interrupted", "The run was interrupted before this call had a result.")
 
 
+def skipped(call: OpenCall, earlier: CallEnded) -> CallEnded:
+    fate = {"unknown": "has an unknown outcome", "denied": "was denied", "error": "failed"}
+    message = (
+        f"Not run: it comes after the call to {earlier.tool[:128]} in the same reply, which"
+        f" {fate.get(earlier.outcome, 'did not run')}."
+    )
+    return refusal(call, "interrupted", message, "Send it again only if it is still right without that.")
+
+
 class Gate:
     def __init__(self, setup: Setup, session: Session, host: Host, searching: bool) -> None:
         self._setup, self._session, self._state = setup, session, session.state
@@ -69,15 +90,36 @@ class Gate:
     def judge(self, call: OpenCall, position: int) -> CallEnded | Pending | Cleared:
         if call.decision and call.decision.verdict != "approve":
             return self._declined(call)
+        if not isinstance(checked := self._check(call, position), CallEnded):
+            try:
+                return self._authorise(call, checked)
+            except Exception as error:
+                return self._stopped(call, "denied", error, **checked.facts)
+        if call.question and call.has_fresh_edit:  # It was recorded where the policy was not at hand.
+            problem = msgspec.json.decode(checked.content)["message"]
+            return replace(call.question, id=os.urandom(6).hex(), problem=problem, expires=self._deadline())
+        return checked
+
+    def objection(self, call: OpenCall, edit: Decided) -> str:
+        """Why the call could not run with these arguments, if it could not."""
+        checked = self._check(OpenCall(call.call, edit), 0)
+        return msgspec.json.decode(checked.content)["message"] if isinstance(checked, CallEnded) else ""
+
+    def _check(self, call: OpenCall, position: int) -> CallEnded | Checked:
         try:
             tool = self._find(call, position)
-            text = call.call.arguments if call.edit is None else encode(call.edit)
+            text = call.call.arguments if call.edit is None else call.edit.written or encode(call.edit.edit)
             limits = self._setup.limits
             if len(text) * 4 > limits.argument_bytes and len(text.encode()) > limits.argument_bytes:
                 raise ToolError(
                     f"The arguments are over the limit of {limits.argument_bytes} bytes.", "Send less."
                 )
             arguments = tool.validate(text, limits.argument_depth)
+            if tool.risk != "low" and REMOVED in (encode(arguments.shown) if "\\u" in text else text):
+                raise ToolError(
+                    f"Not run: {REMOVED} stands for a value hidden from you, and must not be written.",
+                    "Leave that part as it is, by changing only the text around it, or tell the user.",
+                )
         except Exception as error:
             return self._stopped(call, "invalid", self._hidden(call.call.name) or error)
         facts = {"call_id": call.call.id, "tool": tool.name, "arguments": arguments.shown, "risk": tool.risk}
@@ -88,7 +130,7 @@ class Gate:
                 facts["resolved"] = as_stored(resolved)
             except Exception as error:
                 return self._stopped(call, "denied", error, **facts, rule=f"the guard of {tool.name}")
-        return self._authorise(call, tool, arguments.values, subject, facts)
+        return self._rule_on(call, tool, arguments.values, subject, facts)
 
     def _find(self, call: OpenCall, position: int) -> AnyTool:
         state, setup, name = self._state, self._setup, call.call.name
@@ -125,17 +167,17 @@ class Gate:
         if not isinstance(error, ToolError):
             log_failure(f"Checking a call to {call.call.name} raised.", error)
             error = ToolError(scrub_error(f"Not run: checking it raised {type(error).__name__}: {error}"))
-        edited = "" if call.edit is None else "A reviewer changed the arguments. "
+        edited = "A reviewer changed the arguments. " if call.started and call.edit is not None else ""
         return refusal(call, outcome, edited + error.message, error.hint, **facts)
 
-    def _authorise(
+    def _rule_on(
         self,
         call: OpenCall,
         tool: AnyTool,
         values: dict[str, Any],
         subject: dict[str, Any],
         facts: dict[str, Any],
-    ) -> CallEnded | Pending | Cleared:
+    ) -> CallEnded | Checked:
         state, policy = self._state, self._setup.policy
         who = state.started
         uncertain = state.memory.uncertain
@@ -163,17 +205,21 @@ class Gate:
             return self._stopped(
                 call, "denied", ToolError(f"Denied by policy: {ruling.rule}.", DENIED_HINT), **facts
             )
-        if (who.dry_run or policy.dry_run) and (tool.risk != "low" or ruling.effect == "ask"):
-            return _rehearsed(call, ruling, facts)
         in_doubt = not tool.repeatable and (call.may_have_happened or earlier_key is not None)
+        return Checked(tool, values, context, facts, ruling, in_doubt)
+
+    def _authorise(self, call: OpenCall, checked: Checked) -> CallEnded | Pending | Cleared:
+        tool, context, asks = checked.tool, checked.context, checked.ruling.effect == "ask"
+        if (self._state.started.dry_run or self._setup.policy.dry_run) and (tool.risk != "low" or asks):
+            return _rehearsed(call, checked.ruling, checked.facts)
         approval = ""
-        if in_doubt or ruling.effect == "ask" or call.question:
-            if not _is_approved(call, tool, facts, in_doubt):
-                return self._question(call, tool, facts, in_doubt)
-            approval = call.decision.id if call.decision else ""
-        return Cleared(
-            tool, values, context, CallStarted(**facts, approval=approval, key=key), call.edit is not None
-        )
+        if checked.in_doubt or asks or call.question:
+            target = _state_of(tool, checked.facts["arguments"])
+            if not (call.decision and _is_approved(call, checked, target)):
+                return self._question(call, checked, target)
+            approval, context = call.decision.id, replace(context, approved_state=target)
+        intent = CallStarted(**checked.facts, approval=approval, key=context.idempotency_key)
+        return Cleared(tool, checked.values, context, intent, call.edit is not None)
 
     def _is_vouched(self, destination: str) -> bool:
         memory = self._state.memory
@@ -181,24 +227,30 @@ class Gate:
         return destination in memory.vouched or (is_url and user_wrote(destination, memory.prompts))
 
     def _key(self, call: OpenCall) -> str:
-        edit = "" if call.edit is None else fingerprint("", call.edit)
+        edit = "" if call.edit is None else fingerprint("", call.edit.edit or {})
         return hashlib.sha256(f"{self._session.run_id}\0{call.call.id}\0{edit}".encode()).hexdigest()[:32]
 
-    def _question(self, call: OpenCall, tool: AnyTool, facts: dict[str, Any], in_doubt: bool) -> Pending:
-        if call.waiting and _still_describes(call.waiting, tool, facts, in_doubt):
+    def _question(self, call: OpenCall, checked: Checked, target: str | None) -> Pending:
+        tool, facts, in_doubt = checked.tool, checked.facts, checked.in_doubt
+        if call.waiting and _still_describes(call.waiting, checked, facts, target):
             return call.waiting
         if in_doubt:
             facts["rule"] = "once only: this call was started before, and may have taken effect"
         elif call.question and facts["rule"].startswith("default:"):
             facts["rule"] = call.question.rule
-        lifetime = self._setup.policy.approval_expires
         return Pending(
             **facts,
             id=os.urandom(6).hex(),
             reason="unknown_outcome" if in_doubt else "approval",
             definition=tool.digest,
-            expires=lifetime and time.time() + lifetime,
+            expires=self._deadline(),
+            state=target,
+            parameters=tool.parameters,
         )
+
+    def _deadline(self) -> float | None:
+        lifetime = self._setup.policy.approval_expires
+        return lifetime and time.time() + lifetime
 
     def _declined(self, call: OpenCall) -> CallEnded:
         assert call.decision and call.question
@@ -236,20 +288,28 @@ def _rehearsed(call: OpenCall, ruling: Ruling, facts: dict[str, Any]) -> CallEnd
     return CallEnded(outcome="dry_run", content=encode({"status": "dry_run", "message": message}), **facts)
 
 
-def _is_approved(call: OpenCall, tool: AnyTool, facts: dict[str, Any], in_doubt: bool) -> bool:
-    if not (call.decision and call.question):
-        return False
+def _state_of(tool: AnyTool, arguments: dict[str, Any]) -> str | None:
+    if tool.state is None:
+        return None
+    return encode(tool.state(tool.defaults | arguments | tool.validate(encode(arguments)).values))
+
+
+def _is_approved(call: OpenCall, checked: Checked, target: str | None) -> bool:
+    assert call.decision and call.question
+    tool, facts = checked.tool, checked.facts
     if call.started and call.started.approval == call.decision.id and not tool.repeatable:
         return False  # Used up.
     if call.decision.edit is not None:  # The reviewer wrote these arguments, so they need not match.
-        facts = facts_of(call.question)
-    return _still_describes(call.question, tool, facts, in_doubt)
+        if call.question.definition != tool.digest:
+            return False
+        facts, target = facts_of(call.question), _state_of(tool, call.question.arguments)
+    return _still_describes(call.question, checked, facts, target)
 
 
-def _still_describes(question: Pending, tool: AnyTool, facts: dict[str, Any], in_doubt: bool) -> bool:
+def _still_describes(question: Pending, checked: Checked, facts: dict[str, Any], target: str | None) -> bool:
     return (
-        (question.definition, question.arguments) == (tool.digest, facts["arguments"])
-        and question.resolved == facts.get("resolved", {})
-        and (question.reason == "unknown_outcome" or not in_doubt)
+        (question.definition, question.arguments) == (checked.tool.digest, facts["arguments"])
+        and (question.resolved, question.state) == (facts.get("resolved", {}), target)
+        and (question.reason == "unknown_outcome" or not checked.in_doubt)
         and (question.expires is None or time.time() < question.expires)
     )

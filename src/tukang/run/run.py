@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import cast
 
 from tukang.errors import RunError
-from tukang.events import Pending, Status, Stored
+from tukang.events import Pending, Status, Stored, masked
 from tukang.messages import Message, Results, Usage
 from tukang.run.cost import Meter
 from tukang.run.gate import interrupted
@@ -19,8 +19,10 @@ class Run[Output = str]:
         self._state, self._answer = state, answer
         self.id: str = state.started.run_id
         self.events: Sequence[Stored] = state.events
+        if state.memory.secrets:
+            self.events = [masked(event) for event in state.events]
         self.usage: Usage = state.usage
-        self.pending: list[Pending] = state.pending
+        self.pending: list[Pending] = [masked(question) for question in state.pending]
         self.limit: str | None = state.limit or None
         """The limit or budget that made the model answer early, if one did."""
         finished = state.finished

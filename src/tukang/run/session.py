@@ -2,29 +2,25 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, Self
 
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from tukang.confidential import log_failure
 from tukang.errors import RunBusyError, UsageError
-from tukang.events import Decided, Event, Resumed, Stored
+from tukang.events import Decided, Event, Resumed, Stored, masked
 from tukang.journal import Journal, RunLog
+from tukang.options import names
 from tukang.run.state import State
 
 _BUSY_SECONDS = 10.0
 
 
-def refuse_unknown(options: Mapping[str, Any], known: Any) -> None:
-    if unknown := options.keys() - known.__optional_keys__:
-        raise UsageError(f"Unknown option {min(unknown)!r}. The options: {', '.join(known.__annotations__)}.")
-
-
 def role_set(principal: str | None, roles: Iterable[str]) -> frozenset[str]:
-    found = frozenset([roles] if isinstance(roles, str) else roles)
-    names = found if principal is None else (principal, *found)
-    if not all(isinstance(name, str) and name.isprintable() for name in names):
+    found = names("roles", roles) if roles else frozenset()
+    given = found if principal is None else (principal, *found)
+    if not all(isinstance(name, str) and name.isprintable() for name in given):
         raise UsageError("A principal and its roles are names, as printable text. Pass objects in deps.")
     return found
 
@@ -70,10 +66,12 @@ class Session:
             self.wake()
         force_setattr(event, "run_id", self.run_id)
         force_setattr(event, "at", time.time())
+        if secrets := self.state.memory.secrets:
+            _mark_secrets(event, secrets)
         self.log.append(event)
         self.state.apply(event)
         if self._subscribers:
-            self.publish(event)
+            self.publish(masked(event))
 
     def publish(self, event: Event) -> None:
         for subscriber in self._subscribers:
@@ -81,3 +79,11 @@ class Session:
                 subscriber(event)
             except Exception as error:
                 log_failure("An event subscriber raised.", error)
+
+
+def _mark_secrets(event: Stored, known: tuple[str, ...]) -> None:
+    """So that an event can be masked on its own, wherever it is read."""
+    own = event.secrets
+    force_setattr(event, "secrets", tuple(dict.fromkeys(known + own)))
+    if not own and masked(event) == replace(event, secrets=()):
+        force_setattr(event, "secrets", ())

@@ -11,6 +11,7 @@ from tukang.errors import UsageError
 from tukang.events import Event, Memory, Pending, Started
 from tukang.journal import JournalSource, Quota, open_journal
 from tukang.limits import Limits
+from tukang.messages import Assistant
 from tukang.policy import Policy
 from tukang.run.catalogue import Catalogue
 from tukang.tools.registry import ServedTool, ToolSource, register
@@ -35,6 +36,10 @@ class Setup:
     ) -> None:
         if not isinstance(policy, Policy | None):
             raise UsageError(f"policy must be a Policy, as in Policy(allow(…)), not {policy!r}.")
+        if not isinstance(limits, Limits | None):
+            raise UsageError(f"limits must be a Limits, as in Limits(calls=10), not {limits!r}.")
+        if not all(each is None or callable(each) for each in (approver, on_event)):
+            raise UsageError(f"approver and on_event must be functions, not {approver!r} and {on_event!r}.")
         if inspect.iscoroutinefunction(on_event):
             raise UsageError("on_event must be a plain function. For async work, read agent.stream(…).")
         add_environment_secrets()
@@ -102,6 +107,15 @@ class Setup:
             dry_run=self.policy.dry_run,
             memory=memory,
             self_approval=self.policy.self_approval,
+        )
+
+    def secrets_in(self, message: Assistant) -> tuple[str, ...]:
+        tools = self.tools
+        return tuple(
+            secret
+            for call in message.calls
+            if call.name in tools
+            for secret in tools[call.name].secrets_in(call.arguments)
         )
 
     def quotas(self, tool: AnyTool, principal: str | None) -> list[Quota]:

@@ -8,12 +8,14 @@ from typing import Any, TypedDict
 from msgspec.structs import replace
 
 from tukang.argument_text import well_formed
+from tukang.confidential import scrub_keys
 from tukang.errors import RunError, UsageError
 from tukang.events import Started
-from tukang.journal.base import no_such_run
+from tukang.journal.base import checked_run_id, no_such_run
 from tukang.messages import Image
+from tukang.options import checked, refuse_unknown
 from tukang.run.run import Run
-from tukang.run.session import refuse_unknown, role_set
+from tukang.run.session import role_set
 from tukang.run.setup import Setup
 from tukang.run.state import State
 
@@ -43,16 +45,22 @@ async def first_event(setup: Setup, base: Started, prompt: str, options: RunOpti
         raise UsageError(f"The prompt must be text that is not empty, not {prompt!r:.80}.")
     principal = options.get("principal")
     roles = role_set(principal, options.get("roles", ()))
-    choice = options.get("tool_choice") or "auto"
+    choice = checked("tool_choice", options.get("tool_choice") or "auto", str)
     if choice not in ("auto", "none"):
         names = setup.catalogue.visible(principal, roles)
         if not names or choice not in ("required", *names):
             raise UsageError(f"tool_choice={choice!r} fits no tool. The tools: {', '.join(names) or 'none'}.")
-    images = tuple(
-        each if isinstance(each, Image) else Image.load(each) for each in options.get("images", ())
-    )
+    images = options.get("images") or ()
+    if isinstance(images, str | bytes) or not isinstance(images, Iterable):
+        raise UsageError("images takes a list, as in images=[path].")
     started: Started = replace(
-        base, prompt=well_formed(prompt), principal=principal, roles=roles, tool_choice=choice, images=images
+        base,
+        prompt=scrub_keys(well_formed(str.__str__(prompt))),
+        principal=principal and str.__str__(principal),
+        roles=roles,
+        tool_choice=choice,
+        images=tuple(map(Image.load, images)),
+        has_deps=options.get("deps") is not None,
     )
     if taint := callers_taint.get() or ("the caller" if options.get("untrusted") else ""):
         started = replace(started, tainted_by=taint)
@@ -60,7 +68,7 @@ async def first_event(setup: Setup, base: Started, prompt: str, options: RunOpti
 
 
 async def _continuing(setup: Setup, after: Run[Any] | str, started: Started) -> Started:
-    state = State(await setup.journal.read(after)) if isinstance(after, str) else after._state
+    state = after._state if isinstance(after, Run) else State(await setup.journal.read(checked_run_id(after)))
     if not state.events:
         raise no_such_run(str(after))
     run_id = state.started.run_id
@@ -68,7 +76,10 @@ async def _continuing(setup: Setup, after: Run[Any] | str, started: Started) -> 
         raise RunError(f"Run {run_id!r} belongs to another principal.")
     if state.open:  # They could yet be approved there, and be asked for again here.
         raise RunError(f"Run {run_id!r} has calls that are still open. Resume or cancel it first.")
-    return replace(started, after=run_id, history=tuple(state.messages), memory=state.memory.copy())
+    memory = state.memory.copy()
+    return replace(
+        started, after=run_id, history=tuple(state.messages), memory=memory, secrets=memory.secrets
+    )
 
 
 def check_same(first: Started, again: Started) -> None:

@@ -47,11 +47,20 @@ class OpenCall(msgspec.Struct):
     """How far one call of the latest reply has got."""
 
     call: Call
-    edit: dict[str, Any] | None = None
+    edit: Decided | None = None
+    """The decision that last changed the arguments."""
     question: Pending | None = None
     decision: Decided | None = None
     started: CallStarted | None = None
     result: CallEnded | None = None
+    edit_when_asked: Decided | None = None
+
+    @property
+    def has_fresh_edit(self) -> bool:
+        """The decision is an edit, and nothing has started on it."""
+        if not self.decision or self.decision.edit is None:
+            return False
+        return not (self.started and self.started.approval == self.decision.id)
 
     @property
     def waiting(self) -> Pending | None:
@@ -106,6 +115,8 @@ class State:
         if self.events and not isinstance(event, Resumed | Decided | Finished):  # These can follow a wait.
             self.seconds += max(0.0, event.at - self.events[-1].at)
         self.events.append(event)
+        if event.secrets:
+            self.memory.secrets = tuple(dict.fromkeys(self.memory.secrets + event.secrets))
         match event:
             case Replied():
                 self._replied(event)
@@ -129,11 +140,12 @@ class State:
             case Pending():
                 call = self.open[event.call_id]
                 call.question, call.decision = event, None
+                call.edit = call.edit_when_asked = call.edit_when_asked if event.problem else call.edit
                 self._doubt(call)
             case Decided():
                 call = self.open[event.call_id]
                 call.decision = event
-                call.edit = call.edit if event.edit is None else event.edit
+                call.edit = call.edit if event.edit is None else event
 
     def _started(self, event: Started) -> None:
         self.started = event

@@ -77,6 +77,7 @@ class Email:
             risk="high",
             timeout=timeout + 15,
             resolve=self._resolve,
+            state=self._attached,
             preview=self._preview,
             **options,
         )
@@ -150,6 +151,9 @@ class Email:
                 contents = []
             resolved["attachments_sha256"] = [hashlib.sha256(content).hexdigest() for content in contents]
         return resolved
+
+    def _attached(self, arguments: dict[str, Any]) -> str:
+        return " ".join(self._resolve(arguments).get("attachments_sha256", ()))
 
     def _checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Rules see every recipient in `to`, so that a rule on it cannot be dodged by cc."""

@@ -183,8 +183,10 @@ class Files:
             after = before.edited(arguments["old"], arguments["new"])
         else:
             after = before.overwritten(arguments["content"])
-        changes = diff(before.lines(), Document(BytesIO(after)).lines())
-        return Preview(changes, "diff", {"New file" if is_new else "File": path.as_posix()})
+        changed, fields = Document(BytesIO(after)), {"New file" if is_new else "File": path.as_posix()}
+        if not is_new and before.line_ends() != changed.line_ends():
+            fields["Line ends"] = f"from {before.line_ends()} to {changed.line_ends()}"
+        return Preview(diff(before.lines(), changed.lines()), "diff", fields)
 
     def _contents(self) -> str:
         names = []

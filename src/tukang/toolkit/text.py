@@ -151,6 +151,14 @@ class Document:
     def lines(self) -> list[str]:
         return _unified(self._text).removesuffix("\n").split("\n") if self._text else []
 
+    def line_ends(self) -> str:
+        """What `lines` leaves out, in words."""
+        names = {"\n": "LF", "\r\n": "CRLF", "\r": "CR"}
+        kinds = " and ".join(sorted(names[end] for end in set(_LINE_END.findall(self._text)))) or "none"
+        return (
+            kinds if self._text.endswith(("\n", "\r")) or kinds == "none" else f"{kinds}, but not at the end"
+        )
+
     def overwritten(self, content: str) -> bytes:
         content = content.removeprefix("\ufeff") if self._text or self._mark else content
         usual = self._usual_line_end()

@@ -1,3 +1,4 @@
+import annotationlib
 import copy
 import functools
 import hashlib
@@ -12,8 +13,10 @@ from tukang.context import Context
 from tukang.errors import UsageError
 from tukang.limits import RISKS, Rate
 from tukang.messages import Definition, Image
+from tukang.options import checked
 from tukang.schemas import Schema, alternatives
 from tukang.tools.validation import Validator
+lazy from tukang.tools.signature import Signature  # pydantic is slow to import, and raw schemas do without.
 
 Risk = Literal["low", "medium", "high", "critical"]
 
@@ -74,19 +77,21 @@ class Tool[**P, R]:
         traits: Traits,
     ) -> None:
         _check(definition.name, traits)
+        checked(f"The description of {definition.name}", definition.description, str)
         self.definition = definition
         self.name = definition.name
         self.description = definition.description
         self.parameters = definition.parameters
         self.function = function
         self.validate = validator.validate
+        self.secrets_in = validator.secrets_in
         self.defaults = validator.defaults
         self.invoke = invoke
         self.is_async = inspect.iscoroutinefunction(function)
         self.needs_instance = False
         self.declares_risk = "risk" in traits
         self.risk: Risk = traits.get("risk", "medium")
-        self.timeout = traits.get("timeout")
+        self.timeout = float(timeout) if (timeout := traits.get("timeout")) else None
         self.rate = Rate.parse(rate) if (rate := traits.get("rate_limit")) else None
         self.allowed = (allowed := traits.get("allowed")) and _taking_context(allowed)
         self.untrusted = traits.get("untrusted", False)
@@ -114,7 +119,7 @@ class Tool[**P, R]:
         except (AttributeError, TypeError) as error:
             raise UsageError(f"The parameters of {name} are not a valid JSON Schema: {error}") from None
         call = _taking_context(function)
-        if call is function and set(inspect.signature(function).parameters) <= set(schema["properties"]):
+        if call is function and set(_signature(function).parameters) <= set(schema["properties"]):
             raise UsageError(f"The function of {name} gets its arguments as one dict, not by name.")
         return Tool(
             Definition(name, description, schema),
@@ -167,8 +172,6 @@ def tool(function: Any = None, /, **options: Any) -> Any:
         raise UsageError(f"{function!r} is not a function, a Tool or a toolset.")
     if isinstance(function, Tool):
         raise UsageError(f"{function.name} is a tool already. Its `.function` is the plain function.")
-    from tukang.tools.signature import Signature  # pydantic is slow to import, and raw schemas do without.
-
     signature = Signature(function)
     name = options.pop("name", signature.name)
     definition = Definition(name, options.pop("description", signature.description), signature.schema)
@@ -190,8 +193,16 @@ def _check(name: str, traits: Traits) -> None:
         callback = traits.get(option)
         if callback is not None and (not callable(callback) or inspect.iscoroutinefunction(callback)):
             raise UsageError(f"{option}= of {name} must be a plain function, not {callback!r}.")
-    timeout = traits.get("timeout")
-    if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+    for option in ("untrusted", "outward", "idempotent", "serial"):
+        checked(f"{option}= of {name}", traits.get(option, False), bool)
+    checked(f"destination= of {name}", traits.get("destination"), str | None)
+    kinds = harmless if isinstance(harmless := traits.get("harmless", ()), tuple) else (harmless,)
+    if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in kinds):
+        raise UsageError(
+            f"harmless= of {name} takes an exception class, or a tuple of them, as `except` does."
+        )
+    timeout = checked(f"The timeout of {name}", traits.get("timeout"), float | None)
+    if timeout is not None and not timeout > 0:
         raise UsageError(f"The timeout of {name} must be a positive number of seconds, not {timeout!r}.")
 
 
@@ -213,10 +224,14 @@ def _closed(schema: Schema) -> Schema:
     return schema | {"properties": schema["properties"] | lifted, "additionalProperties": False}
 
 
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
+
+
 def _taking_context[R](function: Callable[..., R]) -> Callable[[dict[str, Any], Context], R]:
     """A callback takes `(arguments)`, or `(arguments, context)` if it needs a second parameter."""
     try:
-        inspect.signature(function).bind(None)
+        _signature(function).bind(None)
     except TypeError:
         return function
     except ValueError:  # Some built-in functions have no signature.

@@ -1,5 +1,6 @@
 """SQLite. The guard is its authorizer, which the engine asks about each action as it compiles a statement."""
 
+import os
 import re
 import sqlite3
 import time
@@ -29,7 +30,7 @@ class SQLite:
     placeholders = "?"
 
     def __init__(self, path: str, limits: Limits) -> None:
-        self._path = Path(path).expanduser().resolve()
+        self._path = Path(os.path.expanduser(path)).resolve()
         self._limits = limits
         if not self._path.is_file():
             raise UsageError(f"There is no SQLite file at {self._path}. tukang does not create one.")

@@ -1,0 +1,42 @@
+"""Checks on what a program passes in, so that whatever is accepted can be stored and read back."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeForm
+
+import msgspec
+
+from tukang.errors import UsageError
+
+_WORDS: dict[Any, str] = {
+    bool: "True or False",
+    str: "text",
+    str | None: "text or None",
+    bool | None: "True, False or None",
+    float | None: "a number or None",
+    tuple[str, ...]: "a list of texts",
+    dict[str, str]: "a dict of text to text",
+}
+
+
+def checked[T](name: str, value: object, kind: TypeForm[T]) -> T:
+    """The value as a journal would give it back."""
+    try:
+        stored = msgspec.json.encode(msgspec.convert(value, kind), enc_hook=str.__str__)
+        return msgspec.json.decode(stored, type=kind)
+    except ValueError as error:
+        cause = "It is not valid Unicode" if isinstance(error, UnicodeError) else error
+        raise UsageError(f"{name} must be {_WORDS[kind]}. {cause}.") from None
+
+
+def names(name: str, value: object) -> frozenset[str]:
+    """One name, or any number."""
+    if isinstance(value, str):
+        value = [value]
+    elif isinstance(value, Iterable) and not isinstance(value, Mapping):  # {"admin": False} grants nothing.
+        value = list(value)
+    return frozenset(checked(name, value, tuple[str, ...]))
+
+
+def refuse_unknown(options: Mapping[str, Any], known: Any) -> None:
+    if unknown := options.keys() - known.__optional_keys__:
+        raise UsageError(f"Unknown option {min(unknown)!r}. The options: {', '.join(known.__annotations__)}.")
