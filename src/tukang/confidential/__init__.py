@@ -87,7 +87,9 @@ def scrub_error(text: str) -> str:
 def log_failure(what: str, error: BaseException) -> None:
     """As text, since a handler given the exception itself would print its secrets."""
     trace = scrub_error("".join(traceback.format_exception(error)))
-    logging.getLogger("tukang").error("%s\n%s", what, trace.rstrip())
+    logging.getLogger("tukang").error(
+        "%s\n%s", what, trace.rstrip().encode(errors="backslashreplace").decode()
+    )
 
 
 def protect(path: str | os.PathLike[str]) -> None:
