@@ -266,3 +266,13 @@ def test_the_mask_is_never_written(text):
     steps = Steps(risk="medium")
     run = Agent(ScriptedModel(call("step", f'{{"name":"{text}"}}'), "end"), [steps.tool]).run_sync("go")
     assert not steps.done and "must not be written" in error_of(results(run)[0])
+
+
+def test_an_approver_is_not_asked_for_ever_about_a_state_that_keeps_changing():
+    asked = []
+    steps = Steps(risk="high", state=lambda _: str(len(asked)))
+    model = ScriptedModel(call("step", name="first"))
+    run = Agent(model, [steps.tool], approver=lambda each: asked.append(each) or len(asked) < 99).run_sync(
+        "go"
+    )
+    assert run.status == "paused" and len(asked) == 10 and not steps.done

@@ -23,6 +23,7 @@ from tukang.threads import cancel_once, in_thread, outlast
 from tukang.tools.tool import AnyTool
 
 _MOST_EDITS = 10
+_MOST_QUESTIONS = 10  # An approver that always says yes must not chase a state that never stops changing.
 
 
 class Calls:
@@ -67,7 +68,7 @@ class Calls:
         running: Sequence[asyncio.Task[None]],
     ) -> None:
         """People are asked before the call's turn comes, so they see all at once."""
-        asked = None
+        asked, questions = None, 0
         while True:
             verdict = self._gate.judge(call, position)
             is_refused = isinstance(verdict, CallEnded) and verdict.outcome != "dry_run"
@@ -79,7 +80,8 @@ class Calls:
             if isinstance(verdict, Pending) and verdict is not asked:
                 if verdict is not call.question:
                     self._session.record(verdict)
-                if await self._ask(call, asked := verdict, earlier):
+                asked, questions = verdict, questions + 1
+                if questions <= _MOST_QUESTIONS and await self._ask(call, verdict, earlier):
                     continue
             if running:  # Then it is judged afresh, since those calls may change what this one means.
                 await asyncio.wait(running)
