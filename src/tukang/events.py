@@ -35,8 +35,6 @@ class Memory(Struct, omit_defaults=True):
     """The tools that searches have found, oldest first."""
     prompts: tuple[str, ...] = ()
     """The latest that the user wrote. A summary is a model's work, so it cannot stand for them."""
-    secrets: tuple[str, ...] = ()
-    """The values of secret arguments."""
 
     def note_prompt(self, prompt: str) -> None:
         self.prompts += (prompt,)
@@ -59,7 +57,7 @@ class Memory(Struct, omit_defaults=True):
 
     def copy(self) -> Memory:
         parts = dict(self.uncertain), set(self.vouched), dict(self.long_results), list(self.loaded)
-        return Memory(self.tainted_by, *parts, self.prompts, self.secrets)
+        return Memory(self.tainted_by, *parts, self.prompts)
 
 
 class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
@@ -259,14 +257,17 @@ _CONTENT = {
     "links",
     "output",
 }
-_CONTENT |= {"error", "summary", "shortened", "problem", "written"}
+_CONTENT |= {"error", "summary", "shortened", "problem", "written", "vouched", "rule"}
 
 
 def masked[E: Event](event: E) -> E:
     """The event as it may be shown or exported."""
     if not event.secrets:
         return event
-    data = _hidden(msgspec.to_builtins(event, builtin_types=(bytes,)), masker(event.secrets))
+    hide = masker(event.secrets)
+    data = _hidden(msgspec.to_builtins(event, builtin_types=(bytes,)), hide)
+    if isinstance(event, Decided):  # Elsewhere, a reason is one of a few fixed words.
+        data["reason"] = hide(event.reason)
     return msgspec.convert(data, type(event), builtin_types=(bytes,))
 
 
@@ -274,7 +275,8 @@ def masker(secrets: Sequence[str]) -> Callable[[Any], Any]:
     spellings = {}
     for secret in secrets:
         quote = '"' * (len(secret) < 4)  # So short a text would be found all over.
-        for text in (secret, json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]):
+        quoted = {secret, repr(secret)[1:-1], *_in_json(secret)}  # As an error or a result may hold it.
+        for text in quoted.union(*map(_in_json, quoted)):
             spellings[quote + text + quote] = quote + REMOVED + quote
     longest_first = sorted(spellings, key=len, reverse=True)
 
@@ -286,6 +288,10 @@ def masker(secrets: Sequence[str]) -> Callable[[Any], Any]:
         return value
 
     return hide
+
+
+def _in_json(text: str) -> tuple[str, str]:
+    return json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]
 
 
 def _hidden(data: Any, hide: Callable[[Any], Any]) -> Any:

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from urllib.parse import quote
 
@@ -84,9 +84,9 @@ def scrub_error(text: str) -> str:
     return scrub(_IN_ERRORS.sub(lambda found: (found[1] or found[2] or found[3]) + REMOVED, text))
 
 
-def log_failure(what: str, error: BaseException) -> None:
+def log_failure(what: str, error: BaseException, hide: Callable[[str], str] = str) -> None:
     """As text, since a handler given the exception itself would print its secrets."""
-    trace = scrub_error("".join(traceback.format_exception(error)))
+    trace = scrub_error(hide("".join(traceback.format_exception(error))))
     logging.getLogger("tukang").error(
         "%s\n%s", what, trace.rstrip().encode(errors="backslashreplace").decode()
     )

@@ -9,7 +9,7 @@ from typing import Any
 from tukang.argument_text import excerpt, well_formed
 from tukang.confidential import log_failure, scrub, scrub_error
 from tukang.errors import ToolError, UnknownOutcomeError
-from tukang.events import CallEnded
+from tukang.events import CallEnded, masker
 from tukang.limits import Limits
 from tukang.messages import Image
 from tukang.options import checked
@@ -102,7 +102,7 @@ def _failed(call: Cleared, error: BaseException) -> Fields:
         return _unknown(f"{note}{error.message}", error.hint)
     if isinstance(error, ToolError):
         return _error(f"{note}{error.message}", error.hint or "Correct the call, or go on without it.")
-    log_failure(f"The tool {call.tool.name} raised.", error)
+    log_failure(f"The tool {call.tool.name} raised.", error, masker(call.intent.secrets))
     message = scrub_error(f"{note}{type(error).__name__}: {error}")
     if call.tool.risk != "low" and not isinstance(error, call.tool.harmless):
         return _unknown(message)
@@ -130,7 +130,9 @@ def _presented(call: Cleared, value: Any, limits: Limits) -> Fields:
             value = {"note": note, "arguments": call.intent.arguments, "result": value}
         text = scrub(encode(value))
     except Exception as error:
-        log_failure(f"The result of {call.tool.name} could not be encoded.", error)
+        log_failure(
+            f"The result of {call.tool.name} could not be encoded.", error, masker(call.intent.secrets)
+        )
         cause = scrub_error(f"{type(error).__name__}: {error}")
         text = failure(f"The call ran, but its result cannot be shown: {cause}", "Do not repeat it.")
     if len(text) <= limits.result_chars:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tukang.confidential import REMOVED, log_failure, scrub_error
 from tukang.context import Context, Host
 from tukang.errors import ToolError
-from tukang.events import CallEnded, CallStarted, Decided, Outcome, Pending
+from tukang.events import CallEnded, CallStarted, Decided, Outcome, Pending, masker
 from tukang.journal import Quota
 from tukang.messages import Assistant
 from tukang.policy import Ruling
@@ -165,7 +165,7 @@ class Gate:
 
     def _stopped(self, call: OpenCall, outcome: Outcome, error: Exception, **facts: Any) -> CallEnded:
         if not isinstance(error, ToolError):
-            log_failure(f"Checking a call to {call.call.name} raised.", error)
+            log_failure(f"Checking a call to {call.call.name} raised.", error, masker(self._state.secrets))
             error = ToolError(scrub_error(f"Not run: checking it raised {type(error).__name__}: {error}"))
         edited = "A reviewer changed the arguments. " if call.started and call.edit is not None else ""
         return refusal(call, outcome, edited + error.message, error.hint, **facts)

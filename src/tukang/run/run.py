@@ -19,7 +19,7 @@ class Run[Output = str]:
         self._state, self._answer = state, answer
         self.id: str = state.started.run_id
         self.events: Sequence[Stored] = state.events
-        if state.memory.secrets:
+        if state.secrets:
             self.events = [masked(event) for event in state.events]
         self.usage: Usage = state.usage
         self.pending: list[Pending] = [masked(question) for question in state.pending]

@@ -66,7 +66,7 @@ class Session:
             self.wake()
         force_setattr(event, "run_id", self.run_id)
         force_setattr(event, "at", time.time())
-        if secrets := self.state.memory.secrets:
+        if secrets := self.state.secrets:
             _mark_secrets(event, secrets)
         self.log.append(event)
         self.state.apply(event)

@@ -77,9 +77,7 @@ async def _continuing(setup: Setup, after: Run[Any] | str, started: Started) -> 
     if state.open:  # They could yet be approved there, and be asked for again here.
         raise RunError(f"Run {run_id!r} has calls that are still open. Resume or cancel it first.")
     memory = state.memory.copy()
-    return replace(
-        started, after=run_id, history=tuple(state.messages), memory=memory, secrets=memory.secrets
-    )
+    return replace(started, after=run_id, history=tuple(state.messages), memory=memory, secrets=state.secrets)
 
 
 def check_same(first: Started, again: Started) -> None:

@@ -78,6 +78,8 @@ class State:
         self.request = User("")
         self.messages: list[Message] = []
         self.memory = Memory()
+        self.secrets: tuple[str, ...] = ()
+        """The values of secret arguments. Not in `memory`, which a Toolbox shares between runs."""
         self.taint_seen = ""
         """What tainted the conversation before the latest reply was written."""
         self.reply: Assistant | None = None
@@ -116,7 +118,7 @@ class State:
             self.seconds += max(0.0, event.at - self.events[-1].at)
         self.events.append(event)
         if event.secrets:
-            self.memory.secrets = tuple(dict.fromkeys(self.memory.secrets + event.secrets))
+            self.secrets = tuple(dict.fromkeys(self.secrets + event.secrets))
         match event:
             case Replied():
                 self._replied(event)

@@ -16,10 +16,10 @@ _VALUE = r"""\s*+[:=][\s\[]*+(?:"((?:[^"\\]++|\\.)*+)|'((?:[^'\\]++|\\.)*+)|([^\
 class SecretFields:
     def __init__(self, schema: Schema) -> None:
         self._root = schema
-        self._exist = any(map(_is_secret, nodes(schema)))
+        self.exist = any(map(_is_secret, nodes(schema)))
 
     def values_in(self, text: str) -> tuple[str, ...]:
-        if not self._exist:
+        if not self.exist:
             return ()
         try:
             found = list(self._within(_read(text), [self._root]))

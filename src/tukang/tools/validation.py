@@ -83,13 +83,17 @@ class Validator:
         self._name, self._schema, self._adapter = name, schema, adapter
         self.refuses_rounding = not lenient
         formats = _LEFT_TO_PYDANTIC if adapter or lenient else None
+        build = functools.partial(
+            jsonschema_rs.validator_for, schema, formats=formats, validate_formats=True, offline=True
+        )
         try:
-            self._compiled = jsonschema_rs.validator_for(
-                schema, formats=formats, validate_formats=True, offline=True
-            )
+            self._compiled = build()
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             cause = getattr(error, "message", error)
             raise UsageError(f"The parameters of {name} are not a valid JSON Schema: {cause}") from None
+        self._secret_fields = SecretFields(schema)
+        if self._secret_fields.exist:  # An error quotes a long value in part, which no mask would match.
+            self._compiled = build(mask="the value")
         self._has_decimals = any(map(takes_decimal_text, nodes(schema)))
         self._has_mappings = bool(adapter) and any(
             node.get("type") == "object" and "properties" not in node for node in nodes(schema)
@@ -129,10 +133,6 @@ class Validator:
     def secrets_in(self, text: str) -> tuple[str, ...]:
         """The values that stand where the schema has a secret. For broken text, those that can be found."""
         return self._secret_fields.values_in(text)
-
-    @functools.cached_property
-    def _secret_fields(self) -> SecretFields:
-        return SecretFields(self._schema)
 
     def _convert(self, encoded: bytes, problems: list[Problem]) -> Any:
         if self._adapter is None:
