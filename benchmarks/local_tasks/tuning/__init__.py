@@ -1,0 +1,5 @@
+"""The half to tune on."""
+
+from tuning.cases import TASKS
+
+__all__ = ["TASKS"]
