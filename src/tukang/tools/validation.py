@@ -91,7 +91,6 @@ class Validator:
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             cause = getattr(error, "message", error)
             raise UsageError(f"The parameters of {name} are not a valid JSON Schema: {cause}") from None
-        self._secret_fields = SecretFields(schema)
         if self._secret_fields.exist:  # An error quotes a long value in part, which no mask would match.
             self._compiled = build(mask="the value")
         self._has_decimals = any(map(takes_decimal_text, nodes(schema)))
@@ -129,6 +128,10 @@ class Validator:
         if self._adapter and self.defaults:
             given |= {name: value for name, value in self.defaults.items() if name not in given}
         return Arguments(given, values)
+
+    @functools.cached_property
+    def _secret_fields(self) -> SecretFields:
+        return SecretFields(self._schema)
 
     def secrets_in(self, text: str) -> tuple[str, ...]:
         """The values that stand where the schema has a secret. For broken text, those that can be found."""
