@@ -18,13 +18,14 @@ lazy from tukang.events import Event, Pending
 lazy from tukang.limits import Limits
 lazy from tukang.messages import Image
 lazy from tukang.policy import Policy, allow, ask, between, deny, from_user, limit
+lazy from tukang.run.effects import Effect
 lazy from tukang.run.run import Run
 lazy from tukang.toolbox import Toolbox
 lazy from tukang.tools import Preview, Tool, ToolResult, Toolset, tool
 
 __all__ = [
     "Agent", "Config", "Context", "Decision",
-    "Event", "Image",
+    "Effect", "Event", "Image",
     "JournalError", "Limits", "ModelError", "Pending", "Policy", "Preview",
     "Run", "RunBusyError", "RunError", "Tool", "ToolError", "ToolResult", "Toolbox", "Toolset",
     "TukangError", "UnknownOutcomeError", "UsageError",

@@ -267,5 +267,6 @@ class Agent:
             labels=self.labels,
             output=answer.definition if answer else None,
             self_approval=policy.self_approval,
+            can_change=bool(self.setup.catalogue.changing),
         )
         return checked_run_id(options.get("run_id")), await first_event(self.setup, base, prompt, options)

@@ -87,6 +87,8 @@ class Started(_Event, frozen=True, tag="started"):
     tainted_by: str = ""
     """Set if the prompt is not the user's own words, but may hold a stranger's."""
     has_deps: bool = False
+    can_change: bool = False
+    """It has a tool that is not low-risk."""
 
 
 class Resumed(_Event, frozen=True, tag="resumed"):

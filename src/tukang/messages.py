@@ -148,6 +148,8 @@ class Request(Struct):
     """The schema of the answer, with an object at its root. The prompt states it too."""
     memo: dict[Any, Any] = field(default_factory=dict)
     """Lasts as long as the run, for a model to keep what it has already encoded."""
+    changing: frozenset[str] = frozenset()
+    """The names of the tools that change something."""
 
 
 class Reply(Struct, frozen=True):

@@ -38,6 +38,8 @@ def converse(agent: Agent, after: str | None, untrusted: bool) -> None:
                 last = agent.load_sync(run_id)
         if problem:
             terminal.say(inert(problem), "red")
+        if last and last.id == run_id:
+            terminal.show_receipt(last)
         if last and last.pending:
             terminal.show_pause(last.pending, last.id, agent.setup.journal)
             sys.exit(3)

@@ -1,5 +1,6 @@
 """Commands that run an agent."""
 
+import contextlib
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -129,11 +130,15 @@ def _follow(agent: Agent, run_id: str, stream: RunStream, json: bool) -> None:
     try:
         ended = wait_for(watch())
     except KeyboardInterrupt:
+        with contextlib.suppress(TukangError):  # It may not have begun.
+            terminal.show_receipt(agent.load_sync(run_id))
         terminal.say(f"\nCancelled. To go on: {how_to_resume}")
         sys.exit(_EXIT_STATUS["cancelled"])
     except TukangError as error:
         if error.run and json:
             _report(error.run, json)
+        elif error.run and error.run.effects:
+            terminal.show_receipt(error.run)
         if error.run and not isinstance(error, RunError | UsageError):
             error.add_note(f"To go on: {how_to_resume}")
         raise
@@ -158,8 +163,10 @@ def _report(run: Run, json: bool) -> None:
             "limit": run.limit,
         }
         usage = msgspec.structs.asdict(run.usage)
-        terminal.show_json(fields | {"pending": run.pending, "usage": usage})
+        terminal.show_json(fields | {"pending": run.pending, "effects": run.effects, "usage": usage})
     elif run.status == "done":
         terminal.show_answer(run.output if isinstance(run.output, str) else visible_json(run.output))
     if run.status == "failed" and not json:
         terminal.say(f"tukang: {inert(run.error or '')}", "red")
+    if not json:
+        terminal.show_receipt(run)

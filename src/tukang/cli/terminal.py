@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import Any
 
 import click
 import msgspec
@@ -21,8 +22,17 @@ from tukang.events import (
     Started,
     Stored,
 )
+from tukang.run.run import Run
 
 _COLOURS = {"ok": "green", "confirmed": "green", "dry_run": "cyan", "unknown": "yellow"}
+_RECEIPT = {
+    "done": ("Done", "green"),
+    "failed": ("Failed", "red"),
+    "refused": ("Refused", "red"),
+    "unknown": ("May have happened", "yellow"),
+    "waiting": ("Waiting", "yellow"),
+    "dry_run": ("Only rehearsed", "cyan"),
+}
 
 
 def say(text: str, colour: str | None = None) -> None:
@@ -86,6 +96,17 @@ def show_progress(event: Event) -> None:
 
 def show_answer(text: str) -> None:
     click.echo(inert(text))
+
+
+def show_receipt(run: Run[Any]) -> None:
+    """From the journal, since an answer may claim what was never done."""
+    for effect in (effects := run.effects):
+        words, colour = _RECEIPT[effect.status]
+        again = f" (started {effect.attempts} times)" * (effect.attempts > 1)
+        say(f"{words}: {one_line(effect.tool)} {one_line(visible_json(effect.arguments))}{again}", colour)
+    could_have = isinstance(first := run.events[0], Started) and first.can_change
+    if (could_have or effects) and not any(effect.status in ("done", "unknown") for effect in effects):
+        say("Nothing was changed.", "yellow")
 
 
 def question_text(question: Pending) -> str:

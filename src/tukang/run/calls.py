@@ -75,7 +75,8 @@ class Calls:
             if not is_refused and (failed := _first_failure(earlier)):
                 verdict = skipped(call, failed)
             if isinstance(verdict, CallEnded):
-                self._session.record(verdict)
+                tool = self._setup.tools.get(call.call.name)  # Even an invalid change is on the receipt.
+                self._session.record(replace(verdict, risk=tool.risk) if tool else verdict)
                 return
             if isinstance(verdict, Pending) and verdict is not asked:
                 if verdict is not call.question:

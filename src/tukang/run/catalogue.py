@@ -22,6 +22,7 @@ Names = tuple[str, ...]
 class Catalogue:
     def __init__(self, tools: dict[str, AnyTool], policy: Policy, limits: Limits) -> None:
         self._tools, self._policy, self._limits = tools, policy, limits
+        self.changing = frozenset(name for name, tool in tools.items() if tool.risk != "low")
         self.visible = functools.lru_cache(256)(self._visible)
         self.definitions = functools.lru_cache(64)(self._definitions)
         self._tokens = functools.cache(self._tokens_of)

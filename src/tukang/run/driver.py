@@ -115,6 +115,7 @@ class Driver:
         request = Request(
             state.messages, state.started.instructions, output=state.started.output, memo=self._memo
         )
+        request.changing = self._setup.catalogue.changing
         if (choice := state.tool_choice) != "auto":
             request.tool_choice = "none" if choice == "none" else "required"
             request.only_tool = None if choice in ("none", "required") else choice

@@ -7,6 +7,7 @@ from tukang.errors import RunError
 from tukang.events import Pending, Status, Stored, masked
 from tukang.messages import Message, Results, Usage
 from tukang.run.cost import Meter
+from tukang.run.effects import Effect, effects
 from tukang.run.gate import interrupted
 from tukang.run.state import State
 from tukang.tools.answers import AnswerType
@@ -33,6 +34,11 @@ class Run[Output = str]:
     def cost(self) -> Decimal | None:
         """In US dollars at list prices, or None if a model's price is not known."""
         return Meter().total(self.events)
+
+    @property
+    def effects(self) -> list[Effect]:
+        """What was really changed, refused or left unknown, from the journal and not from the answer."""
+        return effects(self.events)
 
     @cached_property
     def output(self) -> Output:

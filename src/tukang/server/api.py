@@ -19,6 +19,7 @@ from tukang.events import Decided, Pending, Stored, Verdict, masked
 from tukang.journal import audit
 from tukang.messages import Usage
 from tukang.run.decisions import decide
+from tukang.run.effects import Effect, effects
 from tukang.run.state import State
 from tukang.server import previews
 from tukang.server.auth import Anyone, Needs
@@ -69,6 +70,7 @@ class RunView(Struct):
     error: str | None
     usage: Usage
     pending: list[Pending]
+    effects: list[Effect]
     events: list[Stored]
 
 
@@ -101,7 +103,8 @@ def _shown(state: State, code: int = 200) -> Response:
     error = (finished.error or None) if finished else None
     who = started.prompt, started.principal
     pending, events = list(map(masked, state.pending)), list(map(masked, state.events))
-    return Json(RunView(started.run_id, status, *who, output, error, state.usage, pending, events), code)
+    outcome = output, error, state.usage, pending, effects(events)
+    return Json(RunView(started.run_id, status, *who, *outcome, events), code)
 
 
 @router.post("/runs", **described(RunView, body=NewRun, status=201))
