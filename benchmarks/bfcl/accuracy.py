@@ -3,7 +3,6 @@
 import json
 import random
 import sys
-import time
 from collections import Counter
 
 from baseline import Baseline
@@ -18,10 +17,15 @@ CALLING = ("simple_python", "multiple", "parallel", "parallel_multiple")
 
 
 class CallsOnly(Local):
-    """Prose is not scored, and would take most of the time."""
+    """Only the first reply's calls are scored. Prose is cut short, since it would take most of the time."""
 
-    async def _answer(self, *_):
-        return Reply(Assistant("No call."), Usage())
+    async def _generate(self, prompt, grammars, on_text):
+        grammars = [grammar.replace("(?s:.*)", "(?s:.{0,40})") for grammar in grammars]
+        return await super()._generate(prompt, grammars, on_text)
+
+    async def reply(self, request, on_text=None):
+        is_first = len(request.messages) == 1
+        return await super().reply(request) if is_first else Reply(Assistant("No more."), Usage())
 
 
 class ThroughTukang:
@@ -35,7 +39,7 @@ class ThroughTukang:
         reply = next(each for each in run.messages if isinstance(each, Assistant))
         valid = {each.call_id: each.arguments for each in run.pending}
         calls = [{call.name: valid.get(call.id, {"refused": call.arguments})} for call in reply.calls]
-        return {"text": reply.text or str(reply.native or ""), "calls": calls}
+        return {"text": reply.text, "calls": calls}
 
 
 def draw(count, seed, parity):
@@ -44,21 +48,15 @@ def draw(count, seed, parity):
     return pool[:count]
 
 
-async def replies(name, arm, cases, folder):
-    """Each case's reply, by id. With a folder, a stopped command goes on where it was."""
-    file = folder and folder / f"{name}.jsonl"
-    rows = [json.loads(line) for line in file.read_text().splitlines()] if file and file.exists() else []
-    known = {row["id"]: row for row in rows}
-    for number, case in enumerate(cases, 1):
-        if case.id not in known:
-            started = time.perf_counter()
-            row = known[case.id] = {"id": case.id, **await arm.ask(case)}
-            row["seconds"] = round(time.perf_counter() - started, 1)
-            print(f"{name}: {number} of {len(cases)}", file=sys.stderr)
-            if file:
-                with file.open("a") as output:
-                    print(json.dumps(row), file=output)
-    return known
+async def calls_of(name, arm, case, folder):
+    """With a folder, a stopped command goes on where it was."""
+    file = folder and folder / f"{name}-{case.id}.json"
+    if file and file.exists():
+        return json.loads(file.read_text())["calls"]
+    reply = await arm.ask(case)
+    if file:
+        file.write_text(json.dumps(reply))
+    return reply["calls"]
 
 
 def cell(verdicts):
@@ -89,8 +87,9 @@ async def main(options):
         arms["baseline"] = Baseline()
     if options.keep:
         options.keep.mkdir(parents=True, exist_ok=True)
-    mistakes = {}
-    for name, arm in arms.items():
-        given = await replies(name, arm, cases, options.keep)
-        mistakes[name] = {case.id: mistake(case, given[case.id]["calls"]) for case in cases}
+    mistakes = {name: {} for name in arms}
+    for number, case in enumerate(cases, 1):  # Both arms in turn, since their prompts share the engine's cache.
+        for name, arm in arms.items():
+            mistakes[name][case.id] = mistake(case, await calls_of(name, arm, case, options.keep))
+        print(f"{number} of {len(cases)}", file=sys.stderr)
     report(cases, mistakes)

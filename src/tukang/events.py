@@ -102,6 +102,20 @@ class Text(_Event, frozen=True, gc=False, tag="text"):
     text: str
 
 
+class Thinking(_Event, frozen=True, gc=False, tag="thinking"):
+    """A piece of the model's thinking as it arrives. Not stored."""
+
+    type: ClassVar[Literal["thinking"]] = "thinking"
+    text: str
+
+
+class Progress(_Event, frozen=True, gc=False, tag="progress"):
+    """What a long wait is for, such as a download. Not stored."""
+
+    type: ClassVar[Literal["progress"]] = "progress"
+    text: str
+
+
 class Replied(_Event, frozen=True, tag="reply"):
     type: ClassVar[Literal["reply"]] = "reply"
     message: Assistant
@@ -245,7 +259,7 @@ Stored = (
     | CallEnded
     | Finished
 )
-Event = Stored | Text
+Event = Stored | Text | Thinking | Progress
 
 _CONTENT = {
     "prompt",

@@ -3,7 +3,7 @@
 import json
 import os
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -150,6 +150,10 @@ class Request(Struct):
     """Lasts as long as the run, for a model to keep what it has already encoded."""
     changing: frozenset[str] = frozenset()
     """The names of the tools that change something."""
+    on_thinking: Callable[[str], None] | None = None
+    """In a stream: takes the model's thinking, piece by piece, where it shows any."""
+    on_progress: Callable[[str], None] | None = None
+    """In a stream: takes a line about a long wait."""
 
 
 class Reply(Struct, frozen=True):

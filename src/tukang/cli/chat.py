@@ -12,6 +12,7 @@ from tukang.agent import Agent
 from tukang.cli import terminal
 from tukang.cli.inputs import checked_text, piped_lines
 from tukang.cli.journals import command_line
+from tukang.cli.progress import Watcher
 from tukang.display import inert
 from tukang.errors import ModelError, RunError, UsageError
 from tukang.events import Replied, Text
@@ -63,12 +64,12 @@ def _typed_prompts(last: Run[Any] | None) -> Iterator[str]:
 
 
 async def _turn(agent: Agent, prompt: str, run_id: str, last: Run[Any] | None, untrusted: bool) -> Run[Any]:
-    async with agent.stream(prompt, run_id=run_id, after=last, untrusted=untrusted) as stream:
+    stream = agent.stream(prompt, run_id=run_id, after=last, untrusted=untrusted)
+    async with Watcher(shows_text=True) as watcher, stream:
         async for event in stream:
+            watcher.show(event)
             if isinstance(event, Text):
                 click.echo(inert(event.text), nl=False)
-            elif not isinstance(event, Replied):
-                terminal.show_progress(event)
-            elif event.message.text:
+            elif isinstance(event, Replied) and event.message.text:
                 click.echo()
     return stream.run

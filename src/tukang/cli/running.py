@@ -24,6 +24,7 @@ lazy from tukang.agent import Agent
 lazy from tukang.cli import building, terminal, working
 lazy from tukang.cli.asking import ask_at_terminal
 lazy from tukang.cli.chat import converse
+lazy from tukang.cli.progress import Watcher
 lazy from tukang.display import inert, visible_json
 lazy from tukang.events import Started
 lazy from tukang.journal import Journal
@@ -122,9 +123,9 @@ def _follow(agent: Agent, run_id: str, stream: RunStream, json: bool) -> None:
     how_to_resume = command_line("resume", run_id, agent.setup.journal)
 
     async def watch() -> Run:
-        async with stream:
+        async with Watcher() as watcher, stream:
             async for event in stream:
-                terminal.show_progress(event)
+                watcher.show(event)
         return stream.run
 
     try:

@@ -3,26 +3,24 @@
 import os
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from platformdirs import user_cache_path
+lazy from jinja2 import TemplateError
 
 from tukang.errors import MissingExtraError, ModelError, UsageError
 from tukang.messages import Assistant, Reply, Request, Results, Usage, User
 from tukang.models.base import OnText
-from tukang.models.local_grammar import template_grammars
-from tukang.models.local_steps import Step
-from tukang.models.prompted_plan import PLANNED, answer_request
-from tukang.models.prompted_text import OPEN, callable_tools, reply_with_calls
+from tukang.models.prompted_text import OPEN
 from tukang.models.wire import without_images
 from tukang.threads import in_thread
+lazy from tukang.models.local_engine import Engine, shared_engine
+lazy from tukang.models.local_steps import Step
+lazy from tukang.models.local_template import Template
 
-if TYPE_CHECKING:
-    from tukang.models.local_engine import Engine
-    from tukang.models.local_template import Template
-
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
+CONTEXT_TOKENS = 8192
+"""Whatever a model could hold, a CPU takes minutes to read more."""
 _LIBRARIES = ("mistralrs", "huggingface_hub", "filelock", "jinja2", "psutil")
 
 
@@ -42,7 +40,7 @@ class Local:
         self,
         source: str | os.PathLike[str] = DEFAULT_MODEL,
         *,
-        quantisation: str = "Q6K",
+        quantisation: str = "Q4K",
         max_tokens: int = 1024,
         cache: str | os.PathLike[str] | None = None,
     ) -> None:
@@ -51,7 +49,7 @@ class Local:
         if max_tokens < 1:
             raise UsageError(f"max_tokens must be at least 1, not {max_tokens}.")
         self.name = f"local:{os.fspath(source)}"
-        self.context_tokens: int | None = 8192 if source == DEFAULT_MODEL else None
+        self.context_tokens: int | None = CONTEXT_TOKENS if source == DEFAULT_MODEL else None
         """The most that a prompt and its reply can hold. Another model's is known once it has loaded."""
         self._source = _locate(source)
         self._quantisation = quantisation
@@ -61,41 +59,18 @@ class Local:
 
     async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
         request = _text_only(request)
-        facts = await self._engine().facts()
-        self.context_tokens = facts["context_tokens"]
+        facts = await self._engine().facts(request.on_progress)
+        self.context_tokens = min(facts["context_tokens"], CONTEXT_TOKENS)
         template = self._template = self._template or await in_thread(_read_template, facts["folder"])
-        if not template.has_tools:
-            return await self._call_or_answer(request, template, on_text)
-        prompt = template.render(request)
-        if not callable_tools(request):
-            return await self._generate(prompt, [], on_text)
-        grammars = template_grammars(request, template.marker_tokens)
-        return await reply_with_calls(lambda feed: self._generate(prompt, grammars, feed), on_text)
+        return await Step(request, template, self._generate, on_text).reply()
 
     async def close(self) -> None:
         """Give the model's memory back. The next request loads it again."""
         await self._engine().close()
 
-    async def _call_or_answer(self, request: Request, template: Template, on_text: OnText | None) -> Reply:
-        step = Step(request, template, self._engine(), self._generate)
-        if callable_tools(request):
-            # The bound on doubt was tuned on one model, and means nothing for another.
-            chosen = await (step.outright_or_planned() if self._source == DEFAULT_MODEL else step.planned())
-            if chosen.calls or chosen.stop == "cut":
-                # A small model is apt to write one call twice. If it means to, it can ask again next step.
-                calls = tuple(dict.fromkeys(chosen.calls))
-                return Reply(Assistant("", calls, chosen.stop, PLANNED, chosen.text.strip()), step.usage)
-        answer = await self._answer(request, template, on_text)
-        return Reply(answer.message, step.usage + answer.usage)
-
-    async def _answer(self, request: Request, template: Template, on_text: OnText | None) -> Reply:
-        return await self._generate(template.render(answer_request(request, template.escape)), [], on_text)
-
-    async def _generate(
-        self, prompt: str, grammars: list[str], on_text: OnText | None, start: str = ""
-    ) -> Reply:
-        job = {"prompt": prompt + start, "grammars": grammars, "max_tokens": self._max_tokens}
-        text = start
+    async def _generate(self, prompt: str, grammars: list[str], on_text: OnText | None) -> Reply:
+        job = {"prompt": prompt, "grammars": grammars, "max_tokens": self._max_tokens}
+        text = ""
 
         def collect(piece: str) -> None:
             nonlocal text
@@ -112,8 +87,6 @@ class Local:
         return Reply(Assistant(text, stop="end" if ending["finished"] else "cut"), Usage(*ending["usage"]))
 
     def _engine(self) -> Engine:
-        from tukang.models.local_engine import shared_engine
-
         return shared_engine(self._source, self._quantisation, self._cache)
 
 
@@ -135,7 +108,7 @@ def is_looping(text: str) -> bool:
 
 def _locate(source: str | os.PathLike[str]) -> str:
     """A folder's absolute path, or else a repository's name."""
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))
     if source and path.is_dir():
         return str(path.resolve())
     if not isinstance(source, str) or source.startswith((".", "~")) or path.is_absolute():
@@ -144,10 +117,6 @@ def _locate(source: str | os.PathLike[str]) -> str:
 
 
 def _read_template(folder: str) -> Template:
-    from jinja2 import TemplateError
-
-    from tukang.models.local_template import Template
-
     try:
         return Template(Path(folder))
     except (OSError, ValueError, TemplateError) as error:

@@ -20,16 +20,21 @@ from typing import Any
 import psutil
 
 from tukang.errors import ModelError
-from tukang.messages import Usage
 from tukang.models.base import OnText
 from tukang.threads import settle_from_thread
 
-CACHE_BYTES = 2_000_000_000
+CACHE_BYTES = 1_400_000_000
 """How far a process may grow past its size when loaded, before it is replaced."""
+
+
+def _complain(text: str) -> None:
+    """Even a program that reads no stream should learn why its first request takes minutes."""
+    print(text, file=sys.stderr, flush=True)
 
 
 class Engine:
     def __init__(self, source: str, quantisation: str, cache: Path) -> None:
+        self._source = source
         worker = [sys.executable, "-P", "-m", "tukang.models.local_worker"]
         self._command = [*worker, source, quantisation, str(cache)]
         self._process: subprocess.Popen[bytes] | None = None
@@ -41,9 +46,15 @@ class Engine:
         # On Linux the child dies with the thread that started it, so this one lives on.
         threading.Thread(target=self._serve, name="tukang-local", daemon=True).start()
 
-    async def facts(self) -> dict[str, Any]:
+    async def facts(self, on_progress: OnText | None = None) -> dict[str, Any]:
         """The model's `folder` and `context_tokens`. The first call loads it."""
-        facts: dict[str, Any] = self._facts or await self._submit(self._load)
+        if self._facts:
+            return self._facts
+        report: Callable[[str], object] = _complain
+        if on_progress:
+            on_progress(f"Loading {self._source}.")
+            report = functools.partial(asyncio.get_running_loop().call_soon_threadsafe, on_progress)
+        facts: dict[str, Any] = await self._submit(lambda: self._load(report))
         return facts
 
     async def generate(self, job: dict[str, Any], on_text: OnText) -> dict[str, Any]:
@@ -63,11 +74,6 @@ class Engine:
             return ending
         finally:
             outcome.cancel()
-
-    async def lead(self, prompt: str, opening: str) -> tuple[float, Usage]:
-        """The log of the odds that the reply starts as `opening` does, against its likeliest other start."""
-        ending = await self._submit(lambda: self._generate({"prompt": prompt, "opening": opening}))
-        return ending["lead"], Usage(*ending["usage"])
 
     async def close(self) -> None:
         await self._submit(self._stop)
@@ -100,7 +106,7 @@ class Engine:
                 self._current = None
             settle_from_thread(future, value, error)
 
-    def _load(self) -> dict[str, Any] | None:
+    def _load(self, on_progress: Callable[[str], object] = _complain) -> dict[str, Any] | None:
         if self._process and (self._process.poll() is not None or self._memory() > self._memory_limit):
             self._stop()
         while self._process is None:
@@ -111,7 +117,7 @@ class Engine:
                 self._process = subprocess.Popen(
                     self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
                 )
-            if facts := self._receive():
+            if facts := self._receive(on_progress):
                 self._facts, self._memory_limit = facts, self._memory() + CACHE_BYTES
             else:
                 self._stop()

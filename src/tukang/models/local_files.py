@@ -1,9 +1,10 @@
 """Finds a model's weights, and keeps one quantised copy of them. Runs in the engine's process."""
 
 import hashlib
+import io
 import re
 import shutil
-import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import mistralrs
 from filelock import FileLock
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
+from tqdm import tqdm  # type: ignore[import-untyped]
 
 from tukang.errors import ModelError
 
@@ -25,17 +27,17 @@ def quantised_folder(source: str, quantisation: str, cache: Path) -> Path:
     return cache / re.sub(r"[^\w.]+", "-", f"{Path(source).name[:80]}-{quantisation}-{digest}")
 
 
-def quantise(source: str, quantisation: str, target: Path) -> None:
+def quantise(source: str, quantisation: str, target: Path, report: Callable[[str], None]) -> None:
     """Create `target`, whole or not at all."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{target}.lock"):
         if target.exists():
             return
-        weights = Path(source) if Path(source).is_absolute() else _download(source)
+        weights = Path(source) if Path(source).is_absolute() else _download(source, report)
         for pattern in ("config.json", "tokenizer.json", "*.safetensors"):
             if not any(weights.glob(pattern)):
                 raise ModelError(f"{source} is not a model folder: it has no {pattern}.", "bad_request")
-        print(f"Quantising {source} into {target}. This is done once.", file=sys.stderr, flush=True)
+        report(f"Quantising it, which takes a minute or two and is done once, into {target}")
         partial = Path(f"{target}.partial")
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir()
@@ -50,10 +52,25 @@ def quantise(source: str, quantisation: str, target: Path) -> None:
         partial.rename(target)
 
 
-def _download(repository: str) -> Path:
+def _download(repository: str, report: Callable[[str], None]) -> Path:
+    class Meter(tqdm):  # type: ignore[misc]
+        """Reports each half gigabyte, in place of a bar."""
+
+        reported = -1
+
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"file": io.StringIO(), "disable": False})
+
+        def display(self, *_: Any, **__: Any) -> None:
+            if self.unit == "B" and self.total and (step := self.n // 500_000_000) > Meter.reported:
+                Meter.reported = step
+                report(f"Downloading {repository}: {self.n / 1e9:.1f} GB so far.")
+
     try:
         wanted = ["*.json", "*.jinja", "*.safetensors"]
-        return Path(snapshot_download(repository, allow_patterns=wanted, ignore_patterns=["*/*"]))
+        return Path(
+            snapshot_download(repository, allow_patterns=wanted, ignore_patterns=["*/*"], tqdm_class=Meter)
+        )
     except RepositoryNotFoundError, HFValidationError:
         raise ModelError(
             f"{repository!r} is neither a folder nor a model on Hugging Face. Check the spelling; "

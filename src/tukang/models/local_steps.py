@@ -1,48 +1,177 @@
-"""Chooses the next calls of a local model whose template has no tools: planned, or written outright."""
+"""One reply of a small model, which left alone runs ahead on invented values, or stops before it is done.
 
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
+Its thinking is begun for it with what is known for certain, and it chooses its next step under a grammar.
+Reading a token costs a tenth of writing one, so the model itself writes only two sentences.
+"""
 
-from tukang.messages import Assistant, Reply, Request, Results, Usage
-from tukang.models.local_grammar import CALL_START, list_grammars, plan_grammars
-from tukang.models.prompted_direct import SURE, direct_request, reconciled
-from tukang.models.prompted_plan import plan_prompt
-from tukang.models.prompted_text import OPEN, callable_tools, read_calls
+import json
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 
-if TYPE_CHECKING:
-    from tukang.models.local_engine import Engine
-    from tukang.models.local_template import Template
+from msgspec.structs import replace
 
-Generate = Callable[[str, list[str], None, str], Awaitable[Reply]]
-"""Takes a prompt, grammars, no listener, and how the reply starts."""
+from tukang.messages import Assistant, Call, Definition, Message, Reply, Request, Results, Usage, User
+from tukang.models.base import OnText
+from tukang.models.local_grammar import call_grammars
+from tukang.models.local_grounding import unfounded
+from tukang.models.local_template import Template
+from tukang.models.prompted_text import callable_tools, reply_with_calls
+
+Generate = Callable[[str, list[str], OnText | None], Awaitable[Reply]]
+"""Takes a prompt, grammars and a listener."""
+
+_LOOK_FIRST = (
+    "I must not guess an id, an amount, a time or what a file says. If the request needs one that the user"
+    " did not give, I first call {} to get it, and act only after I have seen the result."
+    " A question of general knowledge I answer without a tool."
+)
+_INVENTED = "Nobody has told me {}, and I must not make it up. I have to look it up or calculate it first."
+_ALL_DONE = "Have I now done everything that the user asked for?"
+_TO_ANSWER = ("answer the user", "inform the user", "tell the user", "provide the answer")
+_TWO_SENTENCES = r"""start: TEXT
+TEXT: SENTENCE (" " SENTENCE | "\n")
+SENTENCE: /([^\n<.]|\.[^\s<]){1,160}\./"""
+_RECALLED_CALLS = 6
 
 
 class Step:
-    def __init__(self, request: Request, template: Template, engine: Engine, generate: Generate) -> None:
-        self._request, self._template, self._engine, self._generate = request, template, engine, generate
-        self.usage = Usage()
+    def __init__(
+        self, request: Request, template: Template, generate: Generate, on_text: OnText | None
+    ) -> None:
+        self._request, self._template, self._generate, self._on_text = request, template, generate, on_text
+        shown = replace(request, messages=_without_false_starts(request))
+        self._prompt = template.render(shown)
+        self._question, self._made, self._failed = _turn(shown)
+        self._tools, self._is_free = callable_tools(request), request.tool_choice == "auto"
+        self._readers = [tool for tool in self._tools if tool.name not in request.changing]
+        self._usage = Usage()
 
-    async def planned(self) -> Assistant:
-        """The plan as its text, and the calls that follow from it."""
-        prompt = plan_prompt(self._request, self._template.escape)
-        return await self._write(prompt, plan_grammars(self._request))
+    async def reply(self) -> Reply:
+        if self._made:
+            message = await self._go_on()
+        elif 0 < len(self._readers) < len(self._tools):
+            message = await self._call(_LOOK_FIRST.format(_listed(self._readers)), self._tools, self._is_free)
+        else:
+            message = await self._call("", self._tools, self._is_free)
+        return Reply(message, self._usage)
 
-    async def outright_or_planned(self) -> Assistant:
-        """A first step is written outright if the model has little doubt that a tool fits."""
-        request = self._request
-        if any(isinstance(message, Results) for message in request.messages[-2:]):
-            return await self.planned()
-        prompt = self._template.render(direct_request(request, self._template.escape))
-        doubt, usage = await self._engine.lead(f"{prompt}{OPEN}[", "]")
-        self.usage += usage
-        if doubt >= SURE:
-            return await self.planned()
-        step = await self._write(prompt, list_grammars(request), f"{OPEN}[{CALL_START}")
-        if len(callable_tools(request)) == 1:
-            return step
-        return reconciled(step, await self.planned())
+    async def _go_on(self) -> Assistant:
+        thought, tools = self._facts(), list(self._tools)
+        if not tools:
+            return await self._answer(thought)
+        if self._is_free and self._has_changed(self._made[-1]):
+            if await self._choice(thought + _ALL_DONE, ("Yes", "No")) == "Yes":
+                return await self._answer(f"{thought}That is all that the user asked for.")
+            thought += "That is not yet all that the user asked for. "
+        thought += "The results show"
+        if self._request.on_thinking:
+            self._request.on_thinking("The results show ")
+        thought += f" {await self._think(thought, _TWO_SENTENCES)}"
+        earlier = set(map(_identity, self._made))
+        for _ in range(2):
+            options = {f"call {tool.name}.": [tool] for tool in tools}
+            options |= {f"{words}.": [] for words in _TO_ANSWER if self._is_free}
+            thought += " So my next step is to"
+            thought += f" {(choice := await self._choice(thought, options))}"
+            if not (chosen := options.get(choice)):
+                break
+            draft = await self._call(thought, chosen, False)
+            fresh = tuple(call for call in draft.calls if _identity(call) not in earlier)
+            if fresh or not self._is_free:
+                return Assistant("", fresh or draft.calls, draft.stop)
+            thought += " But I have made that very call already."
+            if chosen[0].name in self._request.changing:
+                break
+            tools.remove(chosen[0])
+        return await self._answer(thought)
 
-    async def _write(self, prompt: str, grammars: list[str], start: str = "") -> Assistant:
-        written = await self._generate(prompt, grammars, None, start)
-        self.usage += written.usage
-        return read_calls(written.message)
+    def _facts(self) -> str:
+        lines = [f"The user wrote: {self._question[:400]}"]
+        for call in self._made[-_RECALLED_CALLS:]:
+            outcome = "gave an error" if call.id in self._failed else "worked"
+            lines.append(f"I have called {call.name} {call.replayable_arguments()[:120]}, and it {outcome}.")
+        called = {call.name for call in self._made}
+        if unused := [tool for tool in self._tools if tool.name not in called]:
+            lines.append(f"I have not called {_listed(unused)}.")
+        return self._template.escape("\n".join(lines)) + "\n"
+
+    def _has_changed(self, call: Call) -> bool:
+        return call.name in self._request.changing and call.id not in self._failed
+
+    async def _call(self, thought: str, tools: Sequence[Definition], or_prose: bool) -> Assistant:
+        """A change with a number that stands nowhere is sent back, once."""
+        draft = self._in_order(await self._write(thought, tools, or_prose))
+        changes = [call for call in draft.calls if call.name in self._request.changing]
+        if not (invented := [number for call in changes for number in unfounded(call, self._request)]):
+            return draft
+        others = self._readers if self._readers and not self._made else self._tools
+        thought = f"{thought}\n{_INVENTED.format(invented[0])}".lstrip()
+        return self._in_order(await self._write(thought, others, self._is_free and not self._readers))
+
+    def _in_order(self, draft: Assistant) -> Assistant:
+        """A change waits for the lookups beside it, whose results it may need."""
+        calls = tuple(dict.fromkeys(draft.calls))
+        lookups = tuple(call for call in calls if call.name not in self._request.changing)
+        return Assistant(draft.text, lookups or calls, draft.stop)
+
+    async def _answer(self, thought: str) -> Assistant:
+        if self._request.changing and self._request.changing.isdisjoint(call.name for call in self._made):
+            thought += "\nI have changed nothing and sent nothing, so I must not say that I did."
+        return await self._write(f"{thought}\nI will answer now, briefly, in the user's language.", (), True)
+
+    async def _choice(self, thought: str, options: Iterable[str]) -> str:
+        return await self._think(thought, "start: " + " | ".join(json.dumps(f" {each}") for each in options))
+
+    async def _think(self, thought: str, grammar: str) -> str:
+        listener = self._request.on_thinking if grammar is _TWO_SENTENCES else None
+        written = await self._generate(self._template.thinking(self._prompt) + thought, [grammar], listener)
+        self._usage += written.usage
+        return written.message.text.strip()
+
+    async def _write(self, thought: str, tools: Sequence[Definition], or_prose: bool) -> Assistant:
+        prompt = self._template.with_thought(self._prompt, thought) if thought else self._prompt
+        if not tools:
+            reply = await self._generate(prompt, [], self._on_text)
+        else:
+            grammars = call_grammars(tools, self._template.markers, or_prose)
+            reply = await reply_with_calls(lambda feed: self._generate(prompt, grammars, feed), self._on_text)
+        self._usage += reply.usage
+        return reply.message
+
+
+def _turn(request: Request) -> tuple[str, list[Call], set[str]]:
+    """What the user has said since the last answer, the calls made since, and the ids of the failed."""
+    said: list[str] = []
+    calls: list[Call] = []
+    failed: set[str] = set()
+    for message in reversed(request.messages):
+        if isinstance(message, User):
+            said.insert(0, message.text)
+        elif isinstance(message, Results):
+            failed.update(result.call_id for result in message.results if result.is_error)
+        elif message.calls:
+            calls[:0] = message.calls
+        else:
+            break
+    return " ".join(said), calls, failed
+
+
+def _without_false_starts(request: Request) -> list[Message]:
+    """A small model copies its earlier calls, wrong ones too. So a failed lookup goes once a later call works."""
+    kept: list[Message] = []
+    has_recovered = False
+    for message in (newest_first := reversed(request.messages)):
+        if isinstance(message, Results):
+            if has_recovered and all(r.is_error and r.name not in request.changing for r in message.results):
+                next(newest_first)
+                continue
+            has_recovered |= not all(result.is_error for result in message.results)
+        kept.append(message)
+    return kept[::-1]
+
+
+def _identity(call: Call) -> tuple[str, str]:
+    return call.name, call.replayable_arguments()
+
+
+def _listed(tools: Sequence[Definition]) -> str:
+    return " or ".join(tool.name for tool in tools) if len(tools) <= 8 else "another tool"

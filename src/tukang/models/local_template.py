@@ -1,16 +1,31 @@
 """A model's chat template. It is rendered here, since the engine would parse the calls and rewrite them."""
 
 import json
+import re
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NoReturn
 
 from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from msgspec.structs import replace
 
 from tukang.errors import ModelError
-from tukang.messages import Assistant, Message, Request, User
-from tukang.models.prompted_text import CLOSE, OPEN, Escape, callable_tools, describe, escaper
+from tukang.messages import Assistant, Definition, Message, Request, User
+from tukang.models.prompted import as_plain_text
+from tukang.models.prompted_text import (
+    CLOSE,
+    OPEN,
+    Escape,
+    callable_tools,
+    describe,
+    escaper,
+    write_calls,
+    write_result,
+)
+from tukang.schemas import Schema, rewrite
+
+_NO_THOUGHT = re.compile(r"<think>\s*</think>\s*\Z")
 
 
 def _refuse(message: str) -> NoReturn:
@@ -34,10 +49,14 @@ class Template:
         added = json.loads((folder / "tokenizer.json").read_bytes())["added_tokens"]
         reserved = {t["content"]: t["id"] for t in added if t["special"] or t["content"][0] in "<["}
         self.escape = escaper(reserved)
-        self.marker_tokens = {marker: reserved[marker] for marker in (OPEN, CLOSE) if marker in reserved}
+        opener, closer = (
+            f"<[{reserved[each]}]>" if each in reserved else f'"{each}"' for each in (OPEN, CLOSE)
+        )
+        self.markers = opener, closer
+        """As a grammar names them."""
         self.has_tools = OPEN in source and '"arguments"' in source.replace("\\", "")
         """Whether the template lists tools and has them called as JSON between the usual markers."""
-        self._shows_calls = "tool_calls" in source
+        self._shows_calls, self._marks_results = "tool_calls" in source, "<tool_response>" in source
 
         environment = ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
@@ -52,14 +71,18 @@ class Template:
         self._template = environment.from_string(source)
 
     def render(self, request: Request) -> str:
-        """The prompt. Without `has_tools`, the request must be plain text that is already escaped."""
-        messages, tools = _chat(request), None
         if self.has_tools:
-            listed = [describe(tool) for tool in callable_tools(request)]
-            messages, tools = _escaped([messages, listed or None], self.escape)
-        for message in () if self._shows_calls else messages:
-            calls = [_to_json(call["function"]) for call in message.get("tool_calls", ())]
-            message["content"] += "\n".join(f"{OPEN}\n{call}\n{CLOSE}" for call in calls)
+            listed = [describe(_brief(tool)) for tool in callable_tools(request)]
+            messages, tools = _escaped([_chat(request), listed or None], self.escape)
+        else:
+            messages, tools = _chat(as_plain_text(request, self.escape, with_images=False)), None
+        for message in messages:
+            if not self._shows_calls:
+                message["content"] += write_calls(
+                    [call["function"] for call in message.get("tool_calls", ())]
+                )
+            if message["role"] == "tool" and not self._marks_results:
+                message["content"] = write_result(message["content"])
         try:
             return self._template.render(
                 messages=messages, tools=tools, add_generation_prompt=True, enable_thinking=False
@@ -68,6 +91,22 @@ class Template:
             raise ModelError(
                 f"The model's chat template refused the request: {error}", "bad_request"
             ) from None
+
+    def thinking(self, prompt: str) -> str:
+        """The prompt, up to where the model's notes to itself begin."""
+        return f"{_NO_THOUGHT.sub('', prompt)}<think>\n"
+
+    def with_thought(self, prompt: str, thought: str) -> str:
+        return f"{self.thinking(prompt)}{thought}\n</think>\n"
+
+
+def _brief(tool: Definition) -> Definition:
+    """Each token takes time to read, and the grammar closes objects anyway."""
+    return replace(tool, parameters=rewrite(tool.parameters, _open))
+
+
+def _open(schema: Schema) -> Schema:
+    return {key: value for key, value in schema.items() if (key, value) != ("additionalProperties", False)}
 
 
 def _chat(request: Request) -> list[dict[str, Any]]:

@@ -24,7 +24,7 @@ _VERBATIM_TEMPLATE = Path(__file__).with_name("local_verbatim.jinja")
 
 def _load(folder: Path) -> mistralrs.Runner:
     shards = sorted(file.name for file in folder.glob("*.uqff"))
-    which: Any = mistralrs.Which.Plain(str(folder), from_uqff=shards)
+    which: Any = mistralrs.Which.Plain(str(folder), from_uqff=shards, dtype=mistralrs.ModelDType.F32)
     runner = mistralrs.Runner(which, token_source="none", jinja_explicit=str(_VERBATIM_TEMPLATE))
     # The first request repacks the weights, and that memory must not be taken for the prompt cache.
     _generate(runner, {"prompt": "1 2 3 4", "grammars": [], "max_tokens": 1}, lambda *_: None)
@@ -36,8 +36,6 @@ def _generate(runner: Any, job: dict[str, Any], send: Send) -> None:
     length = len(runner.tokenize_text(job["prompt"], True, None))
     if length >= context:
         raise ModelError(f"The prompt has {length} tokens, and the model takes {context}.", "context_full")
-    if "opening" in job:
-        return send("done", _weigh(runner, job["prompt"], job["opening"]))
     *preferred, last = job["grammars"] or [None]
     for grammar in (*preferred, last):
         request = mistralrs.ChatCompletionRequest(
@@ -62,16 +60,6 @@ def _relay(chunks: Any, send: Send) -> None:
         if text := chunk.choices[0].delta.content:
             send("text", text)
     send("done", {"finished": chunk.choices[0].finish_reason == "stop", "usage": _tokens(chunk.usage)})
-
-
-def _weigh(runner: Any, prompt: str, opening: str) -> dict[str, Any]:
-    request = mistralrs.ChatCompletionRequest(
-        messages=prompt, model="default", max_tokens=1, temperature=1, logprobs=True, top_logprobs=8
-    )
-    response = runner.send_chat_completion_request(request)
-    odds = {each.token: each.logprob for each in response.choices[0].logprobs.content[0].top_logprobs}
-    own = odds.pop(runner.tokenize_text(opening, False, None)[0], min(odds.values()))
-    return {"lead": own - max(odds.values()), "usage": _tokens(response.usage)}
 
 
 def _tokens(usage: Any) -> list[int]:
@@ -99,7 +87,7 @@ def main(source: str, quantisation: str, cache: str) -> None:
     try:
         folder = quantised_folder(source, quantisation, Path(cache))
         if not folder.exists():
-            quantise(source, quantisation, folder)
+            quantise(source, quantisation, folder, lambda text: send("text", text))
             send("done", None)  # A new process gets back the memory that this took.
         else:
             runner = _load(folder)

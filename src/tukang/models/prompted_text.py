@@ -109,9 +109,12 @@ def _unusable(text: str) -> Call:
     return Call("", name[1] if name else "", f"{OPEN}{text}")
 
 
-def write_calls(calls: Iterable[Call], escape: Escape) -> str:
-    entries = [{"name": call.name, "arguments": call.replayable_object()} for call in calls]
-    return OPEN + escape(json.dumps(entries, ensure_ascii=False)) + CLOSE
+def write_calls(calls: Iterable[dict[str, Any]], escape: Escape = str) -> str:
+    return "\n".join(f"{OPEN}\n{escape(json.dumps(call, ensure_ascii=False))}\n{CLOSE}" for call in calls)
+
+
+def write_result(content: str) -> str:
+    return f"<tool_response>\n{content}\n</tool_response>"
 
 
 class ProseStream:

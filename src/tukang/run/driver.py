@@ -5,6 +5,7 @@ import hashlib
 import re
 import time
 from collections.abc import Container
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from tukang.argument_text import escaped, well_formed
 from tukang.confidential import scrub_error
 from tukang.errors import JournalError, ModelError
-from tukang.events import Finished, Replied, Text
+from tukang.events import Finished, Progress, Replied, Text, Thinking
 from tukang.messages import Assistant, Definition, Request
 from tukang.models.base import Model, spec_of
 from tukang.run.calls import Calls
@@ -94,7 +95,7 @@ class Driver:
             request = self._request()
         began = time.monotonic()
         try:
-            reply = await self._model.reply(request, self._on_text if self._streams else None)
+            reply = await self._model.reply(request, partial(self._publish, Text) if self._streams else None)
         except ModelError as error:
             if error.kind == "context_full" and await self._make_room(self._gauge.overflowed(request)):
                 return  # Each time there is less left to shrink, so this ends.
@@ -116,6 +117,9 @@ class Driver:
             state.messages, state.started.instructions, output=state.started.output, memo=self._memo
         )
         request.changing = self._setup.catalogue.changing
+        if self._streams:
+            request.on_thinking = partial(self._publish, Thinking)
+            request.on_progress = partial(self._publish, Progress)
         if (choice := state.tool_choice) != "auto":
             request.tool_choice = "none" if choice == "none" else "required"
             request.only_tool = None if choice in ("none", "required") else choice
@@ -130,8 +134,8 @@ class Driver:
             names = catalogue.fitting(wanted, self._host.context_tokens, at_least=1)
         return catalogue.definitions(names, bool(memory.long_results), self._searching)
 
-    def _on_text(self, text: str) -> None:
-        self._session.publish(Text(text, run_id=self._session.run_id))
+    def _publish(self, kind: type[Text | Thinking | Progress], text: str) -> None:
+        self._session.publish(kind(text, run_id=self._session.run_id))
 
 
 def cancel(session: Session) -> None:

@@ -156,5 +156,9 @@ class _Parser:
             return ToolError("A comma only separates a function's arguments.", _NUMBER_HINT)
         if token[0].isalpha() and token not in (*FUNCTIONS, *CONSTANTS):
             known = ", ".join((*CONSTANTS, *FUNCTIONS))
-            return ToolError(f"Unknown name {token!r}.", f"Use plain numbers, without units. Known: {known}.")
+            return ToolError(
+                f"Unknown name {token!r}.",
+                "Use plain numbers, without units. If they are in a file or a table, read it first."
+                f" Known: {known}.",
+            )
         return ToolError(f"Unexpected {token!r}.", "Use plain numbers, with one of + - * / ^ between them.")

@@ -108,7 +108,10 @@ def _from_line(source: Iterator[bytes], first: int) -> Iterator[bytes]:
             return chain([rest], source)
         passed, unfinished = passed + ends, not chunk.endswith(b"\n")
     if first > 1:
-        raise ToolError(f"The file ends at line {passed + unfinished}.", "Use a smaller start_line.")
+        raise ToolError(
+            f"The file ends at line {passed + unfinished}, so there is no more to read.",
+            "If you have read it, go on to the next step. To read all of it, leave start_line out.",
+        )
     return source
 
 
@@ -172,10 +175,13 @@ class Document:
             if REMOVED in old:
                 hint = f"{REMOVED} stands for a hidden secret. Choose text that leaves it out."
             raise ToolError("The old text is not in the file.", hint)
-        if text.find(old, at + 1) >= 0:
+        if (again := text.find(old, at + 1)) >= 0:
+            first, second = (text.count("\n", 0, each) + 1 for each in (at, again))
             raise ToolError(
-                f"The old text is in the file {max(2, text.count(old))} times.",
-                "Add the text around it to old and new, so that it matches once.",
+                f"The old text is in the file {max(2, text.count(old))} times, first on line {first} and"
+                f" then on line {second}. Nothing was changed.",
+                "Call edit_file again, with the whole line that you mean as old and the changed line as new."
+                " If lines are alike, add the line before.",
             )
         start, end = self._position(text, at), self._position(text, at + len(old))
         # The new lines end as the replaced ones did, and any further ones as the line that they are on.

@@ -82,12 +82,16 @@ class Database:
         Args:
             table: Only tables with this in their name. Leave it out to list all.
         """
+        tables = self._reader.tables()
+        named = [name for name in tables if table.casefold() in name.casefold()]
+        if not tables:
+            return "[No tables found.]"
         lines = [
-            f"{name}({', '.join(f'{column} {kind}'.strip() for column, kind in columns)})"
-            for name, columns in self._reader.tables().items()
-            if table.casefold() in name.casefold()
+            f"{name}({', '.join(f'{column} {kind}'.strip() for column, kind in tables[name])})"
+            for name in named or tables
         ]
-        return "\n".join(lines) or "[No tables found.]"
+        start = [] if named else ["[No table has that in its name. These are all the tables.]"]
+        return "\n".join([*start, *lines, "[To get rows or totals, call database_query with a SELECT.]"])
 
     def database_query(self, sql: str, parameters: list[Value] | None = None) -> Result:
         """Run one SELECT and get its rows.

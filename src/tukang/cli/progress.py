@@ -1,0 +1,66 @@
+"""Shows a run as it goes, on standard error, so that a slow model never looks like a hung one."""
+
+import asyncio
+import sys
+import time
+from typing import Self
+
+import click
+
+from tukang.cli import terminal
+from tukang.display import inert, one_line
+from tukang.events import CallEnded, Event, Notice, Progress, Replied, Resumed, Started, Text, Thinking
+
+_WAITING = "Waiting for the model."
+
+
+class Watcher:
+    """At a terminal, the last line counts the seconds of a wait."""
+
+    def __init__(self, shows_text: bool = False) -> None:
+        """With `shows_text`, the caller prints the model's text as it comes."""
+        self._shows_text = shows_text
+        self._waits_for, self._since = "", 0.0
+        self._is_counting = self._is_thinking = False
+
+    async def __aenter__(self) -> Self:
+        self._clock = asyncio.create_task(self._count())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._clock.cancel()
+        self._clear(ends_thought=True)
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, Text) and not self._shows_text:
+            return
+        self._clear(ends_thought=not isinstance(event, Thinking))
+        self._waits_for = _WAITING if isinstance(event, Started | Resumed | CallEnded | Notice) else ""
+        self._since = time.monotonic()
+        if isinstance(event, Thinking):
+            click.secho("… " * (not self._is_thinking) + inert(event.text), nl=False, err=True, dim=True)
+            self._is_thinking = True
+        elif isinstance(event, Progress):
+            terminal.say(one_line(event.text))
+            self._waits_for = "Still at it."
+        elif not (self._shows_text and isinstance(event, Replied)):
+            terminal.show_progress(event)
+
+    def _clear(self, ends_thought: bool) -> None:
+        if self._is_counting:
+            click.echo("\r\x1b[K", nl=False, err=True)
+        if self._is_thinking and ends_thought:
+            click.echo(err=True)
+            self._is_thinking = False
+        self._is_counting = False
+
+    async def _count(self) -> None:
+        while sys.stderr.isatty():
+            await asyncio.sleep(0.5)
+            seconds = time.monotonic() - self._since
+            if seconds >= 2 and self._is_thinking:
+                self._waits_for = _WAITING
+            if seconds >= 1 and self._waits_for:
+                self._clear(ends_thought=True)
+                click.secho(f"{self._waits_for} {seconds:.0f} s", nl=False, err=True, dim=True)
+                self._is_counting = True

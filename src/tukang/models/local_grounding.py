@@ -1,0 +1,45 @@
+"""Finds the numbers and ids in a call that a model has made up."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+
+from tukang.argument_text import map_leaves
+from tukang.messages import Call, Request, Results, User
+
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+
+
+def unfounded(call: Call, request: Request) -> list[str]:
+    """Its numbers that stand nowhere in what the user and the tools have said."""
+    known = {value for text in _said(request) for each in _NUMBER.findall(text) for value in _readings(each)}
+    written: list[str] = []
+    map_leaves(call.replayable_object(), lambda value: written.extend(_NUMBER.findall(str(value))))
+    return [each for each in dict.fromkeys(written) if not _is_among(each, known)]
+
+
+def _said(request: Request) -> Iterator[str]:
+    yield request.instructions
+    for message in request.messages:
+        if isinstance(message, User):
+            yield message.text
+        elif isinstance(message, Results):
+            yield from (result.content for result in message.results)
+
+
+def _is_among(number: str, known: set[Decimal]) -> bool:
+    whole = next(_readings(number))
+    return whole < 10 or whole in known or any(value in known for value in _spellings(number))
+
+
+def _readings(number: str) -> Iterator[Decimal]:
+    """1,250 may be one number in two conventions, or two cells of a row."""
+    yield from _spellings(number)
+    yield from (value for part in number.split(",") for value in _spellings(part))
+
+
+def _spellings(number: str) -> Iterator[Decimal]:
+    for grouping, point in (",.", ".,"):
+        if (plain := number.replace(grouping, "")).count(point) < 2:
+            yield Decimal(plain.replace(point, "."))
+    yield Decimal(re.sub("[.,]", "", number))
