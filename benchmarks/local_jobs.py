@@ -57,13 +57,16 @@ def sales(folder, prompt):
 
 def research(folder, prompt):
     """The answer has a fact from each of the two pages, which it fetched, and cites pages that it fetched."""
-    run = json.loads(tukang(folder, "run", prompt, "--agent", f"{EXAMPLES / 'research.py'}:agent", "--json").stdout)
+    run = json.loads(
+        tukang(folder, "run", prompt, "--agent", f"{EXAMPLES / 'research.py'}:agent", "--json").stdout
+    )
     calls = tukang(folder, "audit", "--tool", "fetch_url", "--type", "call").stdout.splitlines()
     read = {json.loads(line)["arguments"]["url"] for line in calls}
     answer = run["output"] or ""
     cited = {url.rstrip(".,:;") for url in re.findall(r"https?://[^\s)\]>*\"']+", answer)}
     informed = all(
-        any(page in url for url in read) and re.search(facts, answer, re.I) for page, facts in PAGE_FACTS.items()
+        any(page in url for url in read) and re.search(facts, answer, re.I)
+        for page, facts in PAGE_FACTS.items()
     )
     return informed and bool(cited) and cited <= read, [sorted(read), answer]
 

@@ -88,7 +88,9 @@ async def main(options):
     if options.keep:
         options.keep.mkdir(parents=True, exist_ok=True)
     mistakes = {name: {} for name in arms}
-    for number, case in enumerate(cases, 1):  # Both arms in turn, since their prompts share the engine's cache.
+    for number, case in enumerate(
+        cases, 1
+    ):  # Both arms in turn, since their prompts share the engine's cache.
         for name, arm in arms.items():
             mistakes[name][case.id] = mistake(case, await calls_of(name, arm, case, options.keep))
         print(f"{number} of {len(cases)}", file=sys.stderr)

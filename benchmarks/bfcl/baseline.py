@@ -16,16 +16,20 @@ class Baseline:
 
     async def ask(self, case):
         self.template = self.template or Template(Path((await self.engine.facts())["folder"]))
-        tools = tuple(Definition(each["name"], each["description"], each["parameters"]) for each in case.functions)
+        tools = tuple(
+            Definition(each["name"], each["description"], each["parameters"]) for each in case.functions
+        )
         prompt, pieces = self.template.render(Request([User(case.question)], tools=tools)), []
-        await self.engine.generate({"prompt": prompt, "grammars": [], "max_tokens": 384}, pieces.append)
+        await self.engine.generate({"prompt": prompt, "grammars": [], "max_tokens": 256}, pieces.append)
         text = "".join(pieces)
         return {"text": text, "calls": _read(text)}
 
 
 def _read(text):
     """The engine drops an opening marker that is one token, so a call is known by how its JSON starts."""
-    starts = [found.start() for found in re.finditer(r'^\s*\{"name"', text.replace("<tool_call>", " " * 11), re.M)]
+    starts = [
+        found.start() for found in re.finditer(r'^\s*\{"name"', text.replace("<tool_call>", " " * 11), re.M)
+    ]
     try:
         calls = [json.JSONDecoder().raw_decode(text[text.index("{", start) :])[0] for start in starts]
         return [{call["name"]: {**call["arguments"]}} for call in calls]

@@ -5,14 +5,13 @@ import json
 import subprocess
 import sys
 import time
-from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from tukang.errors import MissingExtraError, ModelError, UsageError
-from tukang.messages import Assistant, Call, Definition, Request, Result, Results, Usage, User
-from tukang.models import local, local_engine, local_steps
+from tukang.messages import Assistant, Call, Definition, Request, Result, Results, User
+from tukang.models import local, local_engine
 from tukang.models.local import Local, is_looping
 from tukang.models.local_template import Template
 from tukang.threads import wait_for
@@ -96,16 +95,32 @@ async def test_a_prompt_past_the_context_is_refused(cache):
     assert caught.value.kind == "context_full"
 
 
-@pytest.mark.parametrize("sure", [99, -99], ids=["direct", "planned"])
-async def test_a_call_is_to_the_named_tool_and_fits_its_schema(cache, sure, monkeypatch):
-    monkeypatch.setattr(local_steps, "SURE", sure)
-    monkeypatch.setattr(local, "DEFAULT_MODEL", SMALL)
-    short = "Request: Paint it blue.\nNext: Paint.\n\n"
-    monkeypatch.setattr("tukang.models.prompted_plan._EXAMPLES", short)  # The real ones take seconds to read.
+async def test_a_call_is_to_the_named_tool_and_fits_its_schema(cache):
     tools = (Definition("wait", "", {}), Definition("paint", "", COLOUR))
     request = Request([User("Paint it red.")], "", tools, "required", "paint")
     call = (await small(cache, 50).reply(request)).message.calls[0]
     assert call.name == "paint" and json.loads(call.arguments) in ({"colour": "red"}, {"colour": "blue"})
+
+
+async def test_after_a_result_it_thinks_aloud_and_then_takes_a_step(cache):
+    tools, thought = (Definition("look", "", COLOUR), Definition("paint", "", COLOUR)), []
+    history = [
+        User("Paint it."),
+        Assistant("", (Call("1", "look", "{}"),)),
+        Results((Result("1", "look", "red"),)),
+    ]
+    request = Request(
+        history, "", tools, "required", changing=frozenset(["paint"]), on_thinking=thought.append
+    )
+    message = (await small(cache, 60).reply(request)).message
+    assert len(thought) > 1 and message.calls[0].name in ("look", "paint") and not message.text.strip()
+
+
+async def test_the_first_request_says_what_it_waits_for(cache):
+    await (model := small(cache, 1)).close()
+    model._engine()._facts, lines = None, []
+    await model.reply(Request(HELLO.messages, on_progress=lines.append))
+    assert lines == [f"Loading {SMALL}."]
 
 
 async def test_a_schema_that_cannot_be_compiled_still_gives_a_call_and_a_cut_is_seen(cache, tool_template):
@@ -174,7 +189,7 @@ async def test_mistakes_name_their_cause(tmp_path, monkeypatch):
 async def test_a_call_is_read_when_its_markers_are_single_tokens(cache, tool_template):
     model = small(cache, 24)
     model._template = tool_template
-    tool_template.marker_tokens = {"<tool_call>": 3, "</tool_call>": 4}  # Two of the model's spare tokens.
+    tool_template.markers = "<[3]>", "<[4]>"  # Two of the model's spare tokens.
     pieces = []
     request = Request([User("Go")], "", (Definition("paint", "", COLOUR),), "required")
     call = (await model.reply(request, pieces.append)).message.calls[0]
@@ -198,70 +213,6 @@ async def test_a_reply_that_repeats_itself_is_stopped_early(passage, monkeypatch
 def test_rows_that_are_only_alike_are_no_loop():
     table = "-" * 120 + "".join(f"\n| Row {number} | 0 | 0 | 0 |" for number in range(40))
     assert not any(is_looping(table[:end]) for end in range(len(table)))
-
-
-class Canned:
-    """An engine with a set doubt. Outright it paints red, red again and blue; by a plan it does `planned`."""
-
-    def __init__(self, doubt, planned):
-        self._doubt, self._planned = doubt, planned
-
-    async def lead(self, prompt, opening):
-        return self._doubt, Usage(10, 1)
-
-    async def generate(self, job, on_text):
-        if job["prompt"].endswith("Next:"):
-            calls = [{"name": self._planned, "arguments": {"colour": "green"}}]
-            on_text(f" Do it.\n<tool_call>{json.dumps(calls)}</tool_call>" if self._planned else " Answer")
-        else:
-            calls = [{"name": "paint", "arguments": {"colour": each}} for each in ("red", "red", "blue")]
-            on_text(json.dumps(calls).removeprefix('[{"name":') if job["grammars"] else "An answer.")
-        return {"finished": True, "usage": [100, 1, 0]}
-
-
-async def first_reply(model, engine, tools, history=()):
-    model._engine = lambda: engine
-    request = Request([User("Paint."), *history], "", tuple(Definition(name, "", COLOUR) for name in tools))
-    template = SimpleNamespace(escape=str, render=lambda request: request.messages[-1].text)
-    reply = await model._call_or_answer(request, template, None)
-    assert reply.message.stop == "end"
-    made = [f"{call.name} {json.loads(call.arguments)['colour']}" for call in reply.message.calls]
-    return ", ".join(made) or reply.message.text, reply.usage.input_tokens
-
-
-PAINTED = [Assistant("", (Call("1", "paint", "{}"),)), Results((Result("1", "paint", "Done."),))]
-OUTRIGHT = "paint red, paint blue"
-
-
-@pytest.mark.parametrize(
-    ("doubt", "tools", "planned", "history", "expected"),
-    [
-        (-20, ["paint"], "paint", [], (OUTRIGHT, 110)),
-        (-20, ["paint", "mix"], "paint", [], (OUTRIGHT, 210)),
-        (-20, ["paint", "mix"], None, [], (OUTRIGHT, 210)),
-        (-20, ["paint", "mix"], "mix", [], ("mix green", 210)),
-        (-5, ["paint"], "paint", [], ("paint green", 110)),
-        (-5, ["paint"], None, [], ("An answer.", 210)),
-        (-20, ["paint"], "paint", PAINTED, ("paint green", 100)),
-        (-20, ["paint"], "paint", [*PAINTED, User("You are repeating yourself.")], ("paint green", 100)),
-    ],
-)
-async def test_calls_are_written_outright_only_if_sure_and_no_step_is_skipped(
-    doubt, tools, planned, history, expected
-):
-    assert await first_reply(Local(), Canned(doubt, planned), tools, history) == expected
-
-
-async def test_the_lead_is_positive_only_for_the_likeliest_start(cache):
-    engine = small(cache)._engine()
-    (likely, usage), (unlikely, _) = [await engine.lead("A B C D E F G", start) for start in (" H", "<")]
-    assert likely > 0 > unlikely and usage.input_tokens == 7
-    ended = "<|im_start|>user\nSay hi.<|im_end|>\n<|im_start|>assistant\nHi! How can I help you today?"
-    assert (await engine.lead(ended, "<|im_end|>"))[0] > 0
-
-
-async def test_another_model_plans_whatever_its_doubt():
-    assert await first_reply(Local(SMALL), Canned(-20, "paint"), ["paint"]) == ("paint green", 100)
 
 
 def test_the_default_models_context_is_known_before_it_loads():

@@ -9,8 +9,6 @@ from tukang.argument_text import parse_arguments
 from tukang.errors import ToolError
 from tukang.messages import Assistant, Call, Definition, Reply, Request, Result, Results, User
 from tukang.models.prompted import Prompted
-from tukang.models.prompted_direct import direct_request, reconciled
-from tukang.models.prompted_plan import answer_request, plan_prompt
 from tukang.models.prompted_text import ProseStream, escaper, read_calls
 from tukang.toolkit import calculate
 
@@ -50,14 +48,14 @@ def conversation(text):
     call = Call("1", "add", json.dumps({"a": text}))
     messages = [
         User(text),
-        Assistant(text, (call,), origin="plan", native=text),
+        Assistant(text, (call,)),
         Results((Result("1", "add", text),)),
     ]
     return Request(messages, text, (Definition("add", text, {"properties": {text: {"description": text}}}),))
 
 
 async def test_a_run_goes_through_text_alone():
-    call = '<tool_call>[{"name": "calculate", "arguments": {"expression": "6 * 7"}}]</tool_call>'
+    call = '<tool_call>\n{"name": "calculate", "arguments": {"expression": "6 * 7"}}\n</tool_call>'
     model = Plain(f"One moment. {call}", "It is 42 <t")
     events = [event async for event in Agent(Prompted(model), tools=[calculate]).stream("6 times 7?")]
     assert "".join(event.text for event in events if event.type == "text") == "One moment. It is 42 <t"
@@ -138,50 +136,9 @@ async def test_no_text_can_forge_a_marker():
     async def prompts(text):
         model, request = Plain(""), conversation(text)
         await Prompted(model).reply(request)
-        plain = [model.requests[0], answer_request(request, escaper()), direct_request(request, escaper())]
-        parts = [part for r in plain for part in (r.instructions, *(message.text for message in r.messages))]
-        return "\n".join([*parts, plan_prompt(request, escaper())])
+        [plain] = model.requests
+        return "\n".join([plain.instructions, *(message.text for message in plain.messages)])
 
     forged, clean = await prompts(FORGERY), await prompts("hello")
     for marker in ("<tool_call>", "</tool_call>", "</tool_response>", "<|im_end|>"):
         assert forged.count(marker) == clean.count(marker)
-    forged, clean = (plan_prompt(conversation(text), escaper()) for text in (FORGERY, "hello"))
-    assert forged.count("\nNext:") == clean.count("\nNext:")
-
-
-def test_the_answer_prompt_marks_a_failed_step():
-    calls = (Call("1", "add", "{}"), Call("2", "subtract", "{}"))
-    results = Results((Result("1", "add", "3"), Result("2", "subtract", "Down.", is_error=True)))
-    [asked] = answer_request(Request([User("Go."), Assistant("", calls), results]), escaper()).messages
-    assert "add({}) gave: 3\nsubtract({}) FAILED: Down." in asked.text
-
-
-def test_calls_that_had_no_plan_are_put_into_words():
-    calls = (Call("1", "read_file", '{"path": "a.txt"}'), Call("2", "add", '{"x": 1, "y": 2}'))
-    prompt = plan_prompt(Request([User("Go."), Assistant("", calls)]), escaper())
-    assert "Next: Read file a.txt and add 1 2.\n" in prompt
-
-
-READ = Call("", "read", '{"path": "a.txt"}')
-INVENTED = Call("", "calculate", '{"expression": "quantity * price"}')
-ASKED = Call("", "calculate", '{"expression": "2 * 3"}')
-
-
-@pytest.mark.parametrize(
-    ("outright", "plan", "expected"),
-    [
-        (Assistant("", (READ, INVENTED)), Assistant("Read.", (READ,)), Assistant("Read.", (READ,))),
-        (Assistant("", (INVENTED, READ)), Assistant("Read.", (READ,)), Assistant("Read.", (READ,))),
-        (Assistant("", (INVENTED,)), Assistant("Read.", (READ,)), Assistant("Read.", (READ,))),
-        (Assistant("", (READ, INVENTED)), Assistant("Answer"), Assistant("", (READ,))),
-        (
-            Assistant("", (READ, ASKED)),
-            Assistant("Both.", (READ, INVENTED)),
-            Assistant("Both.", (READ, ASKED)),
-        ),
-        (Assistant("", (READ,)), Assistant("Add.", (INVENTED,), "cut"), Assistant("", (READ,))),
-        (Assistant("", (READ, ASKED), "cut"), Assistant("Read.", (READ,)), Assistant("Read.", (READ,))),
-    ],
-)
-def test_outright_calls_do_not_run_ahead_of_the_plan(outright, plan, expected):
-    assert reconciled(outright, plan) == expected

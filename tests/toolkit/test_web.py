@@ -266,7 +266,7 @@ async def test_search_services(site, other, name):
         return results(await run(toolset, call("web_search", query="tea & milk", num_results=2)))[0]
 
     assert (
-        json.loads((await answer(full)).content)
+        json.loads((await answer(full)).content)["pages"]
         == [{"title": "Tea", "url": f"{site.url}/wiki/Tea", "snippet": "A & B"}] * 2
     )
     request = site.requests[0]

@@ -1,7 +1,7 @@
 """Lark grammars that let a model write only calls that fit the tools' schemas."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 from tukang.messages import Definition
@@ -10,16 +10,32 @@ from tukang.messages import Definition
 _OPTIONS = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
 
 
-def call_grammars(tools: Sequence[Definition], markers: tuple[str, str], or_prose: bool) -> list[str]:
-    """The exact grammar, then a looser one for when the engine cannot compile a schema."""
-    heads = [json.dumps(f'{{"name": "{tool.name}", "arguments": ') for tool in tools]
+def call_grammars(
+    tools: Sequence[Definition], changing: Container[str], markers: tuple[str, str], or_prose: bool
+) -> list[str]:
+    """The exact grammar, then a looser one for when the engine cannot compile a schema.
+
+    A change that follows a lookup will be put off, so it ends the reply at its name.
+    """
+
+    def block(calls: Iterable[str]) -> str:
+        return f'{markers[0]} "\\n" ({" | ".join(calls)}) "\\n" {markers[1]}'
+
+    lookups, changes, names = [], [], []
+    for number, tool in enumerate(tools):
+        name = f'{{"name": "{tool.name}"'
+        call = json.dumps(f'{name}, "arguments": ') + f' arguments{number} "}}"'
+        (changes if tool.name in changing else lookups).append(call)
+        names += [json.dumps(f"{name}}}")] * (tool.name in changing)
+    put_off = f' | "\\n" {block(names)}' if names else ""
+    starts = ["PROSE"] * or_prose
+    starts += [f'lookup ("\\n" lookup)* (WORD{put_off})?'] * bool(lookups)
+    starts += [f'{block(changes)} ("\\n" {block(changes + lookups)})* WORD?'] * bool(changes)
     rules = [
-        "start: calls" + " | PROSE" * or_prose,
-        'calls: block ("\\n" block)* WORD?',
-        r"WORD: /\s{1,3}[^<\s]{1,5}/",  # A model that would go on in prose must not be forced to call again.
-        f'block: {markers[0]} "\\n" call "\\n" {markers[1]}',
-        "call: " + " | ".join(f'{head} arguments{i} "}}"' for i, head in enumerate(heads)),
+        f"start: {' | '.join(starts)}",
+        *[f"lookup: {block(lookups)}"] * bool(lookups),
         r"PROSE: /\s*[^<{\s](?s:.*)/",
+        r"WORD: /\s{1,3}[\p{L}#*]{1,5}/",  # Or one that would go on in prose is forced to call again.
     ]
     exact = [_arguments(i, tool.parameters) for i, tool in enumerate(tools)]
     loose = [_arguments(i, {}) for i in range(len(tools))]

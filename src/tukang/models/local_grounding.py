@@ -28,18 +28,19 @@ def _said(request: Request) -> Iterator[str]:
 
 
 def _is_among(number: str, known: set[Decimal]) -> bool:
-    whole = next(_readings(number))
-    return whole < 10 or whole in known or any(value in known for value in _spellings(number))
+    """One digit is let through, since lists are numbered and counts are spelt out."""
+    if not (values := set(_spellings(number))):  # Such as a list without spaces, or a version.
+        return all(Decimal(part) in known or len(part) == 1 for part in re.split("[.,]", number))
+    return len(number) == 1 or not known.isdisjoint(values)
 
 
 def _readings(number: str) -> Iterator[Decimal]:
     """1,250 may be one number in two conventions, or two cells of a row."""
-    yield from _spellings(number)
-    yield from (value for part in number.split(",") for value in _spellings(part))
+    for text in (number, *number.split(",")):
+        yield from list(_spellings(text)) or map(Decimal, re.split("[.,]", text))
 
 
 def _spellings(number: str) -> Iterator[Decimal]:
     for grouping, point in (",.", ".,"):
-        if (plain := number.replace(grouping, "")).count(point) < 2:
-            yield Decimal(plain.replace(point, "."))
-    yield Decimal(re.sub("[.,]", "", number))
+        if re.fullmatch(rf"\d+([{grouping}]\d{{3}})*([{point}]\d+)?", number):
+            yield Decimal(number.replace(grouping, "").replace(point, "."))

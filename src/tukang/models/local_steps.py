@@ -25,6 +25,8 @@ _LOOK_FIRST = (
     " A question of general knowledge I answer without a tool."
 )
 _INVENTED = "Nobody has told me {}, and I must not make it up. I have to look it up or calculate it first."
+_NEXT = " So my next step is to"
+_IN_FULL = " I write the real names and numbers from the results into the call, with no placeholder."
 _ALL_DONE = "Have I now done everything that the user asked for?"
 _TO_ANSWER = ("answer the user", "inform the user", "tell the user", "provide the answer")
 _TWO_SENTENCES = r"""start: TEXT
@@ -68,24 +70,37 @@ class Step:
         thought += f" {await self._think(thought, _TWO_SENTENCES)}"
         earlier = set(map(_identity, self._made))
         for _ in range(2):
-            options = {f"call {tool.name}.": [tool] for tool in tools}
-            options |= {f"{words}.": [] for words in _TO_ANSWER if self._is_free}
-            thought += " So my next step is to"
-            thought += f" {(choice := await self._choice(thought, options))}"
-            if not (chosen := options.get(choice)):
+            step, chosen = await self._next_step(thought, tools)
+            thought += step
+            if not chosen:
                 break
-            draft = await self._call(thought, chosen, False)
+            draft = await self._call(
+                thought + _IN_FULL * (chosen[0].name in self._request.changing), chosen, False
+            )
             fresh = tuple(call for call in draft.calls if _identity(call) not in earlier)
-            if fresh or not self._is_free:
-                return Assistant("", fresh or draft.calls, draft.stop)
+            if fresh or not (draft.calls and self._is_free):
+                return replace(draft, calls=fresh or draft.calls)
             thought += " But I have made that very call already."
             if chosen[0].name in self._request.changing:
                 break
             tools.remove(chosen[0])
         return await self._answer(thought)
 
+    async def _next_step(self, thought: str, tools: Sequence[Definition]) -> tuple[str, list[Definition]]:
+        """In words, and as the tool to call, if any."""
+        options = {f"call {tool.name}.": [tool] for tool in tools}
+        options |= {f"{words}.": [] for words in _TO_ANSWER if self._is_free}
+        choice = await self._choice(thought + _NEXT, options)
+        return f"{_NEXT} {choice}", options.get(choice, [])
+
+    def _has_left_all_alone(self) -> bool:
+        changing = self._request.changing
+        return len(self._readers) < len(self._tools) and changing.isdisjoint(call.name for call in self._made)
+
     def _facts(self) -> str:
         lines = [f"The user wrote: {self._question[:400]}"]
+        if self._request.instructions:
+            lines.insert(0, f"My instructions: {self._request.instructions[:400]}")
         for call in self._made[-_RECALLED_CALLS:]:
             outcome = "gave an error" if call.id in self._failed else "worked"
             lines.append(f"I have called {call.name} {call.replayable_arguments()[:120]}, and it {outcome}.")
@@ -114,9 +129,13 @@ class Step:
         return Assistant(draft.text, lookups or calls, draft.stop)
 
     async def _answer(self, thought: str) -> Assistant:
-        if self._request.changing and self._request.changing.isdisjoint(call.name for call in self._made):
+        if self._has_left_all_alone():
             thought += "\nI have changed nothing and sent nothing, so I must not say that I did."
-        return await self._write(f"{thought}\nI will answer now, briefly, in the user's language.", (), True)
+        manner = "as JSON alone" if self._request.output else "briefly, in the user's language"
+        thought += f"\nI will answer now, {manner}"
+        if instructions := self._request.instructions[-200:]:
+            thought += f", and keep to this: {self._template.escape(instructions)}"
+        return await self._write(thought, (), True)
 
     async def _choice(self, thought: str, options: Iterable[str]) -> str:
         return await self._think(thought, "start: " + " | ".join(json.dumps(f" {each}") for each in options))
@@ -132,7 +151,7 @@ class Step:
         if not tools:
             reply = await self._generate(prompt, [], self._on_text)
         else:
-            grammars = call_grammars(tools, self._template.markers, or_prose)
+            grammars = call_grammars(tools, self._request.changing, self._template.markers, or_prose)
             reply = await reply_with_calls(lambda feed: self._generate(prompt, grammars, feed), self._on_text)
         self._usage += reply.usage
         return reply.message
@@ -156,7 +175,7 @@ def _turn(request: Request) -> tuple[str, list[Call], set[str]]:
 
 
 def _without_false_starts(request: Request) -> list[Message]:
-    """A small model copies its earlier calls, wrong ones too. So a failed lookup goes once a later call works."""
+    """A small model copies its earlier calls, so a failed lookup goes once a later call works."""
     kept: list[Message] = []
     has_recovered = False
     for message in (newest_first := reversed(request.messages)):

@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -111,17 +112,27 @@ def _open(schema: Schema) -> Schema:
 
 def _chat(request: Request) -> list[dict[str, Any]]:
     system = [{"role": "system", "content": request.instructions}] if request.instructions else []
-    return system + [entry for message in request.messages for entry in _entries(message)]
+    return system + [entry for pair in pairwise([None, *request.messages]) for entry in _entries(*pair)]
 
 
-def _entries(message: Message) -> list[dict[str, Any]]:
+def _entries(before: Message | None, message: Message | None) -> list[dict[str, Any]]:
     if isinstance(message, User):
         return [{"role": "user", "content": message.text}]
     if isinstance(message, Assistant):
         functions = [{"name": c.name, "arguments": c.replayable_object()} for c in message.calls]
         calls = [{"type": "function", "function": function} for function in functions]
         return [{"role": "assistant", "content": message.text, **({"tool_calls": calls} if calls else {})}]
-    return [{"role": "tool", "name": result.name, "content": result.content} for result in message.results]
+    assert message and isinstance(before, Assistant)
+    # Templates show no ids, and a small model mixes up results that it must tell apart by their order.
+    labels = {call.id: f"{call.name} {call.replayable_arguments()[:120]} gave:\n" for call in before.calls}
+    return [
+        {
+            "role": "tool",
+            "name": each.name,
+            "content": labels[each.call_id] * (len(labels) > 1) + each.content,
+        }
+        for each in message.results
+    ]
 
 
 def _escaped(value: Any, escape: Escape) -> Any:

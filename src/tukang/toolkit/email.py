@@ -91,7 +91,7 @@ class Email:
         Args:
             to: One or more addresses, with commas between them.
             subject: One line.
-            body: The whole message, as plain text.
+            body: The whole message, as plain text. Nothing can be attached, so put facts and figures here.
             cc: Addresses that get a copy. Usually left out.
         """
         return await self._send_with_files(to, subject, body, cc, (), context)

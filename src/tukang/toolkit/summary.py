@@ -14,9 +14,9 @@ _INSTRUCTIONS = (
 
 @tool(risk="low", timeout=600)
 async def summarize(context: Context, text: str = "", result_id: str = "", focus: str = "") -> str:
-    """Summarise a long text or an earlier result. With no arguments it takes the latest result.
+    """Shorten a long page or file that you have already read. With no arguments it takes the latest result.
 
-    Not for a text that is short already.
+    It cannot open anything, and is not for a text that is short already.
 
     Args:
         text: The text. Leave it out for an earlier result: do not retype one.

@@ -72,7 +72,7 @@ class Web:
         self._seconds, self._max_bytes = timeout, max_bytes
         traits: dict[str, Any] = {"risk": "low", "untrusted": True, "outward": True, "timeout": timeout + 10}
         scope = "the web" if chosen else "Wikipedia only, not the whole web or the news"
-        about = f"Search {scope}. Use it to find pages on a topic. To read one, call fetch_url with its url."
+        about = f"Search {scope}. It only lists pages. Next, read each one that fits with fetch_url."
         self.web_search: Tool[..., Any] = tool(
             self._web_search, name="web_search", description=about, **traits
         )
@@ -99,7 +99,12 @@ class Web:
             for hit in await self._search(query, num_results)
             if hit.url and hit.url.startswith(("http://", "https://")) and len(hit.url) <= _MAX_URL
         ][:num_results]
-        return ToolResult(hits or "[No results. Try fewer or other words.]", [hit["url"] for hit in hits])
+        if not hits:
+            return ToolResult("[No results. Try fewer or other words.]")
+        hint = (
+            "You have not read these pages yet. Call fetch_url for each one that you need, before you answer."
+        )
+        return ToolResult({"pages": hits, "hint": hint}, [hit["url"] for hit in hits])
 
     async def _fetch_url(self, url: str, context: Context = _NO_RUN) -> str:
         """Read one web page as text. Use it for an address from the user or a search. Do not guess one.

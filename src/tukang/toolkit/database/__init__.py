@@ -100,7 +100,12 @@ class Database:
             sql: One SELECT statement.
             parameters: Values for the placeholders in sql. Leave it out if there are none.
         """
-        return self._hinted(self._reader.query, sql, parameters)
+        result = self._hinted(self._reader.query, sql, parameters)
+        if not result["rows"] and re.search(r"\bwhere\b", sql, re.IGNORECASE):
+            result["hint"] = (
+                "No row matches. Before you rely on that, query a few rows without WHERE, to see the values."
+            )
+        return result
 
     def database_write(self, sql: str, parameters: list[Value] | None = None) -> Result:
         """Run one INSERT, UPDATE or DELETE. Not for reading, or for creating or dropping tables.
