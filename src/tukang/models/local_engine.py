@@ -50,10 +50,13 @@ class Engine:
         """The model's `folder` and `context_tokens`. The first call loads it."""
         if self._facts:
             return self._facts
-        report: Callable[[str], object] = _complain
+        loop = asyncio.get_running_loop()
+
+        def report(text: str) -> None:
+            loop.call_soon_threadsafe(on_progress or _complain, text)
+
         if on_progress:
             on_progress(f"Loading {self._source}.")
-            report = functools.partial(asyncio.get_running_loop().call_soon_threadsafe, on_progress)
         facts: dict[str, Any] = await self._submit(lambda: self._load(report))
         return facts
 

@@ -21,7 +21,7 @@ def call_grammars(
     def block(calls: Iterable[str]) -> str:
         return f'{markers[0]} "\\n" ({" | ".join(calls)}) "\\n" {markers[1]}'
 
-    lookups, changes, names = [], [], []
+    lookups, changes, names = list[str](), list[str](), list[str]()
     for number, tool in enumerate(tools):
         name = f'{{"name": "{tool.name}"'
         call = json.dumps(f'{name}, "arguments": ') + f' arguments{number} "}}"'

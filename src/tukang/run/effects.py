@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from tukang.events import CallEnded, CallStarted, Outcome, Pending, Replied, Stored
+from tukang.messages import Call
 
 Fate = Literal["done", "failed", "refused", "unknown", "waiting", "dry_run"]
 
@@ -34,7 +35,7 @@ class Effect(Struct):
 
 def effects(events: Iterable[Stored]) -> list[Effect]:
     """In the order in which the model asked for them."""
-    calls, found = {}, dict[str, Effect]()
+    calls, found = dict[str, Call](), dict[str, Effect]()
     for event in events:
         if isinstance(event, Replied):
             calls |= {call.id: call for call in event.message.calls}

@@ -101,10 +101,20 @@ def _shown(state: State, code: int = 200) -> Response:
         status = "ready"
     output = finished.output if finished and status == "done" else None
     error = (finished.error or None) if finished else None
-    who = started.prompt, started.principal
     pending, events = list(map(masked, state.pending)), list(map(masked, state.events))
-    outcome = output, error, state.usage, pending, effects(events)
-    return Json(RunView(started.run_id, status, *who, *outcome, events), code)
+    view = RunView(
+        started.run_id,
+        status,
+        started.prompt,
+        started.principal,
+        output,
+        error,
+        state.usage,
+        pending,
+        effects(events),
+        events,
+    )
+    return Json(view, code)
 
 
 @router.post("/runs", **described(RunView, body=NewRun, status=201))
