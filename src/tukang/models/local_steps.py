@@ -25,6 +25,7 @@ _LOOK_FIRST = (
     " A question of general knowledge I answer without a tool."
 )
 _INVENTED = "Nobody has told me {}, and I must not make it up. I have to look it up or calculate it first."
+_RESULTS = "The results show"
 _NEXT = " So my next step is to"
 _IN_FULL = " I write the real names and numbers from the results into the call, with no placeholder."
 _ALL_DONE = "Have I now done everything that the user asked for?"
@@ -64,10 +65,8 @@ class Step:
             if await self._choice(thought + _ALL_DONE, ("Yes", "No")) == "Yes":
                 return await self._answer(f"{thought}That is all that the user asked for.")
             thought += "That is not yet all that the user asked for. "
-        thought += "The results show"
-        if self._request.on_thinking:
-            self._request.on_thinking("The results show ")
-        thought += f" {await self._think(thought, _TWO_SENTENCES)}"
+        thought += _RESULTS
+        thought += f" {await self._think(thought, _TWO_SENTENCES, self._aloud(_RESULTS))}"
         earlier = set(map(_identity, self._made))
         for _ in range(2):
             step, chosen = await self._next_step(thought, tools)
@@ -140,8 +139,12 @@ class Step:
     async def _choice(self, thought: str, options: Iterable[str]) -> str:
         return await self._think(thought, "start: " + " | ".join(json.dumps(f" {each}") for each in options))
 
-    async def _think(self, thought: str, grammar: str) -> str:
-        listener = self._request.on_thinking if grammar is _TWO_SENTENCES else None
+    def _aloud(self, lead: str) -> OnText | None:
+        """Shows the words that a thought is begun with, once the model goes on from them."""
+        show, unshown = self._request.on_thinking, iter([f"{lead} "])
+        return show and (lambda piece: show(next(unshown, "") + piece))
+
+    async def _think(self, thought: str, grammar: str, listener: OnText | None = None) -> str:
         written = await self._generate(self._template.thinking(self._prompt) + thought, [grammar], listener)
         self._usage += written.usage
         return written.message.text.strip()
