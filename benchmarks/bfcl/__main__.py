@@ -18,6 +18,9 @@ def main():
     scored.add_argument("--cases", type=int, default=200)
     scored.add_argument("--seed", type=int, default=1)
     scored.add_argument("--tune", action="store_true", help="Draw even-numbered cases, not odd ones.")
+    scored.add_argument(
+        "--quick", action="store_true", help="Ask the baseline only where tukang is wrong: its upper bound."
+    )
     scored.add_argument("--only", choices=["tukang", "baseline"])
     scored.add_argument(
         "--keep", type=Path, help="A folder for the replies. Those in it are not asked again."

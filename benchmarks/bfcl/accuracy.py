@@ -92,6 +92,9 @@ async def main(options):
         cases, 1
     ):  # Both arms in turn, since their prompts share the engine's cache.
         for name, arm in arms.items():
+            if options.quick and name == "baseline" and mistakes.get("tukang", {}).get(case.id) == "":
+                mistakes[name][case.id] = ""
+                continue
             mistakes[name][case.id] = mistake(case, await calls_of(name, arm, case, options.keep))
         print(f"{number} of {len(cases)}", file=sys.stderr)
     report(cases, mistakes)
