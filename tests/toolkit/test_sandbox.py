@@ -196,3 +196,15 @@ async def test_without_bubblewrap_it_refuses_unless_unconfined(tmp_path, monkeyp
 def test_results_are_untrusted_with_a_folder(folder):
     assert Code(folder).execute_code.untrusted and Command(["echo"], folder).run_command.untrusted
     assert not Code().execute_code.untrusted
+
+
+def test_a_command_that_fails_stops_the_ones_after_it(folder):
+    steps = [
+        call("run_command", argv=["cp", "missing", "backup"]),
+        call("run_command", argv=["touch", "wiped"]),
+    ]
+    commands = Command(["cp", "touch"], folder, write=True)
+    run = Agent(ScriptedModel(steps, "end"), [commands], approver=lambda _: True).run_sync("go")
+    assert [each.status for each in run.effects] == ["incomplete", "refused"] and not (
+        folder / "wiped"
+    ).exists()

@@ -189,9 +189,9 @@ def test_ordinary_text_is_not_mistaken_for_a_secret(text, monkeypatch):
 
 def test_lazy_results_are_read_once_on_the_tools_thread():
     def query():
-        return {"rows": sqlite3.connect(":memory:").execute("select 1"), "by": {True: 1, None: 2}}
+        return {"rows": sqlite3.connect(":memory:").execute("select 1 as n"), "by": {True: 1, None: 2}}
 
-    assert call_once(query).content == '{"rows":[[1]],"by":{"true":1,"null":2}}'
+    assert call_once(query).content == '{"rows":{"columns":["n"],"rows":[[1]]},"by":{"true":1,"null":2}}'
 
 
 def test_an_error_caused_by_a_timeout_leaves_the_outcome_unknown():

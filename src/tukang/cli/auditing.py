@@ -16,10 +16,10 @@ from tukang.errors import UsageError
 lazy from tukang.agent import Agent
 lazy from tukang.cli import building, terminal
 lazy from tukang.config import Config
-lazy from tukang.events import masked
 lazy from tukang.journal import audit as queries
 lazy from tukang.journal.chain import encode_event
 lazy from tukang.journal.sql import SQLJournal
+lazy from tukang.masking import masked
 lazy from tukang.policy import Policy
 lazy from tukang.run.replay import replay as rejudge
 

@@ -7,10 +7,11 @@ from pathlib import Path
 lazy import platformdirs
 
 from tukang.errors import UsageError
-lazy from tukang.events import Stored, masked
+lazy from tukang.events import Stored
 lazy from tukang.journal import open_journal
 lazy from tukang.journal.base import checked_run_id, no_such_run
 lazy from tukang.journal.sql import SQLJournal
+lazy from tukang.masking import masked
 
 
 def default_journal() -> str:

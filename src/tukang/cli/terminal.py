@@ -27,6 +27,7 @@ from tukang.run.run import Run
 _COLOURS = {"ok": "green", "confirmed": "green", "dry_run": "cyan", "unknown": "yellow"}
 _RECEIPT = {
     "done": ("Done", "green"),
+    "incomplete": ("Ran, but fell short", "yellow"),
     "failed": ("Failed", "red"),
     "refused": ("Refused", "red"),
     "unknown": ("May have happened", "yellow"),
@@ -105,7 +106,9 @@ def show_receipt(run: Run[Any]) -> None:
         again = f" (started {effect.attempts} times)" * (effect.attempts > 1)
         say(f"{words}: {one_line(effect.tool)} {one_line(visible_json(effect.arguments))}{again}", colour)
     could_have = isinstance(first := run.events[0], Started) and first.can_change
-    if (could_have or effects) and not any(effect.status in ("done", "unknown") for effect in effects):
+    if (could_have or effects) and not any(
+        effect.status in ("done", "incomplete", "unknown") for effect in effects
+    ):
         say("Nothing was changed.", "yellow")
 
 

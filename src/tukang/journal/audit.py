@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, get_args
 from msgspec import Struct
 
 from tukang.errors import JournalError, RunError, UsageError
-from tukang.events import Outcome, Pending, Stored, masked
+from tukang.events import Outcome, Pending, Stored
 from tukang.journal.chain import HEAD_COLUMNS, Head, decode_event
 from tukang.journal.sql import SQLJournal
+from tukang.masking import masked
 
 _PAGE = 200
 _GOING_ON = "status IN ('running', 'ready')"

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
+from tukang.confidential import log_failure
 from tukang.errors import JournalError, TukangError
 from tukang.threads import settle_from_thread, spawn
 
@@ -79,8 +80,11 @@ class Writer:
             _report(finished)
             finished = list(zip(jobs, self._commit(jobs), strict=True))
             for job, result in finished:
-                if job.then:
-                    job.then(result if isinstance(result, TukangError) else None)
+                try:
+                    if job.then:
+                        job.then(result if isinstance(result, TukangError) else None)
+                except Exception as error:  # If this thread died, every later commit would wait for ever.
+                    log_failure("A run could not be let go.", error)
 
     def _commit(self, jobs: list[_Job]) -> list[Any]:
         results: list[Any] = []

@@ -11,7 +11,8 @@ from tukang.confidential import log_failure
 from tukang.context import Host
 from tukang.decision import Decision
 from tukang.errors import UsageError
-from tukang.events import CallEnded, Decided, Pending, masked
+from tukang.events import CallEnded, Decided, Pending
+from tukang.masking import masked
 from tukang.run.decisions import decided, edit_problem
 from tukang.run.execution import execute
 from tukang.run.gate import Cleared, Gate, facts_of, over_quota, refusal, skipped
@@ -154,7 +155,8 @@ class Calls:
 
 
 def _first_failure(calls: Sequence[OpenCall]) -> CallEnded | None:
-    return next((call.result for call in calls if call.result and call.result.for_model().is_error), None)
+    results = (call.result for call in calls if call.result)
+    return next((each for each in results if each.incomplete or each.for_model().is_error), None)
 
 
 def _follows(one: AnyTool, other: AnyTool | None) -> bool:

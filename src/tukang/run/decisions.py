@@ -9,8 +9,9 @@ import msgspec
 from tukang.argument_text import map_leaves, parse_arguments, well_formed
 from tukang.decision import Decision
 from tukang.errors import ForbiddenError, RunError, ToolError, UsageError
-from tukang.events import Decided, Pending, Started, masked, masker
+from tukang.events import Decided, Pending, Started
 from tukang.journal import Journal
+from tukang.masking import masked, masker
 from tukang.options import checked, names
 from tukang.run.gate import Gate
 from tukang.run.host import RunHost

@@ -8,7 +8,7 @@ from msgspec import Struct
 from tukang.events import CallEnded, CallStarted, Outcome, Pending, Replied, Stored
 from tukang.messages import Call
 
-Fate = Literal["done", "failed", "refused", "unknown", "waiting", "dry_run"]
+Fate = Literal["done", "incomplete", "failed", "refused", "unknown", "waiting", "dry_run"]
 
 _FATES: dict[Outcome, Fate] = {
     "ok": "done",
@@ -50,5 +50,5 @@ def effects(events: Iterable[Stored]) -> list[Effect]:
         if isinstance(event, CallStarted):
             effect.status, effect.attempts = "unknown", effect.attempts + 1
         elif isinstance(event, CallEnded):
-            effect.status = _FATES[event.outcome]
+            effect.status = "incomplete" if event.incomplete else _FATES[event.outcome]
     return [found[call_id] for call_id in calls if call_id in found]

@@ -9,8 +9,9 @@ from typing import Any
 from tukang.argument_text import excerpt, well_formed
 from tukang.confidential import log_failure, scrub, scrub_error
 from tukang.errors import ToolError, UnknownOutcomeError
-from tukang.events import CallEnded, masker
+from tukang.events import CallEnded
 from tukang.limits import Limits
+from tukang.masking import masker
 from tukang.messages import Image
 from tukang.options import checked
 from tukang.run.gate import UNKNOWN_HINT, Cleared
@@ -115,6 +116,7 @@ def _attachments(result: ToolResult) -> Fields:
         "images": tuple(map(Image.load, result.images)),
         "loaded": checked("A result's tools", result.tools, tuple[str, ...]),
         "links": tuple(map(scrub, links)),
+        "incomplete": bool(result.incomplete),
     }
 
 

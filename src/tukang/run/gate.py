@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from tukang.confidential import REMOVED, log_failure, scrub_error
 from tukang.context import Context, Host
 from tukang.errors import ToolError
-from tukang.events import CallEnded, CallStarted, Decided, Outcome, Pending, masker
+from tukang.events import CallEnded, CallStarted, Decided, Outcome, Pending
 from tukang.journal import Quota
+from tukang.masking import masker
 from tukang.messages import Assistant
 from tukang.policy import Ruling
 from tukang.policy.matching import truth
@@ -74,7 +75,12 @@ def interrupted(call: OpenCall) -> CallEnded:
 
 
 def skipped(call: OpenCall, earlier: CallEnded) -> CallEnded:
-    fate = {"unknown": "has an unknown outcome", "denied": "was denied", "error": "failed"}
+    fate = {
+        "unknown": "has an unknown outcome",
+        "denied": "was denied",
+        "error": "failed",
+        "ok": "fell short",
+    }
     message = (
         f"Not run: it comes after the call to {earlier.tool[:128]} in the same reply, which"
         f" {fate.get(earlier.outcome, 'did not run')}."

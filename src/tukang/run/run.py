@@ -4,7 +4,8 @@ from functools import cached_property
 from typing import cast
 
 from tukang.errors import RunError
-from tukang.events import Pending, Status, Stored, masked
+from tukang.events import Pending, Status, Stored
+from tukang.masking import masked
 from tukang.messages import Message, Results, Usage
 from tukang.run.cost import Meter
 from tukang.run.effects import Effect, effects

@@ -9,8 +9,9 @@ from msgspec.structs import force_setattr, replace
 
 from tukang.confidential import log_failure
 from tukang.errors import RunBusyError, UsageError
-from tukang.events import Decided, Event, Resumed, Stored, masked
+from tukang.events import Decided, Event, Resumed, Stored
 from tukang.journal import Journal, RunLog
+from tukang.masking import masked
 from tukang.options import names
 from tukang.run.state import State
 

@@ -15,8 +15,9 @@ from msgspec import Struct
 from tukang.decision import Decision
 from tukang.display import visible
 from tukang.errors import JournalError, RunError
-from tukang.events import Decided, Pending, Stored, Verdict, masked
+from tukang.events import Decided, Pending, Stored, Verdict
 from tukang.journal import audit
+from tukang.masking import masked
 from tukang.messages import Usage
 from tukang.run.decisions import decide
 from tukang.run.effects import Effect, effects

@@ -16,7 +16,8 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from tukang.argument_text import fits_float, map_leaves, parse_json
 from tukang.confidential import scrub_error
 from tukang.errors import RunBusyError, RunError, TukangError
-from tukang.events import CallEnded, Pending, masked
+from tukang.events import CallEnded, Pending
+from tukang.masking import masked
 from tukang.run.decisions import decide
 from tukang.run.gate import UNKNOWN_HINT
 from tukang.server import mcp_questions

@@ -9,7 +9,8 @@ from tukang.argument_text import well_formed
 from tukang.confidential import REMOVED, log_failure, scrub_error
 from tukang.context import Context
 from tukang.errors import ToolError
-from tukang.events import Pending, masker
+from tukang.events import Pending
+from tukang.masking import masker
 from tukang.policy.matching import truth
 from tukang.run.host import RunHost
 from tukang.run.session import Session

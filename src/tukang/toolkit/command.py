@@ -9,7 +9,7 @@ from typing import Any
 
 from tukang.errors import ToolError, UsageError
 from tukang.toolkit.sandbox import PATH, Sandbox
-from tukang.tools import Tool, tool
+from tukang.tools import Tool, ToolResult, tool
 
 _MAX_ARGUMENTS = 1000
 _MAX_BYTES = 100_000
@@ -56,7 +56,7 @@ class Command:
     def tools(self) -> Sequence[Tool[..., Any]]:
         return [self.run_command]
 
-    async def _run(self, argv: list[str]) -> str:
+    async def _run(self, argv: list[str]) -> str | ToolResult:
         """Run a program.
 
         Args:
@@ -66,7 +66,7 @@ class Command:
         program = self._programs[argv[0]]
         status, printed = await self._sandbox.run([program, *argv[1:]], needs=self._needs(program))
         if status:
-            return f"[Exit status {status}]\n{printed}"
+            return ToolResult(f"[Exit status {status}]\n{printed}", incomplete=True)
         return printed or "[Exit status 0, and no output.]"
 
     def _resolve(self, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from tukang.toolkit.addresses import AllowList, addresses, mailboxes
 from tukang.toolkit.files import Files, may_read
 from tukang.toolkit.root import Root
 from tukang.toolkit.smtp import MailServer, not_sent
-from tukang.tools import Preview, Tool, tool
+from tukang.tools import Preview, Tool, ToolResult, tool
 
 _MAX_RECIPIENTS = 50
 _MAX_ATTACHMENTS = 20
@@ -85,7 +85,9 @@ class Email:
     def tools(self) -> Sequence[Tool[..., Any]]:
         return [self.send_email]
 
-    async def _send(self, to: str, subject: str, body: str, cc: str = "", context: Context = _NO_RUN) -> str:
+    async def _send(
+        self, to: str, subject: str, body: str, cc: str = "", context: Context = _NO_RUN
+    ) -> str | ToolResult:
         """Send an email.
 
         Args:
@@ -104,7 +106,7 @@ class Email:
         cc: str = "",
         attachments: Sequence[str] = (),
         context: Context = _NO_RUN,
-    ) -> str:
+    ) -> str | ToolResult:
         """Send an email.
 
         Args:
@@ -128,7 +130,8 @@ class Email:
             raise not_sent(str(error)) from None
         refused = await self._server.send(self._sender[1], real["to"], message, self._seconds)
         report = f"Sent to {', '.join(address for address in real['to'] if address not in refused)}."
-        return report + "".join(f" NOT sent to {address}: {why}." for address, why in refused.items())
+        report += "".join(f" NOT sent to {address}: {why}." for address, why in refused.items())
+        return ToolResult(report, incomplete=True) if refused else report
 
     def _headers(self, to: str, cc: str, subject: str) -> dict[str, str]:
         recipients = {"To": ", ".join(addresses(to)), "Cc": ", ".join(addresses(cc))}

@@ -103,6 +103,8 @@ def _simpler(value: Any) -> Any:
         return value.value
     if convert := _BY_LIBRARY.get(_library(value)):
         return convert(value)
+    if hasattr(type(value), "fetchall") and (columns := getattr(value, "description", None)):
+        return {"columns": [column[0] for column in columns], "rows": _items(value)}  # A database cursor.
     if hasattr(value, "model_dump"):
         try:
             return value.model_dump(mode="json")

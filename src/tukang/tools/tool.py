@@ -63,6 +63,8 @@ class ToolResult(msgspec.Struct, frozen=True):
     images: Sequence[Image] = ()
     tools: Sequence[str] = ()
     """Names of tools to offer from now on, where there are too many to offer all."""
+    incomplete: bool = False
+    """It ran, but did not do all that it was asked. The ordered calls after it do not run."""
 
 
 class Tool[**P, R]:
