@@ -61,6 +61,11 @@ async def test_an_invented_amount_is_sent_back_to_the_lookups(step):
     assert calls == [("find", {"order": 17})] and "Nobody has told me 500" in prompt and "pay" not in grammar
 
 
+async def test_words_that_lead_up_to_a_call_are_followed_by_it(step):
+    calls, asked = await step([], "I will look it up.\n...", wrote("find", order=17))
+    assert calls == [("find", {"order": 17})] and "start: PROSE" not in asked[-1][1]
+
+
 async def test_a_number_that_was_found_goes_through(step):
     calls, asked = await step(FOUND, "215.", "call pay.", wrote("pay", amount=215))
     assert calls == [("pay", {"amount": 215})] and "I have not called pay." in asked[0][0]

@@ -8,6 +8,8 @@ from tukang.messages import Definition
 
 # Free white space lets a model pad for ever. Unknown keywords are left to the validator.
 _OPTIONS = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
+WANTS_TO_CALL = "\n..."
+"""Stands for the marker after prose, which the engine hides. A model barred from it invents results."""
 
 
 def call_grammars(
@@ -28,7 +30,7 @@ def call_grammars(
         (changes if tool.name in changing else lookups).append(call)
         names += [json.dumps(f"{name}}}")] * (tool.name in changing)
     put_off = f' | "\\n" {block(names)}' if names else ""
-    starts = ["PROSE"] * or_prose
+    starts = [f"PROSE ({markers[0]} {json.dumps(WANTS_TO_CALL)})?"] * or_prose
     starts += [f'lookup ("\\n" lookup)* (WORD{put_off})?'] * bool(lookups)
     starts += [f'{block(changes)} ("\\n" {block(changes + lookups)})* WORD?'] * bool(changes)
     rules = [

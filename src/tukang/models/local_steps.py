@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from tukang.messages import Assistant, Call, Definition, Message, Reply, Request, Results, Usage, User
 from tukang.models.base import OnText
-from tukang.models.local_grammar import call_grammars
+from tukang.models.local_grammar import WANTS_TO_CALL, call_grammars
 from tukang.models.local_grounding import unfounded
 from tukang.models.local_template import Template
 from tukang.models.prompted_text import callable_tools, reply_with_calls
@@ -157,6 +157,10 @@ class Step:
             grammars = call_grammars(tools, self._request.changing, self._template.markers, or_prose)
             reply = await reply_with_calls(lambda feed: self._generate(prompt, grammars, feed), self._on_text)
         self._usage += reply.usage
+        said = reply.message.text
+        if tools and or_prose and said.endswith(WANTS_TO_CALL):
+            thought = f"{thought}\n{said.removesuffix(WANTS_TO_CALL)}".strip()
+            return replace(await self._write(thought, tools, False), text=said)
         return reply.message
 
 
