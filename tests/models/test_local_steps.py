@@ -66,6 +66,17 @@ async def test_words_that_lead_up_to_a_call_are_followed_by_it(step):
     assert calls == [("find", {"order": 17})] and "start: PROSE" not in asked[-1][1]
 
 
+async def test_words_with_an_invented_address_are_sent_back_to_the_lookups(step):
+    calls, asked = await step([], "See https://orders.test/17.", wrote("find", order=17))
+    assert calls == [("find", {"order": 17})] and "told me https://orders.test/17," in asked[-1][0]
+
+
+async def test_an_answer_with_an_invented_number_is_sent_back_to_an_unused_lookup(step):
+    drafts = ("No", "ok.", "tell the user.", "You owe 430.", "call find.", wrote("find", order=17))
+    calls, asked = await step(made("pay", "ok", order=17), *drafts)
+    assert calls == [("find", {"order": 17})] and "Nobody has told me 430" in asked[-1][0]
+
+
 async def test_a_number_that_was_found_goes_through(step):
     calls, asked = await step(FOUND, "215.", "call pay.", wrote("pay", amount=215))
     assert calls == [("pay", {"amount": 215})] and "I have not called pay." in asked[0][0]
@@ -111,4 +122,4 @@ async def test_no_text_can_end_the_thought(step):
     ],
 )
 def test_which_numbers_stand_nowhere(said, value, invented):
-    assert unfounded(Call("", "pay", json.dumps({"v": value})), Request([User(said)])) == invented
+    assert unfounded({"v": value}, Request([User(said)])) == invented

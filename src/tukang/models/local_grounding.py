@@ -1,20 +1,25 @@
-"""Finds the numbers and ids in a call that a model has made up."""
+"""Finds the numbers, ids and addresses that a model has made up."""
 
 import re
 from collections.abc import Iterator
 from decimal import Decimal
 
 from tukang.argument_text import map_leaves
-from tukang.messages import Call, Request, Results, User
+from tukang.messages import Request, Results, User
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_ADDRESS = re.compile(r"""https?://[^\s)\]>*"']*[\w/]""")
 
 
-def unfounded(call: Call, request: Request) -> list[str]:
+def unfounded_addresses(text: str, request: Request) -> list[str]:
+    return [each for each in _ADDRESS.findall(text) if not any(each in said for said in _said(request))]
+
+
+def unfounded(data: object, request: Request) -> list[str]:
     """Its numbers that stand nowhere in what the user and the tools have said."""
     known = {value for text in _said(request) for each in _NUMBER.findall(text) for value in _readings(each)}
     written: list[str] = []
-    map_leaves(call.replayable_object(), lambda value: written.extend(_NUMBER.findall(str(value))))
+    map_leaves(data, lambda value: written.extend(_NUMBER.findall(str(value))))
     return [each for each in dict.fromkeys(written) if not _is_among(each, known)]
 
 

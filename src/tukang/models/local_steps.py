@@ -6,13 +6,14 @@ Reading a token costs a tenth of writing one, so the model itself writes only tw
 
 import json
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import cast
 
 from msgspec.structs import replace
 
 from tukang.messages import Assistant, Call, Definition, Message, Reply, Request, Results, Usage, User
 from tukang.models.base import OnText
 from tukang.models.local_grammar import WANTS_TO_CALL, call_grammars
-from tukang.models.local_grounding import unfounded
+from tukang.models.local_grounding import unfounded, unfounded_addresses
 from tukang.models.local_template import Template
 from tukang.models.prompted_text import callable_tools, reply_with_calls
 
@@ -40,21 +41,29 @@ class Step:
     def __init__(
         self, request: Request, template: Template, generate: Generate, on_text: OnText | None
     ) -> None:
-        self._request, self._template, self._generate, self._on_text = request, template, generate, on_text
+        self._request, self._template, self._generate = request, template, generate
         shown = replace(request, messages=_without_false_starts(request))
         self._prompt = template.render(shown)
         self._question, self._made, self._failed = _turn(shown)
         self._tools, self._is_free = callable_tools(request), request.tool_choice == "auto"
         self._readers = [tool for tool in self._tools if tool.name not in request.changing]
         self._usage = Usage()
+        # With a lookup to send them back to, words are only a draft until they have been checked.
+        self._on_text, self._on_checked = (None, on_text) if self._readers else (on_text, None)
 
     async def reply(self) -> Reply:
         if self._made:
             message = await self._go_on()
         elif 0 < len(self._readers) < len(self._tools):
             message = await self._call(_LOOK_FIRST.format(_listed(self._readers)), self._tools, self._is_free)
+        elif self._request.instructions and self._readers:
+            step, chosen = await self._next_step(self._facts(), self._tools)
+            thought = self._facts() + step
+            message = await (self._call(thought, self._tools, False) if chosen else self._answer(thought))
         else:
             message = await self._call("", self._tools, self._is_free)
+        if self._on_checked and message.text:
+            self._on_checked(message.text)
         return Reply(message, self._usage)
 
     async def _go_on(self) -> Assistant:
@@ -83,7 +92,18 @@ class Step:
             if chosen[0].name in self._request.changing:
                 break
             tools.remove(chosen[0])
-        return await self._answer(thought)
+        return await self._founded_answer(thought)
+
+    async def _founded_answer(self, thought: str) -> Assistant:
+        """An answer with a number or an address that stands nowhere is sent back to the unused lookups."""
+        draft = await self._answer(thought)
+        invented = unfounded_addresses(draft.text, self._request) or unfounded(draft.text, self._request)
+        used = {call.name for call in self._made}
+        if not (invented and (unused := [tool for tool in self._readers if tool.name not in used])):
+            return draft
+        thought = f"{self._facts()}{_INVENTED.format(invented[0])}"
+        step, chosen = await self._next_step(thought, unused)
+        return await self._call(thought + step, chosen, False) if chosen else draft
 
     async def _next_step(self, thought: str, tools: Sequence[Definition]) -> tuple[str, list[Definition]]:
         """In words, and as the tool to call, if any."""
@@ -112,10 +132,13 @@ class Step:
         return call.name in self._request.changing and call.id not in self._failed
 
     async def _call(self, thought: str, tools: Sequence[Definition], or_prose: bool) -> Assistant:
-        """A change with a number that stands nowhere is sent back, once."""
+        """A change with a number that stands nowhere, or words with such an address, is sent back, once."""
         draft = self._in_order(await self._write(thought, tools, or_prose))
-        changes = [call for call in draft.calls if call.name in self._request.changing]
-        if not (invented := [number for call in changes for number in unfounded(call, self._request)]):
+        changes = [call.replayable_object() for call in draft.calls if call.name in self._request.changing]
+        invented = unfounded(changes, self._request)
+        if self._readers and not draft.calls:
+            invented = unfounded_addresses(draft.text, self._request)
+        if not invented:
             return draft
         others = self._readers if self._readers and not self._made else self._tools
         thought = f"{thought}\n{_INVENTED.format(invented[0])}".lstrip()
@@ -130,7 +153,8 @@ class Step:
     async def _answer(self, thought: str) -> Assistant:
         if self._has_left_all_alone():
             thought += "\nI have changed nothing and sent nothing, so I must not say that I did."
-        manner = "as JSON alone" if self._request.output else "briefly, in the user's language"
+        brevity = "" if self._request.instructions else "briefly, "
+        manner = "as JSON alone" if self._request.output else f"{brevity}in the user's language"
         thought += f"\nI will answer now, {manner}"
         if instructions := self._request.instructions[-200:]:
             thought += f", and keep to this: {self._template.escape(instructions)}"
@@ -182,15 +206,19 @@ def _turn(request: Request) -> tuple[str, list[Call], set[str]]:
 
 
 def _without_false_starts(request: Request) -> list[Message]:
-    """A small model copies its earlier calls, so a failed lookup goes once a later call works."""
+    """A small model copies its earlier calls, so a failed lookup goes once another call works."""
     kept: list[Message] = []
     has_recovered = False
     for message in (newest_first := reversed(request.messages)):
         if isinstance(message, Results):
-            if has_recovered and all(r.is_error and r.name not in request.changing for r in message.results):
-                next(newest_first)
-                continue
             has_recovered |= not all(result.is_error for result in message.results)
+            false = {r.call_id for r in message.results if r.is_error and r.name not in request.changing}
+            if has_recovered and false:
+                asking = cast(Assistant, next(newest_first))
+                if calls := tuple(call for call in asking.calls if call.id not in false):
+                    results = tuple(result for result in message.results if result.call_id not in false)
+                    kept += [Results(results), replace(asking, calls=calls)]
+                continue
         kept.append(message)
     return kept[::-1]
 
