@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tukang.messages import Definition, Request, User
 from tukang.models import Local
-from tukang.models.local_template import Template
+from tukang.models.local.template import Template
 
 
 class Baseline:

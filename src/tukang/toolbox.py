@@ -12,7 +12,7 @@ from tukang.journal.base import checked_run_id
 from tukang.limits import Limits
 from tukang.messages import Assistant, Definition, Result
 from tukang.models import wire_format
-from tukang.models.wire import Catalogues
+from tukang.models.transport.wire import Catalogues
 from tukang.options import refuse_unknown
 from tukang.policy import Policy
 from tukang.run.calls import Calls

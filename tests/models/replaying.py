@@ -12,8 +12,8 @@ import typing_extensions
 
 from tukang.errors import ModelError
 from tukang.messages import Assistant, Request, Result, Results, User
-from tukang.models.sse import EventParser
-from tukang.models.wire import ReportedError
+from tukang.models.transport.sse import EventParser
+from tukang.models.transport.wire import ReportedError
 from tukang.testing import Response, ScriptedServer
 
 

@@ -16,7 +16,7 @@ from tukang import Agent, Tool, Toolbox, tool
 from tukang.errors import ModelError, UsageError
 from tukang.messages import Assistant, Call, Definition, Image, Request, Result, Results, Usage, User
 from tukang.models import Anthropic, resolve
-from tukang.models.anthropic_format import definitions, read_reply, strict_obstacle
+from tukang.models.anthropic.format import definitions, read_reply, strict_obstacle
 from tukang.testing import Response, ScriptedServer, call
 from tukang.testing.anthropic import read_request
 

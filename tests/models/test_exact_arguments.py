@@ -6,10 +6,10 @@ import pytest
 
 from tukang import ToolError
 from tukang.argument_text import parse_arguments
-from tukang.models.anthropic_format import MessagesReader
-from tukang.models.gemini_reader import GeminiReader
-from tukang.models.openai_chat_format import ChatReader
-from tukang.models.openai_responses_format import ResponsesReader
+from tukang.models.anthropic.format import MessagesReader
+from tukang.models.gemini.reader import GeminiReader
+from tukang.models.openai.chat_format import ChatReader
+from tukang.models.openai.responses_format import ResponsesReader
 
 REPLIES = [
     (

@@ -9,8 +9,8 @@ from tukang import Agent, Toolbox, tool
 from tukang.errors import ModelError, UsageError
 from tukang.messages import Assistant, Call, Definition, Image, Request, Result, Results, Usage, User
 from tukang.models import Gemini, resolve
-from tukang.models.failures import classify
-from tukang.models.gemini_format import definitions, read_reply
+from tukang.models.gemini.format import definitions, read_reply
+from tukang.models.transport.failures import classify
 from tukang.testing import Response, ScriptedServer, call
 
 PNG = Image("image/png", b"\x89PNG-")

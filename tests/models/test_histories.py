@@ -11,7 +11,7 @@ from tukang import Agent, tool
 from tukang.errors import ModelError
 from tukang.messages import Assistant, Call, Definition, Image, Request, Result, Results, User
 from tukang.models import Prompted
-from tukang.models.local import _text_only
+from tukang.models.local.model import _text_only
 from tukang.run.driver import admitted
 from tukang.testing import Response, ScriptedModel, ScriptedServer, call
 

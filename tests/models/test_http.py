@@ -14,7 +14,7 @@ from tukang.confidential import scrub
 from tukang.errors import ModelError, UsageError
 from tukang.messages import Request, User
 from tukang.models import OpenAIChat, resolve, wire_format
-from tukang.models.failures import Failure, classify, error_object
+from tukang.models.transport.failures import Failure, classify, error_object
 from tukang.testing import Response, ScriptedModel, ScriptedServer
 
 NOW = {"retry-after-ms": "0"}
@@ -30,7 +30,7 @@ def no_provider_variables(monkeypatch):
 
 @pytest.fixture
 def no_backoff(monkeypatch):
-    monkeypatch.setattr("tukang.models.failures.random.uniform", lambda low, high: 0)
+    monkeypatch.setattr("tukang.models.transport.failures.random.uniform", lambda low, high: 0)
 
 
 async def ask(model, on_text=None, prompt="Hi"):

@@ -11,9 +11,10 @@ import pytest
 
 from tukang.errors import MissingExtraError, ModelError, UsageError
 from tukang.messages import Assistant, Call, Definition, Request, Result, Results, User
-from tukang.models import local, local_engine
-from tukang.models.local import Local, is_looping
-from tukang.models.local_template import Template
+from tukang.models.local import engine as local_engine
+from tukang.models.local import model as local
+from tukang.models.local.model import Local, is_looping
+from tukang.models.local.template import Template
 from tukang.threads import wait_for
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -43,7 +44,7 @@ def small(cache, max_tokens=8):
 
 
 def engines():
-    return [child for child in psutil.Process().children() if "tukang.models.local_worker" in command(child)]
+    return [child for child in psutil.Process().children() if "tukang.models.local.worker" in command(child)]
 
 
 def command(process):
@@ -161,7 +162,7 @@ async def test_the_engine_is_replaced_past_its_memory_budget(cache, monkeypatch)
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere the engine first finishes quantising.")
 def test_a_kill_while_quantising_leaves_no_process_and_no_model(cache, tmp_path):
-    code = "import sys, tukang.models.local as m; from tukang import Agent\n"
+    code = "import sys, tukang.models.local.model as m; from tukang import Agent\n"
     code += "Agent(m.Local(sys.argv[1], cache=sys.argv[2])).run_sync('Hi')"
     with subprocess.Popen([sys.executable, "-c", code, SMALL, tmp_path]) as parent:
         try:

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from tukang.messages import Assistant, Call, Definition, Reply, Request, Result, Results, User
-from tukang.models.local_grounding import unfounded
-from tukang.models.local_steps import Step
-from tukang.models.local_template import Template
+from tukang.models.local.grounding import unfounded
+from tukang.models.local.steps import Step
+from tukang.models.local.template import Template
 
 TOOLS = (Definition("find", "", {}), Definition("pay", "", {}))
 SOURCE = """{{ tools }} <tool_call>"arguments"

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from tukang.errors import UsageError
 from tukang.messages import Assistant, Call, Definition, Request, Result, Results, Usage, User
 from tukang.models import OpenAIChat, wire_format
-from tukang.models.openai_chat_format import ChatReader
-from tukang.models.wire import portable_name
+from tukang.models.openai.chat_format import ChatReader
+from tukang.models.transport.wire import portable_name
 from tukang.testing import Response, ScriptedServer, call
 
 TOOLS = (Definition("math.add", "Add.", {"type": "object"}), Definition("math_add", "", {"type": "object"}))

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tukang.models.sse import EventParser
+from tukang.models.transport.sse import EventParser
 
 
 def parse(stream, cuts=()):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tukang.messages import Definition
 from tukang.models import wire_format
-from tukang.models.strict import Rules, adapt, object_root, obstacle
+from tukang.models.transport.strict import Rules, adapt, object_root, obstacle
 from tukang.testing.openai_chat import definition
 
 responses = wire_format("openai-responses")

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Secret, SecretStr
 
 from tukang import Tool, ToolError, tool
 from tukang.argument_text import parse_json
-from tukang.models import verbatim_json
+from tukang.models.transport import verbatim_json
 from tukang.tools.signature import Signature
 from tukang.tools.validation import Validator
 

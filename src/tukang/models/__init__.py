@@ -7,11 +7,11 @@ from typing import Any, Protocol, cast
 from tukang.errors import UsageError
 from tukang.messages import Assistant, Call, Definition, Result
 from tukang.models.base import Model
-lazy from tukang.models.anthropic import Anthropic
-lazy from tukang.models.gemini import Gemini
-lazy from tukang.models.local import Local
-lazy from tukang.models.openai_chat import OpenAIChat
-lazy from tukang.models.openai_responses import OpenAIResponses
+lazy from tukang.models.anthropic.model import Anthropic
+lazy from tukang.models.gemini.model import Gemini
+lazy from tukang.models.local.model import Local
+lazy from tukang.models.openai.chat import OpenAIChat
+lazy from tukang.models.openai.responses import OpenAIResponses
 lazy from tukang.models.presets import PRESETS
 lazy from tukang.models.prompted import Prompted
 
@@ -36,10 +36,10 @@ _PROVIDERS: dict[str, Callable[[], Callable[..., Model]]] = {  # Naming a class 
     "local": lambda: Local,
 }
 _FORMATS = {
-    "openai-responses": "openai_responses_format",
-    "gemini": "gemini_format",
-    "openai-chat": "openai_chat_format",
-    "anthropic": "anthropic_format",
+    "openai-responses": "openai.responses_format",
+    "gemini": "gemini.format",
+    "openai-chat": "openai.chat_format",
+    "anthropic": "anthropic.format",
 }
 
 

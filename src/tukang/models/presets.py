@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from tukang.models.http import Provider
+from tukang.models.transport.http import Provider
 
 
 class Quirks(Struct, frozen=True, kw_only=True):

@@ -13,7 +13,7 @@ from tukang.models.prompted_text import (
     write_calls,
     write_result,
 )
-from tukang.models.wire import without_images
+from tukang.models.transport.wire import without_images
 
 _FORMAT = """You have access to the following tools:
 <tools>{tools}</tools>

@@ -7,7 +7,7 @@ import mcp_types as types
 from mcp import MCPError
 from mcp.server import ServerRequestContext
 
-from tukang.models import verbatim_json
+from tukang.models.transport import verbatim_json
 
 _TEXT = "tukang/text"
 

@@ -13,7 +13,7 @@ import msgspec
 from tukang.confidential import add_secret
 from tukang.errors import UsageError
 from tukang.events import Event, Pending
-from tukang.models.connections import shared_session
+from tukang.models.transport.connections import shared_session
 from tukang.urls import http_url, proxy_for
 
 SECRET_VARIABLE = "TUKANG_WEBHOOK_SECRET"

@@ -12,11 +12,11 @@ from tukang.errors import MissingExtraError, ModelError, UsageError
 from tukang.messages import Assistant, Reply, Request, Results, Usage, User
 from tukang.models.base import OnText
 from tukang.models.prompted_text import OPEN
-from tukang.models.wire import without_images
+from tukang.models.transport.wire import without_images
 from tukang.threads import in_thread
-lazy from tukang.models.local_engine import Engine, shared_engine
-lazy from tukang.models.local_steps import Step
-lazy from tukang.models.local_template import Template
+lazy from tukang.models.local.engine import Engine, shared_engine
+lazy from tukang.models.local.steps import Step
+lazy from tukang.models.local.template import Template
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 CONTEXT_TOKENS = 8192

@@ -10,16 +10,16 @@ from yarl import URL
 
 from tukang.messages import Assistant, Message, Request, Results, User
 from tukang.models.base import OnText
-from tukang.models.gemini_format import (
+from tukang.models.gemini.format import (
     adapted_schema,
     camel_case,
     definitions,
     image_part,
     result_contents,
 )
-from tukang.models.gemini_reader import GeminiReader
-from tukang.models.http import HttpModel, Prepared, Provider
-from tukang.models.wire import Catalogues, encode, encoded_history, portable_name
+from tukang.models.gemini.reader import GeminiReader
+from tukang.models.transport.http import HttpModel, Prepared, Provider
+from tukang.models.transport.wire import Catalogues, encode, encoded_history, portable_name
 
 _UNSIGNED = "skip_thought_signature_validator"
 _catalogues = Catalogues(definitions)

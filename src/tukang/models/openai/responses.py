@@ -6,10 +6,10 @@ from typing import Any
 
 from tukang.messages import Assistant, Call, Message, Request, Results, User
 from tukang.models.base import OnText
-from tukang.models.http import HttpModel, Prepared, Provider
-from tukang.models.openai_responses_format import ResponsesReader, content, definitions, result_item
-from tukang.models.openai_shared import described, system_turns
-from tukang.models.wire import (
+from tukang.models.openai.responses_format import ResponsesReader, content, definitions, result_item
+from tukang.models.openai.shared import described, system_turns
+from tukang.models.transport.http import HttpModel, Prepared, Provider
+from tukang.models.transport.wire import (
     Catalogues,
     accepted_id,
     body_parts,

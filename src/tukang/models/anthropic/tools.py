@@ -5,8 +5,8 @@ import re
 from typing import Any, NamedTuple
 
 from tukang.messages import Definition
-from tukang.models import strict
-from tukang.models.wire import digest, portable_name
+from tukang.models.transport import strict
+from tukang.models.transport.wire import digest, portable_name
 from tukang.schemas import Schema, nodes
 
 _STRICT = strict.Rules(

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from tukang.messages import Assistant, Call, Definition, Message, Reply, Request, Results, Usage, User
 from tukang.models.base import OnText
-from tukang.models.local_grammar import WANTS_TO_CALL, call_grammars
-from tukang.models.local_grounding import unfounded, unfounded_addresses
-from tukang.models.local_template import Template
+from tukang.models.local.grammar import WANTS_TO_CALL, call_grammars
+from tukang.models.local.grounding import unfounded, unfounded_addresses
+from tukang.models.local.template import Template
 from tukang.models.prompted_text import callable_tools, reply_with_calls
 
 Generate = Callable[[str, list[str], OnText | None], Awaitable[Reply]]

@@ -6,9 +6,9 @@ from typing import Any
 
 from tukang.errors import UsageError
 from tukang.messages import Assistant, Call, Definition, Image, Result
-from tukang.models.gemini_reader import GeminiReader
-from tukang.models.strict import Rules, adapt
-from tukang.models.wire import original_names, portable_name
+from tukang.models.gemini.reader import GeminiReader
+from tukang.models.transport.strict import Rules, adapt
+from tukang.models.transport.wire import original_names, portable_name
 from tukang.schemas import Schema
 
 _RULES = Rules(

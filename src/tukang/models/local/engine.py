@@ -35,7 +35,7 @@ def _complain(text: str) -> None:
 class Engine:
     def __init__(self, source: str, quantisation: str, cache: Path) -> None:
         self._source = source
-        worker = [sys.executable, "-P", "-m", "tukang.models.local_worker"]
+        worker = [sys.executable, "-P", "-m", "tukang.models.local.worker"]
         self._command = [*worker, source, quantisation, str(cache)]
         self._process: subprocess.Popen[bytes] | None = None
         self._facts: dict[str, Any] | None = None

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from tukang.errors import ModelError, ModelFault
-from tukang.models.wire import decode
+from tukang.models.transport.wire import decode
 
 LONGEST_WAIT = 120.0
 

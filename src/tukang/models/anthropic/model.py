@@ -14,11 +14,11 @@ from yarl import URL
 
 from tukang.errors import ModelError, UsageError
 from tukang.messages import Assistant, Call, Message, Reply, Request, Results, User
-from tukang.models.anthropic_format import MessagesReader, content, result_block
-from tukang.models.anthropic_tools import USUAL, Allowance, definitions, output_format, wire_key
+from tukang.models.anthropic.format import MessagesReader, content, result_block
+from tukang.models.anthropic.tools import USUAL, Allowance, definitions, output_format, wire_key
 from tukang.models.base import OnText
-from tukang.models.http import HttpModel, Prepared, Provider
-from tukang.models.wire import (
+from tukang.models.transport.http import HttpModel, Prepared, Provider
+from tukang.models.transport.wire import (
     Catalogues,
     accepted_id,
     body_parts,

@@ -8,9 +8,16 @@ from msgspec import Raw, Struct, field
 
 from tukang.errors import UsageError
 from tukang.messages import Assistant, Call, Definition, Image, Reply, Result, Stop, Usage
-from tukang.models.anthropic_tools import definitions, strict_obstacle, with_original_keys
+from tukang.models.anthropic.tools import definitions, strict_obstacle, with_original_keys
 from tukang.models.base import OnText
-from tukang.models.wire import Reader, ReportedError, argument_text, decode, no_message, original_names
+from tukang.models.transport.wire import (
+    Reader,
+    ReportedError,
+    argument_text,
+    decode,
+    no_message,
+    original_names,
+)
 
 __all__ = ["definitions", "read_reply", "result_messages", "strict_obstacle"]
 

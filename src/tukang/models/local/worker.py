@@ -14,12 +14,12 @@ from typing import Any
 import mistralrs
 
 from tukang.errors import ModelError
-from tukang.models.local_files import quantise, quantised_folder
+from tukang.models.local.files import quantise, quantised_folder
 
 Send = Callable[[str, Any], None]
 
 _PR_SET_PDEATHSIG = 1
-_VERBATIM_TEMPLATE = Path(__file__).with_name("local_verbatim.jinja")
+_VERBATIM_TEMPLATE = Path(__file__).with_name("verbatim.jinja")
 
 
 def _load(folder: Path) -> mistralrs.Runner:

@@ -17,10 +17,10 @@ from tukang.confidential import REMOVED, add_secret, scrub_error
 from tukang.errors import ModelError, UsageError
 from tukang.messages import Reply, Request
 from tukang.models.base import OnText
-from tukang.models.connections import new_session, shared_session
-from tukang.models.failures import LONGEST_WAIT, Failure, classify, error_object
-from tukang.models.sse import EventParser
-from tukang.models.wire import Reader, ReportedError, encode
+from tukang.models.transport.connections import new_session, shared_session
+from tukang.models.transport.failures import LONGEST_WAIT, Failure, classify, error_object
+from tukang.models.transport.sse import EventParser
+from tukang.models.transport.wire import Reader, ReportedError, encode
 from tukang.urls import http_url, proxy_for
 
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError)

@@ -10,9 +10,9 @@ from msgspec import Raw, Struct, field
 from tukang.errors import UsageError
 from tukang.messages import Assistant, Call, Definition, Image, Reply, Result, Stop, Usage
 from tukang.models.base import OnText
-from tukang.models.openai_shared import data_url, described
-from tukang.models.openai_shared import strict_obstacle as strict_obstacle
-from tukang.models.wire import (
+from tukang.models.openai.shared import data_url, described
+from tukang.models.openai.shared import strict_obstacle as strict_obstacle
+from tukang.models.transport.wire import (
     Reader,
     ReportedError,
     argument_text,

@@ -10,17 +10,17 @@ import msgspec
 from tukang.errors import UsageError
 from tukang.messages import Assistant, Call, Message, Request, Results, User
 from tukang.models.base import OnText
-from tukang.models.http import HttpModel, Prepared, Provider
-from tukang.models.openai_chat_format import (
+from tukang.models.openai.chat_format import (
     ChatReader,
     definitions,
     image_messages,
     result_message,
     user_message,
 )
-from tukang.models.openai_shared import described, system_turns
+from tukang.models.openai.shared import described, system_turns
 from tukang.models.presets import PRESETS, quirks_at
-from tukang.models.wire import (
+from tukang.models.transport.http import HttpModel, Prepared, Provider
+from tukang.models.transport.wire import (
     Catalogues,
     accepted_id,
     body_parts,

@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 from tukang.errors import ModelError
 from tukang.messages import Call, Reply, Stop, Usage
 from tukang.models.base import OnText
-from tukang.models.wire import Reader, ReportedError, argument_text, decode, encode, no_message
+from tukang.models.transport.wire import Reader, ReportedError, argument_text, decode, encode, no_message
 
 _BOTCHED = {"MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "TOO_MANY_TOOL_CALLS", "UNEXPECTED_TOOL_CALL"}
 # Every other reason is a filter of some kind.

@@ -3,8 +3,8 @@
 from typing import Any
 
 from tukang.messages import Definition, Image
-from tukang.models.strict import COMMON_FORMATS, STRUCTURE, Rules, adapt, object_root, obstacle
-from tukang.models.wire import encode, portable_name
+from tukang.models.transport.strict import COMMON_FORMATS, STRUCTURE, Rules, adapt, object_root, obstacle
+from tukang.models.transport.wire import encode, portable_name
 
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems"}
 _STRICT = Rules(

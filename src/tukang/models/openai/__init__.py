@@ -1,0 +1,1 @@
+"""OpenAI's Responses and Chat Completions APIs, and the servers that imitate them."""

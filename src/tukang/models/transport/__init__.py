@@ -1,0 +1,1 @@
+"""What every provider over HTTP shares: connections, retries, streams and schemas."""
