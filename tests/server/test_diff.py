@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tukang.confidential import REMOVED, add_secret
-from tukang.toolkit import matching_lines
-from tukang.toolkit.diff import diff
+from tukang.toolkit.files import matching_lines
+from tukang.toolkit.files.diff import diff
 
 LINES = st.lists(st.sampled_from("aabbcdefgh"), max_size=25)
 

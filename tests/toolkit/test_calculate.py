@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from tukang.errors import ToolError
 from tukang.toolkit import calculate
-from tukang.toolkit.arithmetic import FUNCTIONS
+from tukang.toolkit.calculator.arithmetic import FUNCTIONS
 
 
 @pytest.mark.parametrize(
@@ -162,8 +162,8 @@ def test_any_input_gives_a_number_or_a_tool_error(expression):
 def test_importing_one_tool_loads_no_other():
     code = "import sys; from tukang.toolkit import calculate; calculate('1/3'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "tukang.toolkit.calculator" in loaded
-    assert not {"tukang.toolkit.files", "mpmath"} & set(loaded)
+    assert "tukang.toolkit.calculator.tool" in loaded
+    assert not {"tukang.toolkit.files.toolset", "mpmath"} & set(loaded)
 
 
 @pytest.mark.parametrize("n", [2, 3, 7, 11])

@@ -12,8 +12,9 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS_REVERSE
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 from tukang import ToolError
-from tukang.toolkit import Files, files
+from tukang.toolkit import Files
 from tukang.toolkit.conversion.number_formats import shown
+from tukang.toolkit.files import toolset as files
 
 
 def at(x, y, text, size=12):

@@ -17,8 +17,8 @@ from tukang import Agent, Policy, ToolError, allow, deny, from_user
 from tukang.errors import UsageError
 from tukang.testing import ScriptedModel, call
 from tukang.toolkit import Email, Files
-from tukang.toolkit.addresses import addresses
-from tukang.toolkit.smtp import MailServer
+from tukang.toolkit.email.addresses import addresses
+from tukang.toolkit.email.smtp import MailServer
 
 pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data")
 SENDING = Policy(allow("send_email"))

@@ -14,7 +14,7 @@ from tukang import Context, UnknownOutcomeError
 from tukang.confidential import REMOVED, scrub
 from tukang.errors import ToolError
 from tukang.toolkit import Files
-from tukang.toolkit.text import MAX_READ, Document, find_lines, read_lines
+from tukang.toolkit.files.text import MAX_READ, Document, find_lines, read_lines
 
 FORMS = [
     (mark, encoding, end)
@@ -156,7 +156,7 @@ def test_lists_and_searches_say_when_they_are_cut(files, tmp_path, monkeypatch):
     assert files.search_files("a").splitlines()[50].startswith("[Only the first 50")
     assert files.search_files("(a+)+b").startswith("[No line")
 
-    monkeypatch.setattr("tukang.toolkit.files._SECONDS", -1)
+    monkeypatch.setattr("tukang.toolkit.files.toolset._SECONDS", -1)
     assert files.search_files("a").startswith("[Stopped")
     assert files.list_files().startswith("[Stopped")
 

@@ -6,7 +6,7 @@ import pytest
 from tukang import confidential
 from tukang.errors import ToolError, UsageError
 from tukang.toolkit import Files
-from tukang.toolkit.root import Root
+from tukang.toolkit.files.root import Root
 
 
 @pytest.fixture

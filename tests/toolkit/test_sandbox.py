@@ -15,7 +15,8 @@ from support import eventually, outcomes, require
 from tukang import Agent, ToolError, UsageError, confidential
 from tukang.errors import UnknownOutcomeError
 from tukang.testing import ScriptedModel, call
-from tukang.toolkit import Code, Command, sandbox
+from tukang.toolkit import Code, Command
+from tukang.toolkit.sandbox import jail as sandbox
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from tukang import Agent, Policy, allow, ask, deny
 from tukang.errors import UsageError
 from tukang.testing import ScriptedModel, call
 from tukang.toolkit import Weather, Web
-from tukang.toolkit.http import is_public
+from tukang.toolkit.web.http import is_public
 
 KEY = "key-0123456789"
 

@@ -24,7 +24,7 @@ from tukang.interop.user_files import decoded, read_text
 from tukang.limits import RISKS
 from tukang.messages import Definition
 from tukang.threads import wait_for
-from tukang.toolkit.http import deadline, read_body, request
+from tukang.toolkit.web.http import deadline, read_body, request
 from tukang.tools.tool import AnyTool, Risk, Tool, Traits
 from tukang.urls import http_url
 

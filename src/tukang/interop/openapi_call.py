@@ -10,7 +10,7 @@ from yarl import URL
 from tukang.argument_text import fits_float, parse_arguments, parse_json
 from tukang.errors import ToolError, UnknownOutcomeError, UsageError
 from tukang.schemas import Schema
-from tukang.toolkit.http import deadline, read_body, request, status_error
+from tukang.toolkit.web.http import deadline, read_body, request, status_error
 from tukang.tools.validation import Arguments, Validator
 
 _MAX_REPLY_BYTES = 10_000_000

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 lazy from w3lib.encoding import html_to_unicode
 
 from tukang.errors import MissingExtraError, ToolError
-from tukang.toolkit.process import converted
+from tukang.toolkit.conversion.process import converted
 
 if not all(map(find_spec, ("html_to_markdown", "selectolax", "w3lib"))):
     raise MissingExtraError("Web", "web")

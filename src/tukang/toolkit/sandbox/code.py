@@ -16,7 +16,7 @@ lazy import pydantic_monty as monty
 
 from tukang.errors import MissingExtraError, ToolError
 from tukang.threads import in_thread
-from tukang.toolkit.sandbox import MOUNT, SYSTEM, Printed, Sandbox
+from tukang.toolkit.sandbox.jail import MOUNT, SYSTEM, Printed, Sandbox
 from tukang.tools import Preview, Tool, tool
 
 _MAX_CODE = 100_000

@@ -20,7 +20,7 @@ lazy import hashlib
 
 from tukang import confidential
 from tukang.errors import ToolError, UnknownOutcomeError, UsageError
-from tukang.toolkit.text import MAX_WRITE
+from tukang.toolkit.files.text import MAX_WRITE
 
 _MAX_PATH = 1024
 _LOCK_SECONDS = 20

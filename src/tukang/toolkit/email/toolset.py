@@ -14,10 +14,10 @@ from typing import Any
 from tukang.context import Context
 from tukang.errors import ToolError, UsageError
 from tukang.threads import in_thread
-from tukang.toolkit.addresses import AllowList, addresses, mailboxes
-from tukang.toolkit.files import Files, may_read
-from tukang.toolkit.root import Root
-from tukang.toolkit.smtp import MailServer, not_sent
+from tukang.toolkit.email.addresses import AllowList, addresses, mailboxes
+from tukang.toolkit.email.smtp import MailServer, not_sent
+from tukang.toolkit.files.root import Root
+from tukang.toolkit.files.toolset import Files, may_read
 from tukang.tools import Preview, Tool, ToolResult, tool
 
 _MAX_RECIPIENTS = 50

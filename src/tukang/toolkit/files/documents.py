@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tukang.errors import MissingExtraError, ToolError
-from tukang.toolkit.process import converted
-from tukang.toolkit.text import chunks
+from tukang.toolkit.conversion.process import converted
+from tukang.toolkit.files.text import chunks
 
 _MAX_BYTES = 200_000_000
 _KINDS = {".pdf": "PDF", ".xlsx": "xlsx", ".xlsm": "xlsx"}

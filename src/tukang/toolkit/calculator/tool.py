@@ -5,7 +5,14 @@ from decimal import Context, Decimal, Inexact
 from fractions import Fraction
 
 from tukang.errors import ToolError
-from tukang.toolkit.arithmetic import CONSTANTS, FUNCTIONS, LIST_FUNCTIONS, MAX_DIGITS, Arithmetic, too_large
+from tukang.toolkit.calculator.arithmetic import (
+    CONSTANTS,
+    FUNCTIONS,
+    LIST_FUNCTIONS,
+    MAX_DIGITS,
+    Arithmetic,
+    too_large,
+)
 from tukang.tools import tool
 
 _MAX_LENGTH = 10_000

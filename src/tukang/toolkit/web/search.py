@@ -8,7 +8,7 @@ from urllib.parse import quote
 from msgspec import Struct, field
 
 from tukang.errors import ToolError
-from tukang.toolkit.http import Service
+from tukang.toolkit.web.http import Service
 
 
 class Hit(Struct):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tukang.errors import ToolError, UsageError
-from tukang.toolkit.sandbox import PATH, Sandbox
+from tukang.toolkit.sandbox.jail import PATH, Sandbox
 from tukang.tools import Tool, ToolResult, tool
 
 _MAX_ARGUMENTS = 1000

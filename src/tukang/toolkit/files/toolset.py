@@ -12,10 +12,10 @@ from typing import Any
 
 from tukang.context import Context
 from tukang.errors import ToolError
-from tukang.toolkit.diff import diff
-from tukang.toolkit.documents import refuse_document, text_of
-from tukang.toolkit.root import Root
-from tukang.toolkit.text import Document, check_writable, find_lines, read_lines, without_private_keys
+from tukang.toolkit.files.diff import diff
+from tukang.toolkit.files.documents import refuse_document, text_of
+from tukang.toolkit.files.root import Root
+from tukang.toolkit.files.text import Document, check_writable, find_lines, read_lines, without_private_keys
 from tukang.tools import Preview, Tool, tool
 
 _READING = ("read_file", "list_files", "search_files")

@@ -17,8 +17,8 @@ from typing import IO, Any
 from tukang import confidential
 from tukang.errors import ToolError, UnknownOutcomeError, UsageError
 from tukang.threads import in_thread
-from tukang.toolkit.process import output, started
-from tukang.toolkit.root import Root
+from tukang.toolkit.conversion.process import output, started
+from tukang.toolkit.files.root import Root
 
 MOUNT = "/data"
 PATH = "/usr/local/bin:/usr/bin:/bin"

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from tukang.confidential import add_secret
 from tukang.errors import ToolError
-from tukang.toolkit.http import Service
+from tukang.toolkit.web.http import Service
 from tukang.tools import Tool, tool
 
 # Open-Meteo's variables, and what the model sees them as.

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tukang.confidential import REMOVED, scrub
-from tukang.toolkit.matching_lines import matching_lines
+from tukang.toolkit.files.matching_lines import matching_lines
 
 _CONTEXT = 3
 

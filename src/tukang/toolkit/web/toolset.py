@@ -11,9 +11,9 @@ from tukang.confidential import add_secret
 from tukang.context import Context
 from tukang.errors import ToolError, UsageError
 from tukang.threads import in_thread
-from tukang.toolkit import search
-from tukang.toolkit.http import deadline, read_body, request, status_error
-from tukang.toolkit.pages import page_text, require_text
+from tukang.toolkit.web import search
+from tukang.toolkit.web.http import deadline, read_body, request, status_error
+from tukang.toolkit.web.pages import page_text, require_text
 from tukang.tools import Tool, tool
 from tukang.tools.tool import ToolResult
 

@@ -1,0 +1,1 @@
+"""Fetching, searching and the weather, under one set of address rules."""
