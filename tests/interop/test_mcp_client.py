@@ -18,7 +18,8 @@ from support import error_of, eventually, outcomes, results
 
 from tukang import Agent, Policy, allow, ask, deny
 from tukang.errors import UsageError
-from tukang.interop import MCP, mcp_connection
+from tukang.interop import MCP
+from tukang.interop.mcp import connection as mcp_connection
 from tukang.testing import ScriptedModel, call
 
 SDK_SERVER = """

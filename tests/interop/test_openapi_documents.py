@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tukang import ToolError, UsageError
 from tukang.interop import OpenAPI
-from tukang.interop.openapi_document import parse
+from tukang.interop.openapi.document import parse
 
 SHOP = """\
 openapi: 3.0.3

@@ -9,7 +9,7 @@ from support import outcomes
 from tukang import Agent, Decision, Toolbox, tool
 from tukang.journal import audit
 from tukang.run.decisions import decide
-from tukang.server.mcp_calls import Gateway
+from tukang.server.mcp.calls import Gateway
 from tukang.testing import ScriptedModel, call
 
 

@@ -30,7 +30,7 @@ lazy from tukang.events import Event
 lazy from tukang.run.session import role_set
 lazy from tukang.runners import MANAGED
 lazy from tukang.server.listening import Listener
-lazy from tukang.server.mcp_calls import Gateway
+lazy from tukang.server.mcp.calls import Gateway
 lazy from tukang.server.service import Service
 lazy from tukang.server.tokens import Caller, Tokens, read_tokens
 lazy from tukang.server.webhook import Webhook
@@ -71,8 +71,8 @@ def mcp(
 ) -> None:
     """Serve the tools to an MCP client, under the policy."""
     try:
-        from tukang.server.mcp import Handlers
-        from tukang.server.mcp_transports import Http, Stdio
+        from tukang.server.mcp.handlers import Handlers
+        from tukang.server.mcp.transports import Http, Stdio
     except ImportError:
         raise MissingExtraError("tukang mcp", "mcp") from None
     if not http and (host or port is not None or server_name):

@@ -20,9 +20,9 @@ from tukang.events import CallEnded, Pending
 from tukang.masking import masked
 from tukang.run.decisions import decide
 from tukang.run.gate import UNKNOWN_HINT
-from tukang.server import mcp_questions
-from tukang.server.mcp_arguments import argument_text
-from tukang.server.mcp_calls import Gateway
+from tukang.server.mcp import questions as mcp_questions
+from tukang.server.mcp.arguments import argument_text
+from tukang.server.mcp.calls import Gateway
 from tukang.tools.encoding import failure
 from tukang.tools.tool import AnyTool
 

@@ -7,7 +7,7 @@ What is cut allows more, never less: the service still checks it.
 from typing import Any
 
 from tukang.errors import UsageError
-from tukang.interop.openapi_document import referenced
+from tukang.interop.openapi.document import referenced
 from tukang.schemas import Schema
 
 _MAX_LEVELS = 6

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from tukang.errors import ToolError, UsageError
-from tukang.interop.openapi_document import follow
-from tukang.interop.openapi_schemas import Schemas, brief, without_null
-from tukang.interop.openapi_styles import Field, encode_json, form_pairs, header, path_value, quoted, text_of
+from tukang.interop.openapi.document import follow
+from tukang.interop.openapi.schemas import Schemas, brief, without_null
+from tukang.interop.openapi.styles import Field, encode_json, form_pairs, header, path_value, quoted, text_of
 from tukang.schemas import Schema
 
 _FORM = "application/x-www-form-urlencoded"

@@ -10,8 +10,8 @@ from typing import Any
 
 from tukang.confidential import scrub_error
 from tukang.errors import ToolError, UnknownOutcomeError
-from tukang.interop.mcp_data import Address, Listed, presented
-from tukang.interop.mcp_link import Link, NotRunError
+from tukang.interop.mcp.data import Address, Listed, presented
+from tukang.interop.mcp.link import Link, NotRunError
 from tukang.tools import ToolResult
 
 START_SECONDS = 60

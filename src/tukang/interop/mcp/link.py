@@ -19,11 +19,11 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from tukang.confidential import scrub_error
-from tukang.interop.mcp_data import Address, Listed
+from tukang.interop.mcp.data import Address, Listed
 from tukang.threads import cancel_once, spawn
 
 _log = logging.getLogger("tukang")
-_GUARD = ["-I", "-S", str(Path(__file__).with_name("mcp_guard.py"))]
+_GUARD = ["-I", "-S", str(Path(__file__).with_name("guard.py"))]
 _MAX_EVENT_BYTES = 32 << 20
 _MAX_LISTED = 10_000
 _FRESH_SECONDS = 30  # Not every server says when its tools change.

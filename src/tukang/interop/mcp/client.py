@@ -16,13 +16,13 @@ import msgspec
 
 from tukang.context import Context
 from tukang.errors import MissingExtraError, ToolError, UsageError
-from tukang.interop.mcp_data import Address, Hints, Listed
-from tukang.interop.mcp_json import read_servers
+from tukang.interop.mcp.data import Address, Hints, Listed
+from tukang.interop.mcp.exact_json import read_servers
 from tukang.interop.variables import note_secrets
 from tukang.limits import RISKS
 from tukang.tools.registry import ServedTool
 from tukang.tools.tool import Risk, Tool, ToolResult, Traits
-lazy from tukang.interop.mcp_connection import Connection, submit
+lazy from tukang.interop.mcp.connection import Connection, submit
 
 
 class _Choices(msgspec.Struct):

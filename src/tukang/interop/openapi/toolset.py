@@ -15,11 +15,11 @@ from yarl import URL
 from tukang.confidential import add_secret, protect
 from tukang.context import Context
 from tukang.errors import ToolError, UsageError
-from tukang.interop.openapi_call import ExactValidator, send
-from tukang.interop.openapi_document import MAX_BYTES, check_version, follow, parse
-from tukang.interop.openapi_operation import HEADER_NAME, Operation
-from tukang.interop.openapi_schemas import Schemas, brief
-from tukang.interop.openapi_styles import CONTROL
+from tukang.interop.openapi.call import ExactValidator, send
+from tukang.interop.openapi.document import MAX_BYTES, check_version, follow, parse
+from tukang.interop.openapi.operation import HEADER_NAME, Operation
+from tukang.interop.openapi.schemas import Schemas, brief
+from tukang.interop.openapi.styles import CONTROL
 from tukang.interop.user_files import decoded, read_text
 from tukang.limits import RISKS
 from tukang.messages import Definition

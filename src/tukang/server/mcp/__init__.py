@@ -1,0 +1,1 @@
+"""Tools served to MCP clients."""
