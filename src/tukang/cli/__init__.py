@@ -11,7 +11,7 @@ lazy import traceback
 
 import click
 
-from tukang.cli import auditing, configuring, deciding, describing, running, serving, working
+from tukang.cli.commands import auditing, configuring, deciding, describing, running, serving, working
 from tukang.cli.inputs import CheckedCommand
 from tukang.display import inert
 from tukang.errors import TukangError, UsageError

@@ -16,7 +16,8 @@ from tukang.cli.options import (
     with_journal,
 )
 from tukang.errors import UsageError
-lazy from tukang.cli import building, terminal, working
+lazy from tukang.cli import building, terminal
+lazy from tukang.cli.commands import working
 lazy from tukang.decision import Decision, current_user
 lazy from tukang.display import visible
 lazy from tukang.events import Pending, Started, Verdict

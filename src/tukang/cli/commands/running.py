@@ -21,9 +21,10 @@ from tukang.cli.options import (
 )
 from tukang.errors import RunError, TukangError, UsageError
 lazy from tukang.agent import Agent
-lazy from tukang.cli import building, terminal, working
+lazy from tukang.cli import building, terminal
 lazy from tukang.cli.asking import ask_at_terminal
 lazy from tukang.cli.chat import converse
+lazy from tukang.cli.commands import working
 lazy from tukang.cli.progress import Watcher
 lazy from tukang.display import inert, visible_json
 lazy from tukang.events import Started
