@@ -19,12 +19,12 @@ from collections import Counter
 from pathlib import Path
 
 from tukang import Agent, Context, tool
-from tukang.decision import Decision
+from tukang.core.decision import Decision
 from tukang.errors import JournalError, RunBusyError
 from tukang.fleet import TemporalRunner
-from tukang.journal import audit
-from tukang.run.decisions import decide
+from tukang.journal.sql import audit
 from tukang.runners import MANAGED
+from tukang.runtime.decisions import decide
 from tukang.testing import ScriptedModel, call
 
 PRIVATE = "kept-out-of-temporal"

@@ -15,10 +15,11 @@ from pathlib import Path
 from unittest import mock
 
 from tukang import Agent, Context, tool
-from tukang.journal import SQLiteJournal, audit
+from tukang.core.state import State
+from tukang.journal import SQLiteJournal
+from tukang.journal.sql import audit
 from tukang.messages import Results
-from tukang.run.run import Run
-from tukang.run.state import State
+from tukang.runtime.run import Run
 from tukang.testing import ScriptedModel, call
 from tukang.testing.script import check_history
 

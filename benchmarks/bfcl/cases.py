@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import environment
 
 from tukang import Tool
-from tukang.schemas import rewrite
+from tukang.support.schemas import rewrite
 
 VERSION = "2026.3.23"
 PYTHON_CATEGORIES = (

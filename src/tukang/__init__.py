@@ -2,8 +2,10 @@
 
 lazy from tukang.agent import Agent
 lazy from tukang.config import Config
-lazy from tukang.context import Context
-lazy from tukang.decision import Decision
+lazy from tukang.core.context import Context
+lazy from tukang.core.decision import Decision
+lazy from tukang.core.effects import Effect
+lazy from tukang.core.limits import Limits
 lazy from tukang.errors import (
     JournalError,
     ModelError,
@@ -15,11 +17,9 @@ lazy from tukang.errors import (
     UsageError,
 )
 lazy from tukang.events import Event, Pending
-lazy from tukang.limits import Limits
 lazy from tukang.messages import Image
 lazy from tukang.policy import Policy, allow, ask, between, deny, from_user, limit
-lazy from tukang.run.effects import Effect
-lazy from tukang.run.run import Run
+lazy from tukang.runtime.run import Run
 lazy from tukang.toolbox import Toolbox
 lazy from tukang.tools import Preview, Tool, ToolResult, Toolset, tool
 

@@ -3,30 +3,30 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypedDict, TypeForm, Unpack, cast
 
-from tukang.argument_text import well_formed
 from tukang.confidential import scrub_keys
-from tukang.decision import current_user
+from tukang.core.decision import current_user
+from tukang.core.limits import Limits
+from tukang.core.state import State
 from tukang.errors import RunError, TukangError, UsageError
 from tukang.events import Started
 from tukang.journal import JournalSource
 from tukang.journal.base import checked_run_id, no_such_run
-from tukang.limits import Limits
 from tukang.messages import Usage
 from tukang.models import resolve
 from tukang.models.base import Model, spec_of
 from tukang.models.fallback import Fallback
-from tukang.options import checked, refuse_unknown
 from tukang.policy import Policy
-from tukang.run.cost import price
-from tukang.run.decisions import gather_decisions, record_decisions
-from tukang.run.driver import Driver, cancel
-from tukang.run.run import Run
-from tukang.run.session import Session
-from tukang.run.setup import Approver, Setup, Subscriber
-from tukang.run.starting import RunOptions, check_same, first_event
-from tukang.run.state import State
-from tukang.run.stream import RunStream
-from tukang.threads import cancel_once, wait_for
+from tukang.runtime.cost import price
+from tukang.runtime.decisions import gather_decisions, record_decisions
+from tukang.runtime.driver import Driver, cancel
+from tukang.runtime.run import Run
+from tukang.runtime.session import Session
+from tukang.runtime.setup import Approver, Setup, Subscriber
+from tukang.runtime.starting import RunOptions, check_same, first_event
+from tukang.runtime.stream import RunStream
+from tukang.support.argument_text import well_formed
+from tukang.support.options import checked, refuse_unknown
+from tukang.support.threads import cancel_once, wait_for
 from tukang.tools.answers import AnswerTypes
 from tukang.tools.registry import ToolSource
 

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from tukang.argument_text import parse_arguments
 from tukang.errors import ToolError, UsageError
+from tukang.support.argument_text import parse_arguments
 
 Stop = Literal["end", "cut", "refused"]
 

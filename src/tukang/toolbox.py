@@ -5,24 +5,24 @@ from typing import Any, TypedDict, Unpack, cast
 
 import msgspec
 
+from tukang.core.gate import UNKNOWN_HINT, facts_of, refusal
+from tukang.core.limits import Limits
+from tukang.core.state import OpenCall, State
 from tukang.errors import RunError
 from tukang.events import CallEnded, Finished, Memory, Replied
 from tukang.journal import JournalSource, MemoryJournal
 from tukang.journal.base import checked_run_id
-from tukang.limits import Limits
 from tukang.messages import Assistant, Definition, Result
 from tukang.models import wire_format
 from tukang.models.transport.wire import Catalogues
-from tukang.options import refuse_unknown
 from tukang.policy import Policy
-from tukang.run.calls import Calls
-from tukang.run.driver import admitted, cancel
-from tukang.run.gate import UNKNOWN_HINT, facts_of, refusal
-from tukang.run.session import Session, role_set
-from tukang.run.setup import Approver, Setup, Subscriber
-from tukang.run.starting import callers_taint
-from tukang.run.state import OpenCall, State
-from tukang.threads import wait_for
+from tukang.runtime.calls import Calls
+from tukang.runtime.driver import admitted, cancel
+from tukang.runtime.session import Session, role_set
+from tukang.runtime.setup import Approver, Setup, Subscriber
+from tukang.runtime.starting import callers_taint
+from tukang.support.options import refuse_unknown
+from tukang.support.threads import wait_for
 from tukang.tools.registry import ToolSource
 
 # Providers' random ids are longer than this. Shorter ones, such as "call_0", come round again.

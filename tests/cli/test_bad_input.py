@@ -11,7 +11,7 @@ from support import command, tukang
 
 from tukang import Agent, TukangError, UsageError, tool
 from tukang.cli import app
-from tukang.journal import audit
+from tukang.journal.sql import audit
 from tukang.testing import ScriptedModel, ScriptedServer, call
 
 # None of these names a model or a host, nor a place outside the test's folder.

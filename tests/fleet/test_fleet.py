@@ -14,11 +14,11 @@ from support import command, eventually, outcomes, tukang
 from temporal_server import Temporal
 
 from tukang import Agent, tool
-from tukang.decision import Decision
+from tukang.core.decision import Decision
 from tukang.errors import ModelError, UsageError
 from tukang.fleet import FleetError, TemporalRunner
-from tukang.run.decisions import decide
 from tukang.runners import MANAGED
+from tukang.runtime.decisions import decide
 from tukang.testing import ScriptedModel, call
 
 

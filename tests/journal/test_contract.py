@@ -7,11 +7,12 @@ import pytest
 from support import eventually, outcomes
 
 from tukang import Agent, Decision, Policy, RunBusyError, RunError, UsageError, deny, tool
+from tukang.core.limits import Rate
 from tukang.errors import ForbiddenError
 from tukang.events import Notice, Started
-from tukang.journal import MemoryJournal, PostgresJournal, Quota, SQLiteJournal, audit
-from tukang.limits import Rate
-from tukang.run.decisions import decide
+from tukang.journal import MemoryJournal, PostgresJournal, Quota, SQLiteJournal
+from tukang.journal.sql import audit
+from tukang.runtime.decisions import decide
 from tukang.testing import ScriptedModel, call
 
 

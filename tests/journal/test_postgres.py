@@ -6,7 +6,8 @@ from support import eventually, outcomes, tukang
 
 from tukang import Agent, JournalError, RunBusyError, UsageError, tool
 from tukang.events import Notice, Started
-from tukang.journal import PostgresJournal, audit
+from tukang.journal import PostgresJournal
+from tukang.journal.sql import audit
 from tukang.testing import ScriptedModel, call
 
 

@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tukang import Agent, Decision, JournalError, Limits, Policy, ToolResult, TukangError, ask, limit, tool
-from tukang.journal import SQLiteJournal, audit
+from tukang.journal import SQLiteJournal
+from tukang.journal.sql import audit
 from tukang.messages import Assistant, Usage
 from tukang.testing import ScriptedModel, call
 

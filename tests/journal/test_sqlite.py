@@ -11,7 +11,8 @@ from support import eventually, outcomes, results, tukang
 
 from tukang import Agent, JournalError, RunBusyError, RunError, tool
 from tukang.events import Notice, Started
-from tukang.journal import SQLiteJournal, audit
+from tukang.journal import SQLiteJournal
+from tukang.journal.sql import audit
 from tukang.testing import ScriptedModel, ScriptedServer, call
 from tukang.toolkit import Files
 

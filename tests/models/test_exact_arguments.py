@@ -5,11 +5,11 @@ import json
 import pytest
 
 from tukang import ToolError
-from tukang.argument_text import parse_arguments
 from tukang.models.anthropic.format import MessagesReader
 from tukang.models.gemini.reader import GeminiReader
 from tukang.models.openai.chat_format import ChatReader
 from tukang.models.openai.responses_format import ResponsesReader
+from tukang.support.argument_text import parse_arguments
 
 REPLIES = [
     (

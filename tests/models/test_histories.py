@@ -12,7 +12,7 @@ from tukang.errors import ModelError
 from tukang.messages import Assistant, Call, Definition, Image, Request, Result, Results, User
 from tukang.models import Prompted
 from tukang.models.local.model import _text_only
-from tukang.run.driver import admitted
+from tukang.runtime.driver import admitted
 from tukang.testing import Response, ScriptedModel, ScriptedServer, call
 
 PROTOCOLS = ("openai-chat", "openai-responses", "anthropic", "gemini")

@@ -304,7 +304,7 @@ def test_one_model_serves_many_loops_and_leaves_no_warning():
         import asyncio, gc
         from tukang.messages import Request, User
         from tukang.testing import ScriptedServer
-        from tukang.threads import wait_for
+        from tukang.support.threads import wait_for
         with ScriptedServer("ok", repeat=True) as server:
             model = server.model(retries=0)
             for run in (asyncio.run, wait_for, asyncio.run, wait_for):

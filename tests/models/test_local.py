@@ -15,7 +15,7 @@ from tukang.models.local import engine as local_engine
 from tukang.models.local import model as local
 from tukang.models.local.model import Local, is_looping
 from tukang.models.local.template import Template
-from tukang.threads import wait_for
+from tukang.support.threads import wait_for
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 HELLO = Request([User("Hi")])

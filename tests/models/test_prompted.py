@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tukang import Agent
-from tukang.argument_text import parse_arguments
 from tukang.errors import ToolError
 from tukang.messages import Assistant, Call, Definition, Reply, Request, Result, Results, User
 from tukang.models.prompted import Prompted
 from tukang.models.prompted_text import ProseStream, escaper, read_calls
+from tukang.support.argument_text import parse_arguments
 from tukang.toolkit import calculate
 
 TOOLS = (

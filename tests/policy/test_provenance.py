@@ -25,7 +25,7 @@ from tukang import (
 )
 from tukang.events import Memory
 from tukang.policy.provenance import user_wrote
-from tukang.run.replay import replay
+from tukang.runtime.replay import replay
 from tukang.testing import ScriptedModel, call
 
 BOB, EVE = "bob@acme.test", "eve@other.test"

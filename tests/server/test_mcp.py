@@ -18,7 +18,8 @@ from support import command, tukang
 
 from tukang import Agent
 from tukang.errors import RunError
-from tukang.journal import audit, open_journal
+from tukang.journal import open_journal
+from tukang.journal.sql import audit
 
 APP = """
 import asyncio, os, subprocess

@@ -4,7 +4,7 @@ import sqlite3
 from pydantic import SecretStr
 
 from tukang import Agent, Policy, Preview, ask, deny, tool
-from tukang.run.state import State
+from tukang.core.state import State
 from tukang.server.previews import preview
 from tukang.testing import ScriptedModel, call
 from tukang.toolkit import Code, Database, Email, Files

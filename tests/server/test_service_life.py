@@ -16,9 +16,10 @@ from support import eventually, tukang
 
 from tukang import Agent, tool
 from tukang.errors import ModelError, UsageError
-from tukang.journal import SQLiteJournal, audit
+from tukang.journal import SQLiteJournal
+from tukang.journal.sql import audit
 from tukang.runners import MANAGED
-from tukang.server.local_runner import LocalRunner
+from tukang.runners.local import LocalRunner
 from tukang.server.webhook import Webhook
 from tukang.testing import ScriptedModel, ScriptedServer, call
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, field_validator
 from support import call_once, error_of
 
 from tukang import Limits, ToolError, tool
-from tukang.argument_text import parse_arguments
+from tukang.support.argument_text import parse_arguments
 
 
 class Line(BaseModel):

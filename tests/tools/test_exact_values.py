@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Secret, SecretStr
 
 from tukang import Tool, ToolError, tool
-from tukang.argument_text import parse_json
 from tukang.models.transport import verbatim_json
+from tukang.support.argument_text import parse_json
 from tukang.tools.signature import Signature
 from tukang.tools.validation import Validator
 

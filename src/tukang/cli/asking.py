@@ -5,7 +5,7 @@ from functools import partial
 from tukang.cli import keyboard
 from tukang.cli.inputs import checked_text, parse_edit
 from tukang.cli.terminal import question_text, say
-from tukang.decision import Decision, current_user
+from tukang.core.decision import Decision, current_user
 from tukang.display import visible
 from tukang.errors import UsageError
 from tukang.events import Pending

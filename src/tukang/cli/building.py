@@ -19,10 +19,10 @@ from tukang.config import Config
 from tukang.errors import TukangError, UsageError
 from tukang.events import Started
 from tukang.journal import Journal, MemoryJournal
-from tukang.run.setup import Approver
-lazy from tukang.journal.sql import SQLJournal
+from tukang.runtime.setup import Approver
+lazy from tukang.journal.sql.journal import SQLJournal
 
-_OPTIONS, _FOLDER = "tukang.options", "tukang.folder"
+_OPTIONS, _FOLDER = "tukang.support.options", "tukang.folder"
 
 
 def load[T](reference: str, *kinds: type[T]) -> T:

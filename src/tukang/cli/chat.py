@@ -18,8 +18,8 @@ from tukang.errors import ModelError, RunError, UsageError
 from tukang.events import Replied, Text
 from tukang.journal.base import checked_run_id
 from tukang.messages import User
-from tukang.run.run import Run
-from tukang.threads import wait_for
+from tukang.runtime.run import Run
+from tukang.support.threads import wait_for
 lazy from tukang.cli.keyboard import read_prompt
 
 

@@ -12,7 +12,7 @@ lazy from json import detect_encoding
 import click
 
 from tukang.errors import ToolError, UsageError
-lazy from tukang.argument_text import parse_arguments
+lazy from tukang.support.argument_text import parse_arguments
 
 _MAY_BE_EMPTY = ("instructions", "reason")
 _PATHS = ("journal", "config", "files", "mcp", "tokens", "image")

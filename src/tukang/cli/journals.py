@@ -7,11 +7,11 @@ from pathlib import Path
 lazy import platformdirs
 
 from tukang.errors import UsageError
+lazy from tukang.core.masking import masked
 lazy from tukang.events import Stored
 lazy from tukang.journal import open_journal
 lazy from tukang.journal.base import checked_run_id, no_such_run
-lazy from tukang.journal.sql import SQLJournal
-lazy from tukang.masking import masked
+lazy from tukang.journal.sql.journal import SQLJournal
 
 
 def default_journal() -> str:

@@ -22,7 +22,7 @@ from tukang.events import (
     Started,
     Stored,
 )
-from tukang.run.run import Run
+from tukang.runtime.run import Run
 
 _COLOURS = {"ok": "green", "confirmed": "green", "dry_run": "cyan", "unknown": "yellow"}
 _RECEIPT = {

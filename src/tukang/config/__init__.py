@@ -7,9 +7,9 @@ from typing import Any
 
 from tukang import interop, toolkit
 from tukang.config.tables import Table
+from tukang.core.limits import Limits
 from tukang.errors import UsageError
 from tukang.interop.user_files import protected
-from tukang.limits import Limits
 lazy from tukang.agent import Agent
 lazy from tukang.config.rules import check_coverage, read_policy
 lazy from tukang.models import Model, recipe

@@ -11,11 +11,11 @@ from typing import Any
 
 lazy from pydantic import TypeAdapter, ValidationError
 
-from tukang.argument_text import well_formed
 from tukang.confidential import scrub_error
 from tukang.errors import UsageError
 from tukang.interop.user_files import read_text
 from tukang.interop.variables import expanded
+from tukang.support.argument_text import well_formed
 
 _PATHS = {"root", "folder", "attachments", "ca_file", "document", "cwd", "journal", "mcp_file"}
 _MAX_DEPTH = 32

@@ -9,12 +9,12 @@ from typing import Any
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from tukang.advancing import Advance, subscribed
 from tukang.agent import Agent
 from tukang.confidential import log_failure, scrub_error
 from tukang.errors import JournalError, RunBusyError, TukangError
 from tukang.fleet.workflow import HEARTBEAT
-from tukang.threads import cancel_once, outlast
+from tukang.runners.advancing import Advance, subscribed
+from tukang.support.threads import cancel_once, outlast
 
 _LONGEST_PAUSE = 30
 

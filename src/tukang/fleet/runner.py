@@ -21,10 +21,11 @@ from tukang.confidential import add_secret, scrub_error
 from tukang.errors import TukangError, UsageError
 from tukang.fleet.activities import Activities
 from tukang.fleet.workflow import HEARTBEAT, RunWorkflow
-from tukang.journal import Journal, audit
+from tukang.journal import Journal
 from tukang.journal.postgres import PostgresJournal
+from tukang.journal.sql import audit
 from tukang.runners import MANAGED
-from tukang.threads import in_thread
+from tukang.support.threads import in_thread
 
 _PATIENCE = timedelta(seconds=10)
 _log = logging.getLogger("tukang")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from tukang.argument_text import map_leaves
 from tukang.confidential import add_secret
 from tukang.errors import UsageError
+from tukang.support.argument_text import map_leaves
 
 _VARIABLE = re.compile(r"\$(\$?)\{(?:env:)?([^{}]+?)(?::-([^{}]*))?\}")
 _SECRET_NAME = re.compile(

@@ -4,9 +4,9 @@ from typing import Protocol, runtime_checkable
 
 from msgspec import Struct
 
+from tukang.core.limits import Rate
 from tukang.errors import RunError, UsageError
 from tukang.events import Stored
-from tukang.limits import Rate
 
 
 class Quota(Struct, frozen=True):

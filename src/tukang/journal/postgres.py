@@ -10,10 +10,10 @@ from typing import Any
 
 from tukang.confidential import scrub_error
 from tukang.errors import JournalError, MissingExtraError
-from tukang.journal.database import Connection
-from tukang.journal.sql import TABLES, SQLJournal, check_format
-from tukang.threads import in_thread, spawn
-from tukang.urls import postgres_options
+from tukang.journal.sql.database import Connection
+from tukang.journal.sql.journal import TABLES, SQLJournal, check_format
+from tukang.support.threads import in_thread, spawn
+from tukang.support.urls import postgres_options
 
 try:
     import psycopg

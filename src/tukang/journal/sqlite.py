@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tukang.confidential import JOURNAL_ID, protect
 from tukang.errors import JournalError
-from tukang.journal.sql import TABLES, SQLJournal, check_format
+from tukang.journal.sql.journal import TABLES, SQLJournal, check_format
 
 _ADVICE = {
     "BUSY": "is locked by another program, which has held it for {timeout:g} seconds. Close that and resume.",

@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from tukang.confidential import scrub_error
 from tukang.errors import UsageError
-from tukang.options import checked
 from tukang.policy.rules import Effect, Limit, Rule
-from tukang.schemas import Schema, alternatives
+from tukang.support.options import checked
+from tukang.support.schemas import Schema, alternatives
 
 
 class Subject(Struct, frozen=True):

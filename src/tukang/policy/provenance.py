@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from tukang.schemas import Schema, alternatives
+from tukang.support.schemas import Schema, alternatives
 
 # Only punctuation that is itself beside a space ends a word: the dot in "acme.test.evil" does not.
 _WORD_START = re.compile(r"""(?:\A|\s|\]\()[(\[<"'`“\u2018«$€£¥]*\Z""")

@@ -4,11 +4,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from tukang.core.limits import RISKS, Rate
 from tukang.errors import UsageError
-from tukang.limits import RISKS, Rate
-from tukang.options import checked, names
 from tukang.policy.matching import compile_condition, constrains, is_absent, options_of, truth, value_at
 from tukang.policy.provenance import from_user
+from tukang.support.options import checked, names
 
 Effect = Literal["allow", "ask", "deny"]
 Names = str | Iterable[str]

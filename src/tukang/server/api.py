@@ -12,24 +12,24 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, R
 from fastapi.responses import StreamingResponse
 from msgspec import Struct
 
-from tukang.decision import Decision
+from tukang.core.decision import Decision
+from tukang.core.effects import Effect, effects
+from tukang.core.masking import masked
+from tukang.core.state import State
 from tukang.display import visible
 from tukang.errors import JournalError, RunError
 from tukang.events import Decided, Pending, Stored, Verdict
-from tukang.journal import audit
-from tukang.masking import masked
+from tukang.journal.sql import audit
 from tukang.messages import Usage
-from tukang.run.decisions import decide
-from tukang.run.effects import Effect, effects
-from tukang.run.state import State
+from tukang.runners.local import is_own
+from tukang.runtime.decisions import decide
 from tukang.server import previews
 from tukang.server.auth import Anyone, Needs
 from tukang.server.bodies import Json, described, read_body
 from tukang.server.feed import is_end
-from tukang.server.local_runner import is_own
 from tukang.server.service import Service
 from tukang.server.tokens import Caller
-from tukang.threads import in_thread
+from tukang.support.threads import in_thread
 
 router = APIRouter(prefix="/api")
 

@@ -10,7 +10,7 @@ import msgspec
 from fastapi import HTTPException, Request, Response
 from starlette.requests import ClientDisconnect
 
-from tukang.argument_text import parse_json
+from tukang.support.argument_text import parse_json
 
 REQUEST_BYTES = 1024 * 1024
 _REQUEST_SECONDS = 30

@@ -10,9 +10,9 @@ import msgspec
 
 from tukang.errors import JournalError
 from tukang.events import Event, Finished, Text
-from tukang.journal import audit
-from tukang.journal.sql import SQLJournal
-from tukang.threads import in_thread
+from tukang.journal.sql import audit
+from tukang.journal.sql.journal import SQLJournal
+from tukang.support.threads import in_thread
 
 _POLL_SECONDS = 0.5
 _SETTLE_SECONDS = 0.03

@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tukang.agent import Agent
-from tukang.argument_text import well_formed
 from tukang.confidential import REMOVED, log_failure, scrub_error
-from tukang.context import Context
+from tukang.core.context import Context
+from tukang.core.masking import masker
+from tukang.core.state import State
 from tukang.errors import ToolError
 from tukang.events import Pending
-from tukang.masking import masker
 from tukang.policy.matching import truth
-from tukang.run.host import RunHost
-from tukang.run.session import Session
-from tukang.run.state import State
+from tukang.runtime.host import RunHost
+from tukang.runtime.session import Session
+from tukang.support.argument_text import well_formed
 from tukang.tools.encoding import as_stored, encode
 from tukang.tools.tool import AnyTool, Preview
 

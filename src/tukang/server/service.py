@@ -7,18 +7,18 @@ from typing import Any
 
 from fastapi import HTTPException
 
-from tukang.advancing import subscribed
 from tukang.agent import Agent
+from tukang.core.state import State
 from tukang.errors import RunError, UsageError
-from tukang.journal import audit
 from tukang.journal.base import no_such_run
-from tukang.journal.sql import SQLJournal
-from tukang.run.state import State
+from tukang.journal.sql import audit
+from tukang.journal.sql.journal import SQLJournal
 from tukang.runners import MANAGED, Runner
+from tukang.runners.advancing import subscribed
+from tukang.runners.local import LocalRunner
 from tukang.server.feed import Feed
-from tukang.server.local_runner import LocalRunner
 from tukang.server.tokens import Caller
-from tukang.threads import in_thread
+from tukang.support.threads import in_thread
 lazy from tukang.fleet import TemporalRunner
 
 

@@ -14,7 +14,7 @@ from tukang.confidential import add_secret
 from tukang.errors import UsageError
 from tukang.events import Event, Pending
 from tukang.models.transport.connections import shared_session
-from tukang.urls import http_url, proxy_for
+from tukang.support.urls import http_url, proxy_for
 
 SECRET_VARIABLE = "TUKANG_WEBHOOK_SECRET"
 _SHORTEST_SECRET = 16

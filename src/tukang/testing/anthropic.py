@@ -8,7 +8,7 @@ from typing import Any
 
 from tukang.errors import ModelError
 from tukang.messages import Assistant, Call, Definition, Image, Message, Reply, Request, Result, Results, User
-from tukang.schemas import COMBINERS, is_recursive, nodes
+from tukang.support.schemas import COMBINERS, is_recursive, nodes
 from tukang.testing.script import pieces, rejection
 
 PATH = "/v1/messages"

@@ -1,6 +1,6 @@
 """The `summarize` tool, which asks the run's own model."""
 
-from tukang.context import Context
+from tukang.core.context import Context
 from tukang.errors import ToolError
 from tukang.tools import tool
 from tukang.tools.summarising import summarise

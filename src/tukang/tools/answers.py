@@ -4,9 +4,9 @@ from typing import Any, TypedDict
 
 lazy from pydantic import PydanticUserError, TypeAdapter
 
-from tukang.argument_text import unfenced
 from tukang.errors import RunError, ToolError, UsageError
 from tukang.messages import Definition
+from tukang.support.argument_text import unfenced
 from tukang.tools.validation import Validator
 lazy from tukang.tools.signature import schema_of
 

@@ -3,8 +3,8 @@
 from decimal import Decimal
 from typing import Any
 
-from tukang.argument_text import fits_float, parse_json
-from tukang.schemas import COMBINERS, Schema, alternatives
+from tukang.support.argument_text import fits_float, parse_json
+from tukang.support.schemas import COMBINERS, Schema, alternatives
 
 _JSON_TYPES = {
     type(None): "null",

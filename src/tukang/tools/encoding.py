@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from tukang.argument_text import excerpt, well_formed
 from tukang.confidential import scrub
+from tukang.support.argument_text import excerpt, well_formed
 from tukang.tools.plain_data import plain, well_formed_data
 
 

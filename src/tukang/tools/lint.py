@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from tukang.messages import Definition
-from tukang.schemas import alternatives, nodes
+from tukang.support.schemas import alternatives, nodes
 from tukang.tools.search import words
 from tukang.tools.tool import AnyTool
 

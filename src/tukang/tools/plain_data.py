@@ -16,7 +16,7 @@ lazy from uuid import UUID
 
 import msgspec
 
-from tukang.argument_text import well_formed
+from tukang.support.argument_text import well_formed
 
 _MAX_ITEMS = 1_000_000
 _SCALARS = frozenset({str, int, bool, type(None)})

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 
 from tukang.messages import Definition
-from tukang.schemas import nodes
+from tukang.support.schemas import nodes
 
 _QUERY_CHARACTERS = 4000
 # Each field's weight and BM25's b for it. Having many parameters or values does not count against a tool.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from tukang.schemas import Schema, alternatives, nodes
+from tukang.support.schemas import Schema, alternatives, nodes
 
 # Text that is refused is still shown, so this reads more than the strict parser does.
 _read = json.JSONDecoder(object_pairs_hook=tuple, parse_float=str, parse_int=str, strict=False).decode

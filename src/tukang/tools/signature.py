@@ -15,9 +15,9 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import SchemaError
 
-from tukang.context import Context
+from tukang.core.context import Context
 from tukang.errors import UsageError
-from tukang.schemas import Schema, nodes, rewrite
+from tukang.support.schemas import Schema, nodes, rewrite
 from tukang.tools.docstrings import split_docstring
 
 _OUTER_NAME = re.compile(r"""(?:['"]|(?:typing\.)?(?:Optional|Annotated|Union)\[|None *[|,] *)*+([\w.]*)""")
@@ -180,7 +180,7 @@ def _is_context(annotation: Any, names: dict[str, Any]) -> bool:
     text = annotation.__forward_arg__ if isinstance(annotation, annotationlib.ForwardRef) else annotation
     if isinstance(text, str):
         name = _OUTER_NAME.findall(text)[0]
-        if name in ("tukang.Context", "tukang.context.Context"):
+        if name in ("tukang.Context", "tukang.core.context.Context"):
             return True
         try:
             annotation = annotationlib.ForwardRef(name).evaluate(globals=names)

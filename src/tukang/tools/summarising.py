@@ -2,7 +2,7 @@
 
 import asyncio
 
-from tukang.context import Host
+from tukang.core.context import Host
 from tukang.errors import ModelError, ToolError
 
 _PIECE_CHARS = 100_000

@@ -9,12 +9,12 @@ from typing import Any, Literal, Protocol, Self, TypedDict, Unpack, overload
 
 import msgspec
 
-from tukang.context import Context
+from tukang.core.context import Context
+from tukang.core.limits import RISKS, Rate
 from tukang.errors import UsageError
-from tukang.limits import RISKS, Rate
 from tukang.messages import Definition, Image
-from tukang.options import checked
-from tukang.schemas import Schema, alternatives
+from tukang.support.options import checked
+from tukang.support.schemas import Schema, alternatives
 from tukang.tools.validation import Validator
 lazy from tukang.tools.signature import Signature  # pydantic is slow to import, and raw schemas do without.
 

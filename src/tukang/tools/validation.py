@@ -14,9 +14,9 @@ import msgspec
 from jsonschema_rs import ValidationErrorKind as Kind
 lazy from pydantic import TypeAdapter
 
-from tukang.argument_text import excerpt, nests_deeper, parse_arguments
 from tukang.errors import ToolError, UsageError
-from tukang.schemas import Schema, is_recursive, nodes
+from tukang.support.argument_text import excerpt, nests_deeper, parse_arguments
+from tukang.support.schemas import Schema, is_recursive, nodes
 from tukang.tools.coercion import Shape, takes_decimal_text
 from tukang.tools.secret_fields import SecretFields
 

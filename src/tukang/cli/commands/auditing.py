@@ -16,12 +16,12 @@ from tukang.errors import UsageError
 lazy from tukang.agent import Agent
 lazy from tukang.cli import building, terminal
 lazy from tukang.config import Config
-lazy from tukang.journal import audit as queries
-lazy from tukang.journal.chain import encode_event
-lazy from tukang.journal.sql import SQLJournal
-lazy from tukang.masking import masked
+lazy from tukang.core.masking import masked
+lazy from tukang.journal.sql import audit as queries
+lazy from tukang.journal.sql.chain import encode_event
+lazy from tukang.journal.sql.journal import SQLJournal
 lazy from tukang.policy import Policy
-lazy from tukang.run.replay import replay as rejudge
+lazy from tukang.runtime.replay import replay as rejudge
 
 _run = option("--run", "RUN", "Only this run.")
 _principal = option("--principal", "NAME", "Only this principal's runs.")

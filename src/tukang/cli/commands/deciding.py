@@ -18,14 +18,14 @@ from tukang.cli.options import (
 from tukang.errors import UsageError
 lazy from tukang.cli import building, terminal
 lazy from tukang.cli.commands import working
-lazy from tukang.decision import Decision, current_user
+lazy from tukang.core.decision import Decision, current_user
 lazy from tukang.display import visible
 lazy from tukang.events import Pending, Started, Verdict
-lazy from tukang.journal import audit
-lazy from tukang.journal.sql import SQLJournal
-lazy from tukang.run.decisions import decide
-lazy from tukang.run.setup import Setup
-lazy from tukang.threads import wait_for
+lazy from tukang.journal.sql import audit
+lazy from tukang.journal.sql.journal import SQLJournal
+lazy from tukang.runtime.decisions import decide
+lazy from tukang.runtime.setup import Setup
+lazy from tukang.support.threads import wait_for
 
 _ids = click.argument("ids", nargs=-1, required=True, metavar="ID...", help="As `tukang pending` shows them.")
 _by = option("--by", "NAME", "Who decides. Default: your user name.")

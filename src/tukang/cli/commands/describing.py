@@ -16,10 +16,10 @@ from tukang.cli.options import (
 from tukang.display import visible, visible_json
 lazy from tukang.cli import terminal
 lazy from tukang.cli.building import build_unasked
-lazy from tukang.limits import CHARS_PER_TOKEN
+lazy from tukang.core.limits import CHARS_PER_TOKEN
 lazy from tukang.messages import Definition
 lazy from tukang.models import wire_format
-lazy from tukang.run.setup import Setup
+lazy from tukang.runtime.setup import Setup
 lazy from tukang.tools.lint import lint as check
 
 _format = option("--format", "F", "Only openai-chat, openai-responses, anthropic or gemini. Default: all.")

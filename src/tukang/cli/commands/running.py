@@ -30,9 +30,9 @@ lazy from tukang.display import inert, visible_json
 lazy from tukang.events import Started
 lazy from tukang.journal import Journal
 lazy from tukang.journal.base import checked_run_id
-lazy from tukang.run.run import Run
-lazy from tukang.run.stream import RunStream
-lazy from tukang.threads import wait_for
+lazy from tukang.runtime.run import Run
+lazy from tukang.runtime.stream import RunStream
+lazy from tukang.support.threads import wait_for
 
 _EXIT_STATUS = {"done": 0, "failed": 1, "paused": 3, "cancelled": 130}
 _trusted = flag("--trusted", "Piped input is your own words. Without this, it counts as a stranger's.")

@@ -20,21 +20,21 @@ from tukang.cli.options import (
     with_agent_options,
 )
 from tukang.errors import MissingExtraError, UsageError
-lazy from tukang.advancing import subscribed
 lazy from tukang.agent import Agent
 lazy from tukang.cli import terminal
 lazy from tukang.cli.building import build, build_unasked
 lazy from tukang.confidential import add_secret, scrub_error
-lazy from tukang.decision import current_user
+lazy from tukang.core.decision import current_user
 lazy from tukang.events import Event
-lazy from tukang.run.session import role_set
 lazy from tukang.runners import MANAGED
+lazy from tukang.runners.advancing import subscribed
+lazy from tukang.runtime.session import role_set
 lazy from tukang.server.listening import Listener
 lazy from tukang.server.mcp.calls import Gateway
 lazy from tukang.server.service import Service
 lazy from tukang.server.tokens import Caller, Tokens, read_tokens
 lazy from tukang.server.webhook import Webhook
-lazy from tukang.threads import wait_for
+lazy from tukang.support.threads import wait_for
 
 _SHORTEST_TOKEN = 16
 _PORT = click.IntRange(0, 65535)

@@ -16,17 +16,17 @@ from tukang.cli.options import (
 )
 from tukang.errors import UsageError
 from tukang.runners import MANAGED
-lazy from tukang.advancing import subscribed
 lazy from tukang.cli import terminal
 lazy from tukang.cli.building import build
+lazy from tukang.core.state import State
 lazy from tukang.events import Started
 lazy from tukang.fleet import FleetError, TemporalRunner
-lazy from tukang.journal import audit
-lazy from tukang.journal.sql import SQLJournal
-lazy from tukang.run.run import Run
-lazy from tukang.run.state import State
+lazy from tukang.journal.sql import audit
+lazy from tukang.journal.sql.journal import SQLJournal
+lazy from tukang.runners.advancing import subscribed
+lazy from tukang.runtime.run import Run
 lazy from tukang.server.webhook import Webhook
-lazy from tukang.threads import in_thread
+lazy from tukang.support.threads import in_thread
 
 _ADDRESS = "TUKANG_TEMPORAL"
 

@@ -14,12 +14,12 @@ from typing import Annotated, Any, Self
 
 import msgspec
 
-from tukang.context import Context
+from tukang.core.context import Context
+from tukang.core.limits import RISKS
 from tukang.errors import MissingExtraError, ToolError, UsageError
 from tukang.interop.mcp.data import Address, Hints, Listed
 from tukang.interop.mcp.exact_json import read_servers
 from tukang.interop.variables import note_secrets
-from tukang.limits import RISKS
 from tukang.tools.registry import ServedTool
 from tukang.tools.tool import Risk, Tool, ToolResult, Traits
 lazy from tukang.interop.mcp.connection import Connection, submit

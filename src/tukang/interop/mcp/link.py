@@ -20,7 +20,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from tukang.confidential import scrub_error
 from tukang.interop.mcp.data import Address, Listed
-from tukang.threads import cancel_once, spawn
+from tukang.support.threads import cancel_once, spawn
 
 _log = logging.getLogger("tukang")
 _GUARD = ["-I", "-S", str(Path(__file__).with_name("guard.py"))]

@@ -7,9 +7,9 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from tukang.argument_text import fits_float, parse_arguments, parse_json
 from tukang.errors import ToolError, UnknownOutcomeError, UsageError
-from tukang.schemas import Schema
+from tukang.support.argument_text import fits_float, parse_arguments, parse_json
+from tukang.support.schemas import Schema
 from tukang.toolkit.web.http import deadline, read_body, request, status_error
 from tukang.tools.validation import Arguments, Validator
 

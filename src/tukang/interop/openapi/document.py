@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tukang.errors import MissingExtraError, UsageError
-from tukang.schemas import target
+from tukang.support.schemas import target
 
 MAX_BYTES = 64_000_000
 _MAX_DEPTH = 100

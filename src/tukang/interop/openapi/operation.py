@@ -9,7 +9,7 @@ from tukang.errors import ToolError, UsageError
 from tukang.interop.openapi.document import follow
 from tukang.interop.openapi.schemas import Schemas, brief, without_null
 from tukang.interop.openapi.styles import Field, encode_json, form_pairs, header, path_value, quoted, text_of
-from tukang.schemas import Schema
+from tukang.support.schemas import Schema
 
 _FORM = "application/x-www-form-urlencoded"
 _JSON = re.compile(r"application/([\w.-]+\+)?json")

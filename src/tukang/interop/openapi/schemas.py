@@ -8,7 +8,7 @@ from typing import Any
 
 from tukang.errors import UsageError
 from tukang.interop.openapi.document import referenced
-from tukang.schemas import Schema
+from tukang.support.schemas import Schema
 
 _MAX_LEVELS = 6
 _BUDGET = 200

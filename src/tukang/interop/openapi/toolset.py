@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 from yarl import URL
 
 from tukang.confidential import add_secret, protect
-from tukang.context import Context
+from tukang.core.context import Context
+from tukang.core.limits import RISKS
 from tukang.errors import ToolError, UsageError
 from tukang.interop.openapi.call import ExactValidator, send
 from tukang.interop.openapi.document import MAX_BYTES, check_version, follow, parse
@@ -21,12 +22,11 @@ from tukang.interop.openapi.operation import HEADER_NAME, Operation
 from tukang.interop.openapi.schemas import Schemas, brief
 from tukang.interop.openapi.styles import CONTROL
 from tukang.interop.user_files import decoded, read_text
-from tukang.limits import RISKS
 from tukang.messages import Definition
-from tukang.threads import wait_for
+from tukang.support.threads import wait_for
+from tukang.support.urls import http_url
 from tukang.toolkit.web.http import deadline, read_body, request
 from tukang.tools.tool import AnyTool, Risk, Tool, Traits
-from tukang.urls import http_url
 
 _RISKS: dict[str, Risk] = {
     "GET": "low",

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from tukang.messages import Definition
 from tukang.models.transport import strict
 from tukang.models.transport.wire import digest, portable_name
-from tukang.schemas import Schema, nodes
+from tukang.support.schemas import Schema, nodes
 
 _STRICT = strict.Rules(
     keep=strict.STRUCTURE | {"format", "minItems"},

@@ -9,7 +9,7 @@ from tukang.messages import Assistant, Call, Definition, Image, Result
 from tukang.models.gemini.reader import GeminiReader
 from tukang.models.transport.strict import Rules, adapt
 from tukang.models.transport.wire import original_names, portable_name
-from tukang.schemas import Schema
+from tukang.support.schemas import Schema
 
 _RULES = Rules(
     describe=frozenset({"examples", "format", "exclusiveMinimum", "exclusiveMaximum"}), const_as_enum=True

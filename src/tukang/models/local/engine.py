@@ -21,7 +21,7 @@ import psutil
 
 from tukang.errors import ModelError
 from tukang.models.base import OnText
-from tukang.threads import settle_from_thread
+from tukang.support.threads import settle_from_thread
 
 CACHE_BYTES = 1_400_000_000
 """How far a process may grow past its size when loaded, before it is replaced."""

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
-from tukang.argument_text import map_leaves
 from tukang.messages import Request, Results, User
+from tukang.support.argument_text import map_leaves
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _ADDRESS = re.compile(r"""https?://[^\s)\]>*"']*[\w/]""")

@@ -13,7 +13,7 @@ from tukang.messages import Assistant, Reply, Request, Results, Usage, User
 from tukang.models.base import OnText
 from tukang.models.prompted_text import OPEN
 from tukang.models.transport.wire import without_images
-from tukang.threads import in_thread
+from tukang.support.threads import in_thread
 lazy from tukang.models.local.engine import Engine, shared_engine
 lazy from tukang.models.local.steps import Step
 lazy from tukang.models.local.template import Template

@@ -49,7 +49,8 @@ class Step:
         self._readers = [tool for tool in self._tools if tool.name not in request.changing]
         self._usage = Usage()
         # With a lookup to send them back to, words are only a draft until they have been checked.
-        self._on_text, self._on_checked = (None, on_text) if self._readers else (on_text, None)
+        self._on_text = None if self._readers else on_text
+        self._on_checked = on_text if self._readers else None
 
     async def reply(self) -> Reply:
         if self._made:

@@ -24,7 +24,7 @@ from tukang.models.prompted_text import (
     write_calls,
     write_result,
 )
-from tukang.schemas import Schema, rewrite
+from tukang.support.schemas import Schema, rewrite
 
 _NO_THOUGHT = re.compile(r"<think>\s*</think>\s*\Z")
 

@@ -21,7 +21,7 @@ from tukang.models.transport.connections import new_session, shared_session
 from tukang.models.transport.failures import LONGEST_WAIT, Failure, classify, error_object
 from tukang.models.transport.sse import EventParser
 from tukang.models.transport.wire import Reader, ReportedError, encode
-from tukang.urls import http_url, proxy_for
+from tukang.support.urls import http_url, proxy_for
 
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError)
 _SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie", re.IGNORECASE)

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from tukang.schemas import COMBINERS, Schema, alternatives, is_recursive, nodes, rewrite, target
+from tukang.support.schemas import COMBINERS, Schema, alternatives, is_recursive, nodes, rewrite, target
 
 STRUCTURE = frozenset(
     {"type", "description", "enum", "const", "properties", "required", "additionalProperties", "items"}

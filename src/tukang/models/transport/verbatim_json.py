@@ -6,7 +6,7 @@ An ordinary parser rounds numbers and keeps one of two equal keys, before valida
 import json
 from typing import Any
 
-from tukang.argument_text import escaped
+from tukang.support.argument_text import escaped
 
 
 class Literal(str):

@@ -9,11 +9,11 @@ from typing import Any
 
 import msgspec
 
-from tukang.argument_text import escaped, well_formed
 from tukang.errors import ModelError, UsageError
 from tukang.messages import Assistant, Call, Definition, Message, Reply, Request, Results, Stop
 from tukang.models.base import OnText
 from tukang.models.transport import verbatim_json
+from tukang.support.argument_text import escaped, well_formed
 
 _PORTABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 _STRING = msgspec.json.Decoder(str | None)

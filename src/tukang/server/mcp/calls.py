@@ -9,18 +9,18 @@ import weakref
 from collections.abc import AsyncIterator
 from decimal import Decimal
 
-from tukang.argument_text import fits_float, parse_json
+from tukang.core.gate import interrupted
+from tukang.core.state import State
 from tukang.errors import RunBusyError, RunError
 from tukang.events import CallEnded, Finished, Memory, Pending, Replied
-from tukang.journal import audit
-from tukang.journal.sql import SQLJournal
+from tukang.journal.sql import audit
+from tukang.journal.sql.journal import SQLJournal
 from tukang.messages import Assistant, Call
-from tukang.run.calls import Calls
-from tukang.run.driver import admitted
-from tukang.run.gate import interrupted
-from tukang.run.session import Session
-from tukang.run.setup import Setup
-from tukang.run.state import State
+from tukang.runtime.calls import Calls
+from tukang.runtime.driver import admitted
+from tukang.runtime.session import Session
+from tukang.runtime.setup import Setup
+from tukang.support.argument_text import fits_float, parse_json
 
 _POLL_SECONDS = 0.2
 

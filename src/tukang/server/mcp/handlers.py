@@ -13,16 +13,16 @@ from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from tukang.argument_text import fits_float, map_leaves, parse_json
 from tukang.confidential import scrub_error
+from tukang.core.gate import UNKNOWN_HINT
+from tukang.core.masking import masked
 from tukang.errors import RunBusyError, RunError, TukangError
 from tukang.events import CallEnded, Pending
-from tukang.masking import masked
-from tukang.run.decisions import decide
-from tukang.run.gate import UNKNOWN_HINT
-from tukang.server.mcp import questions as mcp_questions
+from tukang.runtime.decisions import decide
+from tukang.server.mcp import questions
 from tukang.server.mcp.arguments import argument_text
 from tukang.server.mcp.calls import Gateway
+from tukang.support.argument_text import fits_float, map_leaves, parse_json
 from tukang.tools.encoding import failure
 from tukang.tools.tool import AnyTool
 
@@ -81,9 +81,9 @@ class Handlers:
         self, request: Request, question: Pending, answers: types.InputResponses
     ) -> types.CallToolResult | types.InputRequiredResult | None:
         """None once the question is decided; else what to tell the client."""
-        if not (self._elicit and mcp_questions.can_ask(request.session.client_capabilities)):
+        if not (self._elicit and questions.can_ask(request.session.client_capabilities)):
             return await self._await_journal(question)
-        form = mcp_questions.form(question, self._describe(masked(question)))
+        form = questions.form(question, self._describe(masked(question)))
         if request.protocol_version not in MODERN_PROTOCOL_VERSIONS:
             try:
                 answer: object = await request.session.elicit_form(
@@ -94,7 +94,7 @@ class Handlers:
         # The arguments lead to the question, and its id to the answer: no other call can use that answer.
         elif (answer := answers.get(question.id)) is None:
             return types.InputRequiredResult(input_requests={question.id: types.ElicitRequest(params=form)})
-        if not (decision := mcp_questions.decision(question, answer)):
+        if not (decision := questions.decision(question, answer)):
             return _still_waiting(question)
         setup = self._gateway.setup
         by = f"{self._gateway.principal or 'the user'} in the MCP client"

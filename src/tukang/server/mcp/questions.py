@@ -4,7 +4,7 @@ from typing import Any
 
 import mcp_types as types
 
-from tukang.decision import Decision
+from tukang.core.decision import Decision
 from tukang.events import Pending, Verdict
 
 _ABOUT_UNKNOWN: dict[str, Verdict] = {

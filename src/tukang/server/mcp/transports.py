@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tukang.server.listening import Listener, bearer_token
 from tukang.server.mcp.arguments import with_arguments_as_text
-from tukang.threads import in_thread
+from tukang.support.threads import in_thread
 
 _REQUEST_BYTES = 4 * 1024 * 1024
 

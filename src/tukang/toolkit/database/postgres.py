@@ -14,9 +14,9 @@ from psycopg.types.numeric import Int4, Int8
 
 from tukang import confidential
 from tukang.errors import ToolError
+from tukang.support.urls import postgres_options
 from tukang.toolkit.database import engine
 from tukang.toolkit.database.engine import Limits, Result, Tables, Value
-from tukang.urls import postgres_options
 
 _PLAIN_TYPES = {16, 20, 21, 23, 700, 701}  # booleans, integers and floats; the rest come as text
 _FETCHED = 4_000_000  # characters in one fetch

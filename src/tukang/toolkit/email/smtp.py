@@ -11,7 +11,7 @@ from yarl import URL
 
 from tukang.confidential import add_secret
 from tukang.errors import MissingExtraError, ToolError, UnknownOutcomeError, UsageError
-from tukang.threads import in_thread
+from tukang.support.threads import in_thread
 
 try:
     import aiosmtplib

@@ -11,9 +11,9 @@ from email.utils import formataddr, formatdate
 from pathlib import PurePosixPath
 from typing import Any
 
-from tukang.context import Context
+from tukang.core.context import Context
 from tukang.errors import ToolError, UsageError
-from tukang.threads import in_thread
+from tukang.support.threads import in_thread
 from tukang.toolkit.email.addresses import AllowList, addresses, mailboxes
 from tukang.toolkit.email.smtp import MailServer, not_sent
 from tukang.toolkit.files.root import Root

@@ -10,7 +10,7 @@ from io import BytesIO
 from itertools import islice
 from typing import Any
 
-from tukang.context import Context
+from tukang.core.context import Context
 from tukang.errors import ToolError
 from tukang.toolkit.files.diff import diff
 from tukang.toolkit.files.documents import refuse_document, text_of

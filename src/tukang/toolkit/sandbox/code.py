@@ -15,7 +15,7 @@ from typing import Any
 lazy import pydantic_monty as monty
 
 from tukang.errors import MissingExtraError, ToolError
-from tukang.threads import in_thread
+from tukang.support.threads import in_thread
 from tukang.toolkit.sandbox.jail import MOUNT, SYSTEM, Printed, Sandbox
 from tukang.tools import Preview, Tool, tool
 

@@ -16,7 +16,7 @@ from typing import IO, Any
 
 from tukang import confidential
 from tukang.errors import ToolError, UnknownOutcomeError, UsageError
-from tukang.threads import in_thread
+from tukang.support.threads import in_thread
 from tukang.toolkit.conversion.process import output, started
 from tukang.toolkit.files.root import Root
 

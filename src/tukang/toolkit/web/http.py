@@ -12,7 +12,7 @@ import msgspec
 from yarl import URL
 
 from tukang.errors import ToolError, UsageError
-from tukang.urls import http_url
+from tukang.support.urls import http_url
 
 _MAX_SERVICE_BYTES = 2_000_000
 _IPV6_UNICAST = ipaddress.ip_network("2000::/3")

@@ -8,9 +8,9 @@ from pydantic import Field
 from yarl import URL
 
 from tukang.confidential import add_secret
-from tukang.context import Context
+from tukang.core.context import Context
 from tukang.errors import ToolError, UsageError
-from tukang.threads import in_thread
+from tukang.support.threads import in_thread
 from tukang.toolkit.web import search
 from tukang.toolkit.web.http import deadline, read_body, request, status_error
 from tukang.toolkit.web.pages import page_text, require_text

@@ -1,0 +1,1 @@
+"""The journal in SQL tables, on SQLite or PostgreSQL."""

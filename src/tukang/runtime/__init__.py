@@ -1,0 +1,1 @@
+"""What takes calls and runs along."""

@@ -1,0 +1,50 @@
+"""Which recorded calls another policy would decide differently. No model or tool runs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from tukang.core.state import State
+from tukang.errors import ToolError
+from tukang.events import CallEnded, CallStarted, Pending, Started, Stored
+from tukang.policy import Policy, Ruling, Subject
+from tukang.policy.provenance import extras
+from tukang.tools.encoding import encode
+from tukang.tools.tool import AnyTool
+
+
+class Rejudged(Struct, frozen=True):
+    call: Pending | CallStarted | CallEnded
+    now: Ruling
+
+    @property
+    def differs(self) -> bool:
+        return self.now.effect != self.call.effect
+
+
+def replay(events: Sequence[Stored], policy: Policy, tools: Mapping[str, AnyTool]) -> Iterator[Rejudged]:
+    """Rules see the recorded JSON, or typed values for a tool that is among `tools`."""
+    who = events[0]
+    assert isinstance(who, Started)
+    prompts = State([who]).memory.prompts
+    latest: dict[str, dict[str, object]] = {}
+    for event in events:
+        if not (isinstance(event, Pending | CallStarted | CallEnded) and event.effect):
+            continue
+        if latest.get(event.call_id) != event.arguments:  # Once for each call, and again after an edit.
+            arguments = latest[event.call_id] = event.arguments
+            risk, added = event.risk, event.extras
+            if tool := tools.get(event.tool):
+                added = extras(tool.parameters, arguments)
+                arguments, risk = _typed(tool, arguments), tool.risk
+            facts = (event.outward, event.tainted_by, who.principal, who.roles, prompts, added)
+            yield Rejudged(
+                event, policy.decide(Subject(event.tool, risk, arguments | event.resolved, *facts))
+            )
+
+
+def _typed(tool: AnyTool, arguments: dict[str, object]) -> dict[str, object]:
+    try:
+        return tool.defaults | arguments | tool.validate(encode(arguments)).values
+    except ToolError:  # The tool has changed since.
+        return arguments

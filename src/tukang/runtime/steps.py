@@ -1,0 +1,71 @@
+"""What a run does next, decided from its state alone."""
+
+from decimal import Decimal
+from typing import Literal
+
+from tukang.core.limits import Limits
+from tukang.core.state import State
+from tukang.events import Finished, Notice
+from tukang.messages import Assistant
+from tukang.tools.answers import AnswerType
+
+Step = Literal["settle_calls", "ask_model"] | Notice | Finished
+
+_TRIES_WITH_TOOLS_OFF = 2
+
+
+def next_step(
+    state: State, limits: Limits, max_steps: int, answer: AnswerType | None, cost: Decimal | None
+) -> Step:
+    if state.open:
+        return "settle_calls"
+    objection = ""
+    if state.reply is not None:
+        if state.reply.stop != "end":
+            return Finished("failed", error=_unusable(state.reply))
+        if not (objection := _objection(state, state.reply, answer)):
+            return Finished("done", output=state.reply.text)
+    if state.retries >= (limits.answer_retries if objection else _TRIES_WITH_TOOLS_OFF) and (
+        objection or state.limit
+    ):
+        cause = objection or f"It kept calling tools after {state.limit}."
+        return Finished("failed", error=f"The model gave no usable answer. {cause}")
+    if not state.limit and (limit := _spent(state, limits, max_steps, cost)):
+        return Notice(
+            f"No more tools can be called for this request, because of {limit}. Give your final answer now"
+            " from what you have, and say plainly what was done and what was not.",
+            limit,
+        )
+    return Notice(objection) if objection else "ask_model"
+
+
+def _unusable(reply: Assistant) -> str:
+    if reply.stop == "cut":
+        return "The model's answer was cut off. Raise its limit on output tokens, or ask for less."
+    return f"The model refused, or a content filter stopped it. {reply.text}".strip()
+
+
+def _objection(state: State, reply: Assistant, answer: AnswerType | None) -> str:
+    if state.tool_choice == "required":
+        return "A tool must be called before the answer."
+    if state.tool_choice not in ("auto", "none"):
+        return f"The tool {state.tool_choice} must be called before the answer."
+    if not reply.text.strip():
+        return "The reply was empty. An answer is needed."
+    return answer.objection(reply.text) if answer else ""
+
+
+def _spent(state: State, limits: Limits, max_steps: int, cost: Decimal | None) -> str:
+    if state.steps >= max_steps:
+        return f"the limit of {max_steps} steps"
+    if state.repeats >= limits.repeats:
+        return f"the same call giving the same result {state.repeats} times"
+    if limits.calls and state.calls >= limits.calls:
+        return f"the budget of {limits.calls} calls"
+    if limits.tokens and state.usage.total_tokens >= limits.tokens:
+        return f"the budget of {limits.tokens} tokens"
+    if limits.seconds and state.seconds >= limits.seconds:
+        return f"the budget of {limits.seconds:g} seconds"
+    if limits.cost and (cost is None or cost >= limits.cost):
+        return f"the budget of ${limits.cost:g}"
+    return ""
