@@ -14,7 +14,7 @@ agent = Agent(
     ],
     instructions=(
         "Search once, fetch the pages that look useful, and summarise any that is long. "
-        "Answer only from those pages. After each fact, write the URL of its page in brackets."
+        "Answer only from those pages, and end with the URL of each page that you fetched."
     ),
     max_steps=8,
 )
