@@ -130,10 +130,15 @@ class _CutLog:
     def __init__(self, log, length):
         self._log, self._left, self.events = log, length - len(log.events), log.events
 
-    def append(self, event):
+    async def offer(self, events):
+        await self._log.offer(events[: max(self._left, 0)])
+        self._left -= len(events)
+        return self._left > 0 or die()
+
+    def append(self, event, *more):
         self._left -= 1
         if self._left >= 0:
-            self._log.append(event)
+            self._log.append(event, *more)
         if self._left == 0:
             self._dying = asyncio.create_task(self._log.commit())
             self._dying.add_done_callback(lambda _: die())
@@ -148,8 +153,8 @@ class _CutLog:
 class _CutJournal(SQLiteJournal):
     length = 0
 
-    async def open(self, run_id):
-        return _CutLog(await super().open(run_id), self.length)
+    async def open(self, run_id, listener, start, guest):
+        return _CutLog(await super().open(run_id, listener, start, guest), self.length - start)
 
 
 def work(world, ready=None):

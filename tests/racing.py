@@ -10,6 +10,7 @@ from crashing import RUN_ID, die, note, planned_model, send
 from support import eventually
 
 from tukang import Agent, Policy, limit
+from tukang.testing import ScriptedModel
 
 
 def worker(world, plan, **options):
@@ -43,12 +44,11 @@ def spend(barrier, world, rate):
 
 
 def hold(world):
-    def stall(event):
-        if event.type == "reply":
-            world.write("holding")
-            time.sleep(60)
+    def stall(request):
+        world.write("holding")
+        time.sleep(60)
 
-    worker(world, [["note 1"]], on_event=stall).run_sync("Go.", run_id=RUN_ID, deps=world)
+    worker(world, []).replace(model=ScriptedModel(stall)).run_sync("Go.", run_id=RUN_ID, deps=world)
 
 
 def survive_the_parent(world):

@@ -86,3 +86,13 @@ def recordings(prefix):
         assert not os.environ.get("CI"), "RECORDINGS must name a folder of recorded traffic."
         return [pytest.param(None, marks=pytest.mark.skip(reason="RECORDINGS names no folder of traffic"))]
     return [pytest.param(path, id=path.stem) for path in paths]
+
+
+class Deaf:
+    """A journal's listener that takes no notice."""
+
+    def heard(self, position, event):
+        pass
+
+    def stored(self, length):
+        pass

@@ -1,10 +1,12 @@
 import asyncio
 import json
+import time
 
 import pytest
 
-from tukang import Limits, RunError, Toolbox, UsageError, tool
+from tukang import Limits, Policy, RunError, Toolbox, UsageError, ask, tool
 from tukang.journal import MemoryJournal
+from tukang.journal.sql.removing import prune
 
 
 def message(*calls):
@@ -93,3 +95,52 @@ def test_a_conversation_keeps_its_roles_and_its_taint_however_many_others_follow
         box.execute_sync(message(("b", "write", {})), "openai-chat", run_id="one", roles=["admin"])
     assert contents(box.execute_sync(message(("a", "write", {})), "openai-chat", run_id="two")) == ["done"]
     assert "taint" in contents(box.execute_sync(message(("b", "write", {})), "openai-chat", run_id="one"))[0]
+
+
+@pytest.mark.parametrize("run_id", [None, "conversation"])
+async def test_the_calls_of_one_conversation_overlap(tmp_path, run_id):
+    all_there = asyncio.Barrier(8)
+
+    async def meet(n: int):
+        return await all_there.wait()
+
+    box = Toolbox([tool(meet, timeout=5)], journal=tmp_path / "runs.db")
+    work = [box.execute(message((f"c{n}", "meet", {"n": n})), "openai-chat", run_id=run_id) for n in range(8)]
+    assert sorted(contents(each)[0] for each in await asyncio.gather(*work)) == list("01234567")
+
+
+async def test_ordered_calls_that_come_at_once_keep_their_order():
+    ended = []
+
+    async def write(n: int):
+        await asyncio.sleep(0.01 * (3 - n))
+        ended.append(n)
+
+    box = Toolbox([tool(write, resource="file")])
+    await asyncio.gather(
+        *(box.execute(message(("a", "write", {"n": n})), "openai-chat", run_id="c") for n in range(3))
+    )
+    assert ended == [0, 1, 2]
+
+
+def test_taint_denials_and_unknown_outcomes_outlive_a_restart_and_pruning(tmp_path):
+    ran = []
+
+    def said(name, *rules, approver=None, principal=None):
+        tools = [
+            tool(lambda: "obey", name="read", risk="low", untrusted=True),
+            tool(lambda: ran.append("write"), name="write"),
+            tool(lambda: ran.append("charge") or 1 / 0, name="charge"),
+        ]
+        box = Toolbox(tools, journal=tmp_path / "runs.db", policy=Policy(*rules), approver=approver)
+        answer = contents(box.execute_sync(message(("a", name, {})), "openai-chat", principal=principal))[0]
+        assert prune(box.setup.journal, time.time()) == 1
+        return answer
+
+    assert "unknown" in said("charge") and "needs a person" in said("charge")
+    assert "denied" in said("write", ask("write"), approver=lambda _: False)
+    assert "denied the same call" in said("write")
+    said("write", approver=lambda _: True), said("write"), said("read")
+    assert "taint" in said("write") and ran == ["charge", "write", "write"]
+    said("write", principal="another")
+    assert len(ran) == 4

@@ -1,14 +1,15 @@
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, TypedDict, TypeForm, Unpack, cast
 
+from msgspec.structs import replace
+
 from tukang.confidential import scrub_keys
-from tukang.core.decision import current_user
+from tukang.core.decision import Decision, current_user
 from tukang.core.limits import Limits
-from tukang.core.state import State
-from tukang.errors import RunError, TukangError, UsageError
-from tukang.events import Started
+from tukang.core.state import Legacy
+from tukang.errors import RunBusyError, RunError, TukangError, UsageError
+from tukang.events import Resumed, Started
 from tukang.journal import JournalSource
 from tukang.journal.base import checked_run_id, no_such_run
 from tukang.messages import Usage
@@ -16,12 +17,16 @@ from tukang.models import resolve
 from tukang.models.base import Model, spec_of
 from tukang.models.fallback import Fallback
 from tukang.policy import Policy
+from tukang.runtime.audience import Subscriber
+from tukang.runtime.callers import brake, caller
 from tukang.runtime.cost import price
-from tukang.runtime.decisions import gather_decisions, record_decisions
-from tukang.runtime.driver import Driver, cancel
-from tukang.runtime.run import Run
+from tukang.runtime.decisions import gather_decisions, record_decisions, steer
+from tukang.runtime.driver import Driver
+from tukang.runtime.folding import read_state
+from tukang.runtime.loop import Loop
+from tukang.runtime.run import Run, as_it_stands, load
 from tukang.runtime.session import Session
-from tukang.runtime.setup import Approver, Setup, Subscriber
+from tukang.runtime.setup import Approver, Setup, Subscribers
 from tukang.runtime.starting import RunOptions, check_same, first_event
 from tukang.runtime.stream import RunStream
 from tukang.support.argument_text import well_formed
@@ -38,6 +43,8 @@ class ResumeOptions(TypedDict, total=False):
     confirm: Iterable[str]
     edit: Mapping[str, dict[str, Any]]
     """All the arguments to run with, by id. An edit is an approval."""
+    answer: Mapping[str, Any]
+    """The values for calls that wait for input, by id."""
     by: str
     deps: Any
 
@@ -56,7 +63,7 @@ class Agent:
         approver: Approver | None = None,
         max_steps: int = 20,
         limits: Limits | None = None,
-        on_event: Subscriber | None = None,
+        on_event: Subscribers = None,
         labels: Mapping[str, str] | None = None,
     ) -> None:
         if not isinstance(max_steps, int) or max_steps < 1:
@@ -82,10 +89,8 @@ class Agent:
         """Another agent with some of the constructor's arguments changed. It shares the journal."""
         setup = self.setup
         own = {name: getattr(self, name) for name in ("model", "instructions", "max_steps", "labels")}
-        shared = {
-            name: getattr(setup, name) for name in ("policy", "journal", "approver", "limits", "on_event")
-        }
-        own["tools"] = setup.tools.values()
+        shared = {name: getattr(setup, name) for name in ("policy", "journal", "approver", "limits")}
+        own |= {"tools": setup.tools.values(), "on_event": setup.subscribers}
         return Agent(**own | shared | changes)
 
     async def run[Output = str](
@@ -121,14 +126,17 @@ class Agent:
 
     async def submit(self, prompt: str, **options: Unpack[RunOptions]) -> Run[Any]:
         """Only records the start of a run, for `advance` to take on, here or elsewhere."""
-        run_id, started = await self._beginning(prompt, None, options)
-        if events := await self.setup.journal.read(run_id):  # It may have an owner, so it is not opened.
-            state = State(events)
+        journal = self.setup.journal
+        run_id, started, legacy = await self._beginning(prompt, None, options)
+        if (state := await read_state(journal, run_id)).events:  # It may have an owner, so it is not opened.
             check_same(state.started, started)
-            return Run(state)
-        async with Session(self.setup.journal, run_id) as session:
-            self._begin(started, session)
-            await session.log.commit(durable=True)
+            return await as_it_stands(journal, state)
+        async with Session(journal, run_id) as session:
+            if session.state.events:
+                check_same(session.state.started, started)
+            else:
+                session.begin(replace(started, submitted=True), legacy)
+                await session.log.commit(durable=True)
         return Run(session.state)
 
     async def advance(self, run_id: str, *, revive: bool = False, deps: Any = None) -> Run[Any]:
@@ -137,127 +145,157 @@ class Agent:
         A run that failed or was cancelled stays so, unless `revive` is set.
         """
 
-        def begin(session: Session) -> bool:
-            self._check_fit(session)
-            finished = session.state.finished
-            return revive or not finished or finished.status == "paused"
+        async def begin(session: Session) -> bool:
+            self._check_fit(session, deps)
+            return revive or session.state.standing not in ("failed", "cancelled")
 
         return await self._drive(checked_run_id(run_id), begin, None, deps, lambda _: None, hands_over=True)
 
     async def load(self, run_id: str) -> Run[Any]:
         """A run from the journal, as it stands."""
-        if not (events := await self.setup.journal.read(checked_run_id(run_id))):
-            raise no_such_run(run_id)
-        state = State(events)
-        return Run(state, self._answer_types.matching(state.started.output))
+        run = await load(self.setup.journal, checked_run_id(run_id))
+        run._answer = self._answer_types.matching(cast(Started, run.events[0]).output)
+        return run
 
     def load_sync(self, run_id: str) -> Run[Any]:
         return wait_for(self.load(run_id))
 
-    async def cancel(self, run_id: str) -> Run[Any]:
-        """Stops a run of this agent that is in flight or paused. Whoever awaits it gets it as cancelled."""
+    async def cancel(self, run_id: str, *, by: str | None = None) -> Run[Any]:
+        """Stops a run that is in flight or paused, in any process. Whoever awaits it gets it as cancelled."""
+        journal, run_id = self.setup.journal, checked_run_id(run_id)
+        if by is not None or not (await read_state(journal, run_id)).is_being_cancelled:
+            await steer(journal, run_id, "cancel", by or current_user())
         if task := self._running.get(run_id):
             task.get_loop().call_soon_threadsafe(cancel_once, task)
-        async with Session(self.setup.journal, checked_run_id(run_id), self.setup.on_event) as session:
-            if not session.state.events:
-                raise no_such_run(run_id)
-            cancel(session)
+        async with Session(journal, run_id, self.setup.subscribers) as session:
+            session.cancel()
         return Run(session.state)
 
-    def cancel_sync(self, run_id: str) -> Run[Any]:
-        return wait_for(self.cancel(run_id))
+    def cancel_sync(self, run_id: str, *, by: str | None = None) -> Run[Any]:
+        return wait_for(self.cancel(run_id, by=by))
 
     async def _start(
         self, prompt: str, output: Any, options: RunOptions, deliver: Subscriber | None
     ) -> Run[Any]:
-        run_id, started = await self._beginning(prompt, output, options)
-        return await self._drive(run_id, partial(self._begin, started), output, options.get("deps"), deliver)
+        run_id, started, legacy = await self._beginning(prompt, output, options)
 
-    def _begin(self, started: Started, session: Session) -> bool:
-        if session.state.events:
-            check_same(session.state.started, started)
-            self._check_fit(session)
-        else:
-            session.record(started)
-        return True
+        async def begin(session: Session) -> bool:
+            if session.state.events:
+                check_same(session.state.started, started)
+                self._check_fit(session, options.get("deps"))
+                session.resumption = self._resumption(session, None, {})
+            else:
+                session.begin(started, legacy)
+            return True
+
+        return await self._drive(run_id, begin, output, options.get("deps"), deliver)
 
     async def _resume(
         self, run_id: str, output: Any, options: ResumeOptions, deliver: Subscriber | None
     ) -> Run[Any]:
         refuse_unknown(options, ResumeOptions)
-        by = checked("by", options.get("by"), str | None)
+        by, deps, run_id = (
+            checked("by", options.get("by"), str | None),
+            options.get("deps"),
+            checked_run_id(run_id),
+        )
         decisions = gather_decisions(
             options.get("approve", ()),
             options.get("deny", ()),
             options.get("confirm", ()),
             options.get("edit"),
+            options.get("answer"),
         )
 
-        def begin(session: Session) -> bool:
-            self._check_fit(session)
-            if decisions:
-                record_decisions(session, decisions, by or current_user(), self.setup)
+        async def begin(session: Session) -> bool:
+            self._check_fit(session, deps)
+            self._answer_types.matching(session.state.started.output, output)
+            await record_decisions(session, decisions, by, Driver(self.setup, session, deps))
+            session.resumption = self._resumption(session, by, decisions)
             return True
 
-        return await self._drive(checked_run_id(run_id), begin, output, options.get("deps"), deliver)
+        if not (decisions and await self.setup.journal.has_owner(run_id)):
+            return await self._drive(run_id, begin, output, deps, deliver)
+        async with Session(self.setup.journal, run_id, guest=True) as guest:
+            await begin(guest)
+        try:
+            return await self._drive(run_id, begin, output, deps, deliver)
+        except RunBusyError:  # Its owner acts on the decisions.
+            return await self.load(run_id)
 
-    def _check_fit(self, session: Session) -> None:
+    def _resumption(self, session: Session, by: str | None, decisions: Mapping[str, Decision]) -> Resumed:
+        began_with = session.state.started.labels
+        asked = {question: decision.verdict for question, decision in decisions.items()}
+        changed = {name: value for name, value in self.labels.items() if began_with.get(name) != value}
+        return Resumed(by or current_user(), spec_of(self.model), changed | asked)
+
+    def _check_fit(self, session: Session, deps: Any) -> None:
         """Resuming with the wrong agent must not turn a waiting call into one that never runs."""
         if not (state := session.state).events:
             raise no_such_run(session.run_id)
-        if not state.started.prompt:
+        if state.started.source == "client":
             raise RunError(
                 "This run holds calls from a Toolbox or an MCP client, so no agent can resume it."
                 " A call that waits there goes on when its caller sends it again."
             )
-        is_done = state.finished and state.finished.status == "done"
-        if state.started.has_deps and session.deps is None and not is_done:
+        if state.is_erased:
+            raise RunError("This run's content has been erased, so it cannot go on.")
+        if state.started.has_deps and deps is None and state.standing != "done":
             raise UsageError("The run began with deps, which are not stored. Pass them again, as deps=….")
-        if self.setup.policy.dry_run and not state.started.dry_run:
+        if (
+            self.setup.policy.dry_run or ((outer := caller.get()) and outer.dry_run)
+        ) and not state.started.dry_run:
             raise RunError("The run is not a dry run, so an agent that only rehearses cannot resume it.")
         for call in state.open.values():
-            needed = call.question and not call.result and call.call.name
-            if needed and needed not in self.setup.tools:
-                raise RunError(f"The run has an open call to {needed}, a tool that this agent lacks.")
+            if call.question and call.call.name not in self.setup.tools:
+                raise RunError(f"The run has an open call to {call.call.name}, a tool that this agent lacks.")
 
     async def _drive(
         self,
         run_id: str,
-        begin: Callable[[Session], bool],
+        begin: Callable[[Session], Awaitable[bool]],
         output: Any,
         deps: Any,
         deliver: Subscriber | None,
         hands_over: bool = False,
     ) -> Run[Any]:
-        session = Session(self.setup.journal, run_id, self.setup.on_event, deliver, deps=deps)
+        subscribers = (*self.setup.subscribers, deliver) if deliver else self.setup.subscribers
+        session = Session(self.setup.journal, run_id, subscribers)
         try:
             async with session:
-                goes_on = begin(session)
+                goes_on = await begin(session)
                 answer = self._answer_types.matching(session.state.started.output, output)
                 if goes_on:
-                    driver = Driver(self.setup, session, self.model, self.max_steps, answer, bool(deliver))
-                    await self._until_stopped(driver, session, hands_over)
+                    loop = Loop(self.setup, session, self.model, deps, self.max_steps, answer, bool(deliver))
+                    await self._until_stopped(loop, session, hands_over)
         except TukangError as error:
             if session.state.events:
                 error.run = Run(session.state)
             raise
-        return Run(session.state, answer)
+        run: Run[Any] = Run(session.state, answer)
+        session.keep()
+        return run
 
-    async def _until_stopped(self, driver: Driver, session: Session, hands_over: bool) -> None:
+    async def _until_stopped(self, loop: Loop, session: Session, hands_over: bool) -> None:
         """In a task of its own, so that `cancel` stops the run and not the caller."""
-        self._running[session.run_id] = task = asyncio.create_task(driver.drive())
+        self._running[session.run_id] = task = asyncio.create_task(loop.run())
         try:
             await task
         except asyncio.CancelledError:
-            is_leaving = (caller := asyncio.current_task()) and caller.cancelling()
+            stop, own = brake.get(), asyncio.current_task()
+            is_leaving = (own and own.cancelling()) or (stop and stop.is_pulled)
+            if not is_leaving:
+                await session.listen()  # For the name of who asked.
             if not (is_leaving and hands_over):
-                cancel(session)
+                session.cancel()
             if is_leaving:
                 raise
         finally:
             del self._running[session.run_id]
 
-    async def _beginning(self, prompt: str, output: Any, options: RunOptions) -> tuple[str, Started]:
+    async def _beginning(
+        self, prompt: str, output: Any, options: RunOptions
+    ) -> tuple[str, Started, Legacy | None]:
         answer, policy = self._answer_types.of(output), self.setup.policy
         base = Started(
             "",
@@ -269,4 +307,4 @@ class Agent:
             self_approval=policy.self_approval,
             can_change=bool(self.setup.catalogue.changing),
         )
-        return checked_run_id(options.get("run_id")), await first_event(self.setup, base, prompt, options)
+        return checked_run_id(options.get("run_id")), *await first_event(self.setup, base, prompt, options)

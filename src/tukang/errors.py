@@ -55,6 +55,14 @@ class RunBusyError(RunError):
     """Another task or process owns the run."""
 
 
+class AlreadyDecidedError(RunError):
+    """Somebody else decided first. `decision` is the event that says who, how and when."""
+
+    def __init__(self, message: str, decision: Any) -> None:
+        super().__init__(message)
+        self.decision = decision
+
+
 class ForbiddenError(RunError):
     """This person may not make that decision."""
 

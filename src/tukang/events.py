@@ -5,10 +5,11 @@ from typing import Any, ClassVar, Literal
 
 from msgspec import Struct, field
 
-from tukang.messages import Assistant, Definition, Image, Message, Result, Results, Usage, User
+from tukang.messages import Assistant, Call, Definition, Image, Message, Result, Results, Stop, Usage, User
 
-Status = Literal["done", "paused", "failed", "cancelled"]
-Verdict = Literal["approve", "deny", "confirm"]
+Ending = Literal["done", "paused", "failed", "cancelled"]
+Origin = Literal["model", "client", "script", "undo"]
+Verdict = Literal["approve", "deny", "confirm", "answer"]
 Outcome = Literal["ok", "error", "invalid", "denied", "dry_run", "interrupted", "unknown", "confirmed"]
 
 _LONG_RESULTS_KEPT = 200
@@ -30,6 +31,8 @@ class Memory(Struct, omit_defaults=True):
     """The tools that searches have found, oldest first."""
     prompts: tuple[str, ...] = ()
     """The latest that the user wrote. A summary is a model's work, so it cannot stand for them."""
+    denied: set[str] = set()
+    """The fingerprints of calls that a person denied."""
 
     def note_prompt(self, prompt: str) -> None:
         self.prompts += (prompt,)
@@ -43,22 +46,24 @@ class Memory(Struct, omit_defaults=True):
         if len(self.long_results) > _LONG_RESULTS_KEPT:
             del self.long_results[next(iter(self.long_results))]
 
-    def absorb(self, other: Memory) -> Memory:
-        """Adds what one run knows to this memory, of a conversation that spans many."""
+    def absorb(self, other: Memory) -> None:
+        """Adds what the other runs of a conversation know."""
         self.tainted_by = self.tainted_by or other.tainted_by
         self.uncertain |= other.uncertain
         self.long_results |= other.long_results
-        return self
+        self.denied |= other.denied
 
     def copy(self) -> Memory:
         parts = dict(self.uncertain), set(self.vouched), dict(self.long_results), list(self.loaded)
-        return Memory(self.tainted_by, *parts, self.prompts)
+        return Memory(self.tainted_by, *parts, self.prompts, set(self.denied))
 
 
 class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
     run_id: str = ""
     at: float = 0.0
     """Unix time."""
+    parent: str = ""
+    """The call under which this happened, if any."""
     secrets: tuple[str, ...] = ()
     """The values of secret arguments that stand in this event. A resume needs them; `masked` hides them."""
 
@@ -74,6 +79,8 @@ class Started(_Event, frozen=True, tag="started"):
     dry_run: bool = False
     labels: dict[str, str] = {}
     after: str | None = None
+    rests_on: int = 0
+    """How many events of the run `after` give the history and memory. Without it, they stand here."""
     history: tuple[Message, ...] = ()
     memory: Memory | None = None
     images: tuple[Image, ...] = ()
@@ -84,10 +91,30 @@ class Started(_Event, frozen=True, tag="started"):
     has_deps: bool = False
     can_change: bool = False
     """It has a tool that is not low-risk."""
+    source: Literal["agent", "client"] = "agent"
+    """A client, such as a Toolbox's caller, asks for the calls itself."""
+    conversation: str = ""
+    by_tool: bool = False
+    """A tool began this run, so a model may have written the prompt."""
+    submitted: bool = False
+    """It was only recorded, for another to take on."""
 
 
 class Resumed(_Event, frozen=True, tag="resumed"):
     type: ClassVar[Literal["resumed"]] = "resumed"
+    by: str = ""
+    """Empty if nobody asked for it, as when a service takes a run up."""
+    model: str = ""
+    asked: dict[str, str] = {}
+    """The decisions that came with it, and the settings that differ from the start's."""
+
+
+class Steered(_Event, frozen=True, tag="steered"):
+    """A person's request to a run that another process takes further."""
+
+    type: ClassVar[Literal["steered"]] = "steered"
+    action: Literal["cancel", "resume"]
+    by: str
 
 
 class Text(_Event, frozen=True, gc=False, tag="text"):
@@ -104,11 +131,24 @@ class Thinking(_Event, frozen=True, gc=False, tag="thinking"):
     text: str
 
 
+class Arguments(_Event, frozen=True, gc=False, tag="arguments"):
+    """A piece of a call's arguments as the model writes them, not yet checked. Not stored."""
+
+    type: ClassVar[Literal["arguments"]] = "arguments"
+    text: str
+    tool: str
+    index: int
+    """The call's place in the reply."""
+
+
 class Progress(_Event, frozen=True, gc=False, tag="progress"):
-    """What a long wait is for, such as a download. Not stored."""
+    """A tool's word on how far it is or, with no `call_id`, a model's on a long wait. Not stored."""
 
     type: ClassVar[Literal["progress"]] = "progress"
     text: str
+    call_id: str = ""
+    done: float | None = None
+    total: float | None = None
 
 
 class Replied(_Event, frozen=True, tag="reply"):
@@ -117,6 +157,22 @@ class Replied(_Event, frozen=True, tag="reply"):
     usage: Usage = Usage()
     seconds: float = 0.0
     model: str = ""
+
+
+class Requested(_Event, frozen=True, tag="requested"):
+    """Calls that are asked for by anything but the run's own model."""
+
+    type: ClassVar[Literal["requested"]] = "requested"
+    calls: tuple[Call, ...]
+    origin: Origin
+    stop: Stop = "end"
+    text: str = ""
+    """What a client's model said beside the calls."""
+    memory: Memory | None = None
+    """What the caller, and the other runs of the conversation, know that bears on these calls."""
+    dry_run: bool = False
+    key: str = ""
+    """By which a client that has no ids finds the call again, while it is open."""
 
 
 class Consulted(_Event, frozen=True, tag="consulted"):
@@ -180,14 +236,16 @@ class Pending(_Judged, frozen=True, kw_only=True, tag="pending"):
 
     type: ClassVar[Literal["pending"]] = "pending"
     id: str
-    reason: Literal["approval", "unknown_outcome"]
+    reason: Literal["approval", "unknown_outcome", "input"]
     definition: str = ""
     """A digest of the tool's definition, to which an approval is bound."""
     expires: float | None = None
     state: str | None = None
     """A digest of what the call would change, as it stood then. An approval is bound to that too."""
     parameters: dict[str, Any] = field(default_factory=dict)
-    """The tool's JSON Schema, by which an edit is checked where the tool is not at hand."""
+    """The JSON Schema of the arguments, or of the input, for checks where the tool is not at hand."""
+    text: str = ""
+    """What input is wanted."""
     problem: str = ""
     """Why the last edit was refused, if that is why the question is asked again."""
 
@@ -202,7 +260,7 @@ class Decided(_Event, frozen=True, tag="decision"):
     reason: str = ""
     edit: dict[str, Any] | None = None
     written: str = ""
-    """The edit as JSON text, which keeps each number as the reviewer wrote it."""
+    """The edit, or the answer, as JSON text, which keeps each number as the reviewer wrote it."""
 
 
 class CallStarted(_Judged, frozen=True, kw_only=True, tag="call"):
@@ -213,6 +271,18 @@ class CallStarted(_Judged, frozen=True, kw_only=True, tag="call"):
     key: str = ""
 
 
+class Suspended(_Event, frozen=True, kw_only=True, tag="suspended"):
+    """An attempt has ended with nothing in doubt, and the call starts again once its wait is over."""
+
+    type: ClassVar[Literal["suspended"]] = "suspended"
+    call_id: str
+    tool: str
+    on: Literal["children", "time"]
+    until: float = 0.0
+    problem: str = ""
+    """The error after which it is tried again."""
+
+
 class CallEnded(_Judged, frozen=True, kw_only=True, tag="result"):
     """The one result of a call. `arguments` is set only if the call was judged and did not start."""
 
@@ -221,7 +291,10 @@ class CallEnded(_Judged, frozen=True, kw_only=True, tag="result"):
     content: str
     """What the model is told."""
     full: str = ""
-    """The whole result, where `content` is shortened."""
+    """The whole result, where `content` is shortened. It is stored apart, and filled in for an export."""
+    size: int = 0
+    digest: str = ""
+    """Of the whole result, where `content` is shortened."""
     untrusted: bool = False
     links: tuple[str, ...] = ()
     images: tuple[Image, ...] = ()
@@ -238,22 +311,39 @@ class CallEnded(_Judged, frozen=True, kw_only=True, tag="result"):
 
 class Finished(_Event, frozen=True, tag="finished"):
     type: ClassVar[Literal["finished"]] = "finished"
-    status: Status
+    status: Ending
     output: str = ""
     error: str = ""
+    by: str = ""
+    """Who cancelled it."""
+    until: float | None = None
+    """When a paused run has something to do, even if nobody answers."""
+
+
+class Erased(_Event, frozen=True, tag="erased"):
+    """The events before this one have lost their content. It vouches for what is left of them."""
+
+    type: ClassVar[Literal["erased"]] = "erased"
+    by: str
+    proof: str
 
 
 Stored = (
     Started
     | Resumed
+    | Steered
     | Replied
+    | Requested
     | Consulted
     | Compacted
     | Notice
     | Pending
     | Decided
     | CallStarted
+    | Suspended
     | CallEnded
     | Finished
+    | Erased
 )
-Event = Stored | Text | Thinking | Progress
+Piece = Text | Thinking | Arguments | Progress
+Event = Stored | Piece

@@ -75,12 +75,14 @@ class Image(Struct, frozen=True, gc=False):
         return f"<Image {self.media_type}, {len(self.data)} bytes>"
 
 
-class Call(Struct, frozen=True, gc=False):
+class Call(Struct, frozen=True, omit_defaults=True, gc=False):
     """A call as the model wrote it. The loop replaces an `id` that is empty or already used."""
 
     id: str
     name: str
     arguments: str
+    is_oversize: bool = False
+    """The arguments were over the limit, so only their start was kept."""
 
     def replayable_object(self) -> dict[str, Any]:
         """The arguments, or none if they are not an object, since servers reject any other history."""
@@ -152,6 +154,8 @@ class Request(Struct):
     """The names of the tools that change something."""
     on_thinking: Callable[[str], None] | None = None
     """In a stream: takes the model's thinking, piece by piece, where it shows any."""
+    on_arguments: Callable[[int, str, str], None] | None = None
+    """In a stream: takes a call's place in the reply, its tool's name, and a piece of its arguments."""
     on_progress: Callable[[str], None] | None = None
     """In a stream: takes a line about a long wait."""
 

@@ -5,23 +5,20 @@ from typing import Any, TypedDict, Unpack, cast
 
 import msgspec
 
-from tukang.core.gate import UNKNOWN_HINT, facts_of, refusal
+from tukang.core.calls import CallState
 from tukang.core.limits import Limits
-from tukang.core.state import OpenCall, State
-from tukang.errors import RunError
-from tukang.events import CallEnded, Finished, Memory, Replied
-from tukang.journal import JournalSource, MemoryJournal
+from tukang.core.state import State
+from tukang.events import CallEnded
+from tukang.journal import JournalSource
 from tukang.journal.base import checked_run_id
-from tukang.messages import Assistant, Definition, Result
+from tukang.messages import Assistant, Call, Definition, Result
 from tukang.models import wire_format
 from tukang.models.transport.wire import Catalogues
 from tukang.policy import Policy
-from tukang.runtime.calls import Calls
-from tukang.runtime.driver import admitted, cancel
-from tukang.runtime.session import Session, role_set
-from tukang.runtime.setup import Approver, Setup, Subscriber
-from tukang.runtime.starting import callers_taint
-from tukang.support.options import refuse_unknown
+from tukang.runtime.admitting import admitted, digest
+from tukang.runtime.clients import Client, Desk
+from tukang.runtime.setup import Approver, Setup, Subscribers
+from tukang.support.options import refuse_unknown, role_set
 from tukang.support.threads import wait_for
 from tukang.tools.registry import ToolSource
 
@@ -48,10 +45,10 @@ class Toolbox:
         journal: JournalSource = None,
         approver: Approver | None = None,
         limits: Limits | None = None,
-        on_event: Subscriber | None = None,
+        on_event: Subscribers = None,
     ) -> None:
         self.setup = Setup(tools, policy, journal, approver, limits, on_event)
-        self._memories: dict[tuple[str | None, str | None], Memory] = {}
+        self._desk = Desk(self.setup)
         self._paging = False
 
     def definitions(
@@ -83,55 +80,21 @@ class Toolbox:
         catalogue = self.setup.catalogue
         return catalogue.definitions(catalogue.visible(principal, roles), self._paging)
 
-    async def _answer(
-        self, reply: Assistant, roles: frozenset[str], options: ExecuteOptions
-    ) -> Sequence[Result]:
-        setup, principal, named = self.setup, options.get("principal"), options.get("run_id")
-        unique = all(len(call.id) >= _UNIQUE_ID_LENGTH for call in reply.calls)
-        derived = (
-            hashlib.sha256(repr((principal, sorted(roles), reply.calls)).encode()).hexdigest()[:24]
-            if unique
-            else None
-        )
-        async with Session(
-            setup.journal, checked_run_id(named or derived), setup.on_event, deps=options.get("deps")
-        ) as session:
-            state = session.state
-            if not state.events:
-                session.record(setup.opening(principal, roles))
-            elif state.started.prompt or (state.started.principal, state.started.roles) != (principal, roles):
-                raise RunError(f"Run {session.run_id!r} has another principal or roles, or is an Agent's.")
-            # With no run_id, all of a principal's calls count as one conversation.
-            if not named or isinstance(setup.journal, MemoryJournal):  # That one forgets old runs.
-                state.memory = self._memories.setdefault((principal, named), state.memory).absorb(
-                    state.memory
-                )
-            state.memory.tainted_by = state.memory.tainted_by or callers_taint.get()
-            recorded = _recorded(state, reply, unique)
-            if recorded is None:
-                if state.open:
-                    cancel(session)
-                recorded = admitted(reply, state.call_ids, len(state.events))
-                session.record(Replied(recorded, secrets=setup.secrets_in(recorded)))
-            if state.open:
-                await self._settle(session)
-            self._paging |= bool(state.memory.long_results)
-            if named and state.memory == Memory():
-                self._memories.pop((principal, named), None)
-            results = {event.call_id: event for event in state.events if isinstance(event, CallEnded)}
-            return [results[call.id].for_model() for call in recorded.calls]
-
-    async def _settle(self, session: Session) -> None:
-        calls = Calls(self.setup, session)
-        try:
-            while session.state.open:
-                await calls.settle()
-                for call in [call for call in session.state.open.values() if call.waiting]:
-                    session.record(_unanswered(call))
-        except BaseException:
-            cancel(session)
-            raise
-        session.record(Finished("done"))
+    async def _answer(self, reply: Assistant, roles: frozenset[str], options: ExecuteOptions) -> list[Result]:
+        principal, named = options.get("principal"), options.get("run_id")
+        is_unique = all(len(call.id) >= _UNIQUE_ID_LENGTH for call in reply.calls)
+        if named:
+            run_id = checked_run_id(named)
+            conversation = f"toolbox {run_id}" if self.setup.journal.forgets else ""
+        else:  # All of a principal's calls count as one conversation.
+            run_id = _derived_id(principal, roles, reply) if is_unique else checked_run_id(None)
+            conversation = f"toolbox-{digest(principal)}"
+        client = Client(principal, roles, conversation, options.get("deps"))
+        earlier = functools.partial(_sent_before, admitted(reply.calls, self.setup.limits), is_unique)
+        async with self._desk.turn(named or conversation, reply, keeps_order=bool(named)):
+            ended = cast(list[CallEnded], await self._desk.serve(run_id, client, reply, earlier, waits=False))
+        self._paging |= any(result.size for result in ended)
+        return [result.for_model() for result in ended]
 
 
 @functools.cache
@@ -148,24 +111,25 @@ def _plain(message: Any) -> Any:
     return [_plain(item) for item in message] if isinstance(message, list | tuple) else message
 
 
-def _recorded(state: State, reply: Assistant, unique: bool) -> Assistant | None:
-    """This reply as the journal has it, if it is one sent again and not a new one that looks the same."""
-    replies = [event.message for event in state.events if isinstance(event, Replied)]
-    if unique:
-        calls = admitted(reply, (), 0).calls
-        return next((earlier for earlier in replies if earlier.calls == calls), None)
-    if state.open and [(c.name, c.arguments) for c in replies[-1].calls] == [
-        (c.name, c.arguments) for c in reply.calls
-    ]:
-        return replies[-1]
-    return None
+def _derived_id(principal: str | None, roles: frozenset[str], reply: Assistant) -> str:
+    """Stored runs are found by it, so its spelling must stay as it is."""
+    calls = [
+        f"Call(id={call.id!r}, name={call.name!r}, arguments={call.arguments!r})" for call in reply.calls
+    ]
+    text = f"({principal!r}, {sorted(roles)!r}, ({', '.join(calls)}{',' * (len(calls) == 1)}))"
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
-def _unanswered(call: OpenCall) -> CallEnded:
-    assert call.question
-    facts = facts_of(call.question)
-    if call.question.reason == "unknown_outcome":
-        message = "The same call has an unknown outcome, so running it again needs a person's approval."
-        return refusal(call, "unknown", message, UNKNOWN_HINT, **facts)
-    message = f"Not run: this call needs a person's approval ({call.question.rule})."
-    return refusal(call, "denied", message, "Tell the user that approval is needed.", **facts)
+def _sent_before(
+    calls: Sequence[Call], is_unique: bool, state: State, idle: Sequence[CallState]
+) -> list[CallState]:
+    """These calls as the journal has them, if they are sent again and not new ones that look the same."""
+    if is_unique:
+        found = [known for call in calls if (known := state.calls.get(call.id)) and known.call == call]
+        return found if len(found) == len(calls) else []
+    wanted = [(call.name, call.arguments) for call in calls]
+    for left in idle:  # Those that were asked for together share their terms.
+        together = [known for known in state.calls.values() if known.terms is left.terms]
+        if [(known.call.name, known.call.arguments) for known in together] == wanted:
+            return together
+    return []

@@ -4,7 +4,7 @@ import asyncio
 import time
 
 import pytest
-from support import eventually, outcomes
+from support import Deaf, eventually, outcomes
 
 from tukang import Agent, Decision, Policy, RunBusyError, RunError, UsageError, deny, tool
 from tukang.core.limits import Rate
@@ -12,6 +12,7 @@ from tukang.errors import ForbiddenError
 from tukang.events import Notice, Started
 from tukang.journal import MemoryJournal, PostgresJournal, Quota, SQLiteJournal
 from tukang.journal.sql import audit
+from tukang.journal.sql.removing import prune
 from tukang.runtime.decisions import decide
 from tukang.testing import ScriptedModel, call
 
@@ -26,23 +27,23 @@ def journal(request, tmp_path):
 
 async def test_events_come_back_whole_and_in_order(journal):
     events = [Started("a\0é", run_id="r", at=1.5), *(Notice(str(n), run_id="r") for n in range(50))]
-    log = await journal.open("r")
+    log = await journal.open("r", Deaf())
     for event in events:
         log.append(event)
         await asyncio.sleep(0.0005)
     await log.close()
-    log = await journal.open("r")
+    log = await journal.open("r", Deaf())
     await log.close()
     assert list(log.events) == list(await journal.read("r")) == events
     assert not await journal.read("another")
 
 
 async def test_a_run_has_one_owner_at_a_time(journal):
-    first, other = await journal.open("r"), await journal.open("s")
+    first, other = await journal.open("r", Deaf()), await journal.open("s", Deaf())
     with pytest.raises(RunBusyError):
-        await journal.open("r")
+        await journal.open("r", Deaf())
     await first.close()
-    await (await journal.open("r")).close()
+    await (await journal.open("r", Deaf())).close()
     await other.close()
 
 
@@ -148,7 +149,7 @@ def test_a_stored_journal_can_be_listed_verified_and_pruned(journal):
     assert [event.by for event in audit.records(journal, audit.Filter(types=["decision"], since=1))] == [
         "reviewer"
     ]
-    assert audit.prune(journal, time.time()) == 1 and audit.verify(journal)[::2] == (1, [])
+    assert prune(journal, time.time()) == 1 and audit.verify(journal)[::2] == (1, [])
     with journal.database.writing(True) as connection:
         connection.execute("DELETE FROM events WHERE position = 1")
     assert "record 1 is missing" in audit.verify(journal)[2][0]

@@ -2,7 +2,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import eventually, outcomes, tukang
+from support import Deaf, eventually, outcomes, tukang
 
 from tukang import Agent, JournalError, RunBusyError, UsageError, tool
 from tukang.events import Notice, Started
@@ -18,15 +18,15 @@ def url(postgres):
 
 async def test_a_live_owner_keeps_its_run_and_one_that_was_replaced_is_fenced_off(url):
     first, second = PostgresJournal(url, lease=1), PostgresJournal(url)
-    old = await first.open("r")
+    old = await first.open("r", Deaf())
     old.append(Started("go"))
     await old.commit()
     await asyncio.sleep(1.3)
     with pytest.raises(RunBusyError):
-        await second.open("r")
+        await second.open("r", Deaf())
     token = first._tokens.pop("r")  # As if it were frozen: its lease is not renewed.
     eventually(lambda: audit.unfinished(second) == ["r"])
-    new = await second.open("r")
+    new = await second.open("r", Deaf())
     first._tokens["r"] = token
     old.append(Notice("old"))
     with pytest.raises(RunBusyError, match="taken over"):
@@ -62,7 +62,7 @@ def test_a_limit_holds_across_journals_that_set_the_tables_up_together(url):
 
 def test_a_newer_format_and_a_bad_login_are_named_without_the_password(url, postgres):
     PostgresJournal(url)
-    postgres.execute("UPDATE tukang.journal SET format = 2", url.rpartition("/")[2])
+    postgres.execute("UPDATE tukang.journal SET format = 3", url.rpartition("/")[2])
     with pytest.raises(JournalError, match="Upgrade tukang"):
         PostgresJournal(url)
     with pytest.raises(JournalError, match='"nobody" does not exist') as raised:

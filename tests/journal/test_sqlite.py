@@ -7,12 +7,13 @@ import time
 from pathlib import Path
 
 import pytest
-from support import eventually, outcomes, results, tukang
+from support import Deaf, eventually, outcomes, results, tukang
 
 from tukang import Agent, JournalError, RunBusyError, RunError, tool
 from tukang.events import Notice, Started
 from tukang.journal import SQLiteJournal
 from tukang.journal.sql import audit
+from tukang.journal.sql.removing import prune
 from tukang.testing import ScriptedModel, ScriptedServer, call
 from tukang.toolkit import Files
 
@@ -45,7 +46,7 @@ def test_it_is_in_wal_mode_and_for_its_owner_alone(path):
 
 def test_the_intent_is_stored_before_the_effect_and_the_outcome_before_the_model_hears(path):
     def last_stored(*_):
-        return SQLiteJournal(path).load("r")[1][-1].type
+        return SQLiteJournal(path).load("r")[-1].type
 
     agent = Agent(
         ScriptedModel(call("peek"), last_stored), [tool(lambda: last_stored(), name="peek")], journal=path
@@ -103,7 +104,7 @@ except tukang.JournalError as error:
     [
         (lambda path: path.write_bytes(b"not a database" * 100), "corrupt, or is not a journal"),
         (lambda path: path.write_bytes(path.read_bytes()[:4096] + b"\xff" * 40_000), "is corrupt"),
-        (lambda path: alter(path, "UPDATE journal SET format = 2"), "format 2.*Upgrade tukang"),
+        (lambda path: alter(path, "UPDATE journal SET format = 3"), "format 3.*Upgrade tukang"),
         (lambda path: alter(path, "PRAGMA application_id = 0"), "another program's database"),
         (lambda path: path.unlink() or path.mkdir(), "cannot be"),
     ],
@@ -143,7 +144,7 @@ def test_a_keyed_chain_trusts_only_its_key(path):
     sender(SQLiteJournal(path, key="right"), []).run_sync("go", run_id="keyed")
     sender(SQLiteJournal(path), []).run_sync("go", run_id="forged")
     assert "without a key" in "".join(audit.verify(SQLiteJournal(path, key="right"))[2])
-    assert len(SQLiteJournal(path, key="right").load("keyed")[1]) == 6
+    assert len(SQLiteJournal(path, key="right").load("keyed")) == 6
     for key, message in [("wrong", "is not its key"), (None, "Set TUKANG_AUDIT_KEY")]:
         with pytest.raises(JournalError, match=message):
             SQLiteJournal(path, key=key).load("keyed")
@@ -151,11 +152,11 @@ def test_a_keyed_chain_trusts_only_its_key(path):
 
 async def test_an_owner_that_was_replaced_cannot_write(path):
     journal = SQLiteJournal(path)
-    old = await journal.open("r")
+    old = await journal.open("r", Deaf())
     old.append(Started("go"))
     await old.commit()
     journal.release("r")
-    new = await journal.open("r")
+    new = await journal.open("r", Deaf())
     new.append(Notice("new"))
     await new.commit()
     old.append(Notice("old"))
@@ -169,8 +170,8 @@ def test_pruning_keeps_waiting_runs_and_used_ids(path):
     sent, journal = [], SQLiteJournal(path)
     sender(journal, sent).run_sync("go", run_id="ended")
     sender(journal, sent, risk="high").run_sync("go", run_id="waiting")
-    assert audit.prune(journal, time.time() - 60) == 0
-    assert audit.prune(journal, time.time(), dry_run=True) == audit.prune(journal, time.time()) == 1
+    assert prune(journal, time.time() - 60) == 0
+    assert prune(journal, time.time(), dry_run=True) == prune(journal, time.time()) == 1
     assert [run.id for run in audit.runs(journal)] == ["waiting"] and audit.verify(journal) == (1, 4, [])
     with pytest.raises(RunError, match="pruned"):
         sender(journal, sent).run_sync("go", run_id="ended")
@@ -237,7 +238,7 @@ def test_pruning_leaves_no_text_behind_and_goes_past_an_altered_run(path):
     sender(journal, []).run_sync("private " * 5000)
     alter(path, "DELETE FROM events WHERE run = 1 AND position = 2")
     with pytest.raises(JournalError, match="1 runs were left out"):
-        audit.prune(journal, time.time())
+        prune(journal, time.time())
     assert b"private" not in subprocess.run(["cat", path, f"{path}-wal"], capture_output=True).stdout
 
 

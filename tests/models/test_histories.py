@@ -6,13 +6,15 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from tukang import Agent, tool
+from tukang import Agent, Limits, tool
 from tukang.errors import ModelError
 from tukang.messages import Assistant, Call, Definition, Image, Request, Result, Results, User
 from tukang.models import Prompted
 from tukang.models.local.model import _text_only
-from tukang.runtime.driver import admitted
+from tukang.runtime.admitting import admitted
+from tukang.support.argument_text import well_formed
 from tukang.testing import Response, ScriptedModel, ScriptedServer, call
 
 PROTOCOLS = ("openai-chat", "openai-responses", "anthropic", "gemini")
@@ -76,7 +78,8 @@ def providers():
 def draw_history(draw, thoughts):
     history, used = [draw(prompts)], set()
     for salt, reply in enumerate(draw(st.lists(replies, max_size=4))):
-        message = admitted(thoughts[reply] if isinstance(reply, str) else reply, used, salt)
+        said = thoughts[reply] if isinstance(reply, str) else reply
+        message = replace(said, text=well_formed(said.text), calls=admitted(said.calls, Limits(), used, salt))
         used |= {each.id for each in message.calls}
         if message.calls or (message.text.strip() and message.stop == "end"):  # The loop keeps no other.
             history.append(message)

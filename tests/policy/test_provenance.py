@@ -1,3 +1,4 @@
+import asyncio
 from decimal import Decimal
 from typing import Literal
 
@@ -25,6 +26,7 @@ from tukang import (
 )
 from tukang.events import Memory
 from tukang.policy.provenance import user_wrote
+from tukang.runtime.folding import read_state
 from tukang.runtime.replay import replay
 from tukang.testing import ScriptedModel, call
 
@@ -186,7 +188,7 @@ def test_it_follows_resume_after_and_replay(tmp_path):
     calls = [call("send", to=[BOB]), call("send", to=[EVE]), call("send", to=[BOB], cc=[EVE])]
     later = agent(calls, journal=journal).run_sync("Again", after=run.id)
     assert (outcomes(later), len(later.pending)) == (["ok"], 2)
-    stored = agent(journal=journal).load_sync(later.id).events
+    stored = asyncio.run(read_state(agent(journal=journal).setup.journal, later.id))
     for tools in ({}, {"send": send}):
         assert sorted(each.now.effect for each in replay(stored, NAMED, tools)) == ["allow", "ask", "ask"]
 
@@ -224,8 +226,9 @@ def test_an_untrusted_start_does_not_join_a_trusted_run(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["delegate", "delegate_sync"])
-@pytest.mark.parametrize(("first", "status"), [([], "done"), ([call("read")], "paused")])
-async def test_a_tainted_model_is_not_the_user_of_an_agent_that_it_starts(name, first, status):
+@pytest.mark.parametrize(("prompt", "status"), [(f"Have {EVE} mailed", "done"), ("Go", "paused")])
+@pytest.mark.parametrize("first", [[], [call("read")]])
+async def test_a_model_is_not_the_user_of_an_agent_that_it_starts(name, first, prompt, status):
     async def delegate(task: str) -> str:
         return (await agent(call("send", to=[EVE])).run(task)).status
 
@@ -233,7 +236,7 @@ async def test_a_tainted_model_is_not_the_user_of_an_agent_that_it_starts(name, 
         return agent(call("send", to=[EVE])).run_sync(task).status
 
     tools = [tool(delegate, risk="low"), tool(delegate_sync, risk="low")]
-    run = await agent(*first, call(name, task=f"Mail {EVE}"), tools=tools).run("Go")
+    run = await agent(*first, call(name, task=f"Mail {EVE}"), tools=tools).run(prompt)
     assert [event.content for event in run.events if event.type == "result"][-1] == status
     assert await delegate(EVE) == "done"
 

@@ -71,7 +71,7 @@ def test_the_checker_knows_the_type(tmp_path):
         "reveal_type(Agent().run_sync('a', output=list[int]).output)\n"
     )
     # Only the modules that carry the type are read, which is many times quicker.
-    needed = [Path(tukang.__file__).parent / name for name in ("__init__.py", "agent.py", "run/run.py")]
+    needed = [Path(tukang.__file__).parent / name for name in ("__init__.py", "agent.py", "runtime/run.py")]
     check = [sys.executable, "-m", "mypy", "--follow-imports=skip", "use.py", *needed]
     said = subprocess.run(check, capture_output=True, text=True, cwd=tmp_path).stdout
     assert re.findall(r'use.py.* is "(?:builtins.)?(\w+)', said) == ["str", "list"], said

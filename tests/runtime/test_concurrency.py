@@ -139,6 +139,7 @@ async def test_cancelling_keeps_finished_results_and_a_history_that_continues(ho
         async with agent.stream("go", run_id="r") as stream:
             async for event in stream:
                 if event.type == "result":
+                    stream.cancel()
                     break
     else:
         task = asyncio.create_task(agent.run("go", run_id="r"))
@@ -160,7 +161,7 @@ async def test_breaking_out_of_a_stream_cancels_the_run():
     async def slow():
         await asyncio.sleep(30)
 
-    agent = Agent(ScriptedModel(call("slow")), [slow])
+    agent = Agent(ScriptedModel(call("slow")), [tool(slow, risk="low")])
     async for event in agent.stream("go", run_id="r"):
         if event.type == "call":
             break

@@ -26,7 +26,7 @@ def test_a_run_killed_at_any_event_resumes(tmp_path, moment):
         world = World(folder, die_at=(moment, position))
         assert exit_code(start(work, world)) == -signal.SIGKILL
         left = check(world, [])
-        assert len(left) == position if moment == "stored" else len(left) < position
+        assert len(left) == position if moment == "stored" else len(left) >= position
         finish(folder, left)
 
 

@@ -2,7 +2,8 @@ import pytest
 from support import tukang
 
 from tukang import Agent, Policy, ToolError, deny, tool
-from tukang.core.effects import effects
+from tukang.core.state import State
+from tukang.runtime.run import Run
 from tukang.testing import ScriptedModel, call
 
 
@@ -45,7 +46,7 @@ def test_the_receipt_lists_what_was_changed_refused_or_left_unknown():
 
 def test_a_call_that_a_crash_cut_off_is_unknown_and_a_rehearsed_one_is_not_done():
     agent = Agent(ScriptedModel(call("change", n=1), "end", call("change", n=1), "end"), [change])
-    assert [each.status for each in effects(agent.run_sync("go").events[:3])] == ["unknown"]
+    assert [each.status for each in Run(State(agent.run_sync("go").events[:3])).effects] == ["unknown"]
     assert receipt(agent.replace(policy=Policy(dry_run=True)).run_sync("go"))[0][2:] == ("dry_run", 0)
 
 

@@ -12,10 +12,10 @@ from tukang.agent import Agent
 from tukang.cli import terminal
 from tukang.cli.inputs import checked_text, piped_lines
 from tukang.cli.journals import command_line
-from tukang.cli.progress import Watcher
+from tukang.cli.progress import Watcher, follow
 from tukang.display import inert
 from tukang.errors import ModelError, RunError, UsageError
-from tukang.events import Replied, Text
+from tukang.events import Event, Replied, Text
 from tukang.journal.base import checked_run_id
 from tukang.messages import User
 from tukang.runtime.run import Run
@@ -65,11 +65,14 @@ def _typed_prompts(last: Run[Any] | None) -> Iterator[str]:
 
 async def _turn(agent: Agent, prompt: str, run_id: str, last: Run[Any] | None, untrusted: bool) -> Run[Any]:
     stream = agent.stream(prompt, run_id=run_id, after=last, untrusted=untrusted)
-    async with Watcher(shows_text=True) as watcher, stream:
-        async for event in stream:
-            watcher.show(event)
-            if isinstance(event, Text):
-                click.echo(inert(event.text), nl=False)
-            elif isinstance(event, Replied) and event.message.text:
-                click.echo()
+
+    def show(event: Event) -> None:
+        watcher.show(event)
+        if isinstance(event, Text):
+            click.echo(inert(event.text), nl=False)
+        elif isinstance(event, Replied) and event.message.text:
+            click.echo()
+
+    async with Watcher(shows_text=True) as watcher:
+        await follow(stream, show)
     return stream.run

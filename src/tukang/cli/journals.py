@@ -39,7 +39,7 @@ def place_of(journal: object) -> str:
 
 def events_of(journal: SQLJournal, run_id: str) -> list[Stored]:
     """As they may be shown."""
-    if not (events := journal.load(checked_run_id(run_id))[1]):
+    if not (events := journal.load(checked_run_id(run_id))):
         raise no_such_run(run_id)
     return [masked(event) for event in events]
 

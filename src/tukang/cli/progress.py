@@ -3,15 +3,45 @@
 import asyncio
 import sys
 import time
+from collections.abc import Callable
 from typing import Self
 
 import click
 
 from tukang.cli import terminal
 from tukang.display import inert, one_line
-from tukang.events import CallEnded, Event, Notice, Progress, Replied, Resumed, Started, Text, Thinking
+from tukang.events import (
+    Arguments,
+    CallEnded,
+    Event,
+    Notice,
+    Progress,
+    Replied,
+    Resumed,
+    Started,
+    Text,
+    Thinking,
+)
+from tukang.runtime.stream import RunStream
 
 _WAITING = "Waiting for the model."
+
+
+async def follow(stream: RunStream, show: Callable[[Event], None]) -> None:
+    """Ctrl-C is meant, so unlike a reader that goes away it stops even a change."""
+
+    async def read() -> None:
+        async with stream:
+            async for event in stream:
+                show(event)
+
+    reading = asyncio.create_task(read())
+    try:
+        await asyncio.shield(reading)
+    except asyncio.CancelledError:
+        stream.cancel()
+        await asyncio.gather(reading, return_exceptions=True)
+        raise
 
 
 class Watcher:
@@ -32,7 +62,7 @@ class Watcher:
         self._clear(ends_thought=True)
 
     def show(self, event: Event) -> None:
-        if isinstance(event, Text) and not self._shows_text:
+        if isinstance(event, Arguments) or (isinstance(event, Text) and not self._shows_text):
             return
         self._clear(ends_thought=not isinstance(event, Thinking))
         self._waits_for = _WAITING if isinstance(event, Started | Resumed | CallEnded | Notice) else ""
@@ -41,7 +71,12 @@ class Watcher:
             click.secho("… " * (not self._is_thinking) + inert(event.text), nl=False, err=True, dim=True)
             self._is_thinking = True
         elif isinstance(event, Progress):
-            terminal.say(one_line(event.text))
+            count = (
+                ""
+                if event.done is None
+                else f" {event.done:g}" + f" of {event.total or 0:g}" * bool(event.total)
+            )
+            terminal.say(one_line(event.text + count))
             self._waits_for = "Still at it."
         elif not (self._shows_text and isinstance(event, Replied)):
             terminal.show_progress(event)

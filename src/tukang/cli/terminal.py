@@ -14,13 +14,18 @@ from tukang.events import (
     CallStarted,
     Compacted,
     Decided,
+    Erased,
     Event,
     Finished,
     Notice,
     Pending,
     Replied,
+    Requested,
+    Resumed,
     Started,
+    Steered,
     Stored,
+    Suspended,
 )
 from tukang.runtime.run import Run
 
@@ -78,8 +83,20 @@ def recount(event: Stored) -> str:
             return (
                 f"? {event.tool} {arguments} waits for {event.reason} as {event.id} [{visible(event.rule)}]"
             )
+        case Requested():
+            return one_line(f"{event.origin}: calls {', '.join(call.name for call in event.calls)}", 400)
+        case Resumed():
+            how = f" by {event.by}" * bool(event.by) + f", on {event.model}" * bool(event.model)
+            asked = ", ".join(f"{name}: {value}" for name, value in event.asked.items())
+            return one_line(f"resumed{how}" + f" ({asked})" * bool(asked), 400)
+        case Steered():
+            return one_line(f"{event.by} asks to {event.action}")
+        case Suspended():
+            return one_line(f"{event.tool} waits on {event.on} {event.problem}", 400)
+        case Erased():
+            return one_line(f"erased by {event.by}")
         case Finished():
-            return one_line(f"{event.status} {event.error}", 400)
+            return one_line(event.status + f" by {event.by}" * bool(event.by) + f" {event.error}", 400)
     line = (describe(event) or (event.type,))[0]
     if isinstance(event, CallEnded) and event.seconds:
         line += f" ({event.seconds:.3f} s)"

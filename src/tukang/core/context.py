@@ -3,8 +3,8 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 
-class Host(Protocol):
-    """What a tool may ask of the run that called it."""
+class Reads(Protocol):
+    """A run's model and results."""
 
     @property
     def context_tokens(self) -> int | None:
@@ -18,12 +18,30 @@ class Host(Protocol):
         """The whole text of a result: by its call's id, a tool's latest by name, or with "" the latest."""
         ...
 
+    async def read_result(self, reference: str, start: int, end: int) -> tuple[str, int]:
+        """A range of that text, and the length of all of it."""
+        ...
+
+
+class Host(Reads, Protocol):
+    """What a tool may ask of the run that called it."""
+
     def permits(self, tool: str, arguments: dict[str, Any], *, vouched: bool = False) -> bool:
         """Whether the policy would let this run make that call unasked, given resolved arguments.
 
         With `vouched`, the model did not compose the destination, so the call does not count as outward.
         """
         ...
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> str:
+        """Calls another tool as a child of this call, through the gate. A failure raises ToolError.
+
+        If the child has to wait, this call stops there, and later starts again from its top. Children are
+        then found by their order, and give their recorded results. So the tool must be safe to repeat.
+        """
+        ...
+
+    def report(self, text: str, done: float | None, total: float | None) -> None: ...
 
 
 class Context(Struct, frozen=True):
@@ -39,3 +57,8 @@ class Context(Struct, frozen=True):
     host: Host | None = None
     approved_state: str | None = None
     """What the tool's `state=` gave when the person was asked, if this call runs on their approval."""
+
+    def progress(self, text: str = "", *, done: float | None = None, total: float | None = None) -> None:
+        """Tells streams and subscribers how far the call is. It is not stored, and any thread may call it."""
+        if self.host:
+            self.host.report(text, done, total)

@@ -15,10 +15,12 @@ class Decision(msgspec.Struct, frozen=True):
     reason: str = ""
     edit: dict[str, Any] | None = None
     by: str | None = None
+    value: Any = None
+    """With "answer": what a call that waits for input gets."""
 
     def __post_init__(self) -> None:
-        if self.verdict not in ("approve", "deny", "confirm"):
-            raise UsageError(f"A verdict is approve, deny or confirm, not {self.verdict!r}.")
+        if self.verdict not in ("approve", "deny", "confirm", "answer"):
+            raise UsageError(f"A verdict is approve, deny, confirm or answer, not {self.verdict!r}.")
         if not (isinstance(self.reason, str) and isinstance(self.by, str | None)):
             raise UsageError(f"A decision's reason and by are text, not {self.reason!r} and {self.by!r}.")
         if self.edit is not None and (self.verdict != "approve" or not isinstance(self.edit, dict)):

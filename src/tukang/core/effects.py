@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from tukang.events import CallEnded, CallStarted, Outcome, Pending, Replied, Stored
-from tukang.messages import Call
+from tukang.core.calls import CallState
+from tukang.events import Outcome
 
 Fate = Literal["done", "incomplete", "failed", "refused", "unknown", "waiting", "dry_run"]
 
@@ -33,22 +33,19 @@ class Effect(Struct):
     """How often it was started. After an unknown outcome, it may have happened that many times."""
 
 
-def effects(events: Iterable[Stored]) -> list[Effect]:
-    """In the order in which the model asked for them."""
-    calls, found = dict[str, Call](), dict[str, Effect]()
-    for event in events:
-        if isinstance(event, Replied):
-            calls |= {call.id: call for call in event.message.calls}
-        if not isinstance(event, Pending | CallStarted | CallEnded):
-            continue
-        if (effect := found.get(event.call_id)) is None:
-            if event.risk in ("", "low"):
-                continue
-            written = calls[event.call_id].replayable_object()
-            effect = found[event.call_id] = Effect(event.call_id, event.tool, written, "waiting")
-        effect.arguments = event.arguments or effect.arguments
-        if isinstance(event, CallStarted):
-            effect.status, effect.attempts = "unknown", effect.attempts + 1
-        elif isinstance(event, CallEnded):
-            effect.status = "incomplete" if event.incomplete else _FATES[event.outcome]
-    return [found[call_id] for call_id in calls if call_id in found]
+def effects(calls: Iterable[CallState]) -> list[Effect]:
+    """In the order in which they were asked for."""
+    found = []
+    for call in calls:
+        judged = [each for each in (call.result, call.started, call.question) if each]
+        if any(each.risk not in ("", "low") for each in judged):
+            arguments = next((each.arguments for each in judged if each.arguments), None)
+            shown = arguments or call.call.replayable_object()
+            found.append(Effect(call.call.id, call.call.name, shown, _fate(call), call.attempts))
+    return found
+
+
+def _fate(call: CallState) -> Fate:
+    if call.result:
+        return "incomplete" if call.result.incomplete else _FATES[call.result.outcome]
+    return "unknown" if call.may_have_happened else "waiting"

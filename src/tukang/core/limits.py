@@ -55,6 +55,10 @@ class Limits(Struct, frozen=True, kw_only=True):
         if self.result_chars < 500:
             raise UsageError("The limit result_chars must be at least 500, to fit the note on paging.")
 
+    def is_oversize(self, arguments: str) -> bool:
+        limit = self.argument_bytes
+        return len(arguments) * 4 > limit and len(arguments.encode(errors="replace")) > limit
+
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3_600, "day": 86_400, "week": 604_800}
 

@@ -1,99 +1,70 @@
-"""A run's state: a fold of its events, with no I/O."""
+"""A run's state: a fold of its events. The gate knows nothing of a run that is not here."""
 
-import hashlib
-import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-import msgspec
+from msgspec import Struct
 
+from tukang.core.calls import CallEvent, CallState, Terms, fingerprint
+from tukang.core.dialogue import Dialogue
+from tukang.core.status import Standing, standing_after
 from tukang.events import (
     CallEnded,
     CallStarted,
     Compacted,
     Consulted,
     Decided,
+    Erased,
     Finished,
     Memory,
     Notice,
     Pending,
     Replied,
+    Requested,
     Resumed,
     Started,
+    Steered,
     Stored,
+    Suspended,
 )
-from tukang.messages import Assistant, Call, Message, Results, Usage, User
-from tukang.policy import Subject
-from tukang.support.argument_text import map_leaves
+from tukang.messages import Assistant, Call, Message, Usage, User
 
-_NUMBER = re.compile(r"(-?\d+)(?:\.(\d+))?")
 _TOOLS_KEPT_LOADED = 40
 _NOT_STARTED = Started("")
 
 
-def fingerprint(tool: str, arguments: dict[str, Any]) -> str:
-    """The same for the same call under any id, however its numbers are spelled."""
-    text = msgspec.json.encode((tool, map_leaves(arguments, _plain)), order="sorted")
-    return hashlib.sha256(text).hexdigest()[:32]
+class Legacy(Struct, frozen=True):
+    """What a run hands on to the one that continues its conversation."""
 
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, str | int | float) and (number := _NUMBER.fullmatch(str(value))):
-        return f"{number[1]}.{(number[2] or '').rstrip('0')}"
-    return value
-
-
-class OpenCall(msgspec.Struct):
-    """How far one call of the latest reply has got."""
-
-    call: Call
-    edit: Decided | None = None
-    """The decision that last changed the arguments."""
-    question: Pending | None = None
-    decision: Decided | None = None
-    started: CallStarted | None = None
-    result: CallEnded | None = None
-    edit_when_asked: Decided | None = None
-
-    @property
-    def has_fresh_edit(self) -> bool:
-        """The decision is an edit, and nothing has started on it."""
-        if not self.decision or self.decision.edit is None:
-            return False
-        return not (self.started and self.started.approval == self.decision.id)
-
-    @property
-    def waiting(self) -> Pending | None:
-        return self.question if self.decision is None and self.result is None else None
-
-    @property
-    def may_have_happened(self) -> bool:
-        return self.started is not None and self.started.risk != "low"
+    history: tuple[Message, ...] = ()
+    memory: Memory | None = None
+    depth: int = 0
+    """How many runs must be read to get it."""
 
 
 class State:
-    def __init__(self, events: Iterable[Stored] = ()) -> None:
+    def __init__(self, events: Iterable[Stored] = (), inherited: Legacy | None = None) -> None:
+        """`inherited` is for a run whose start rests on another run."""
         self.events: list[Stored] = []
         self.started = _NOT_STARTED
-        self.request = User("")
-        self.messages: list[Message] = []
+        self.inherited = inherited or Legacy()
+        self.standing: Standing = "running"
+        self.finished: Finished | None = None
+        self.steered: Steered | None = None
+        """A person's request that no owner has acted on yet."""
+        self.dialogue = Dialogue(User(""), [])
         self.memory = Memory()
         self.secrets: tuple[str, ...] = ()
-        """The values of secret arguments. Not in `memory`, which a Toolbox shares between runs."""
-        self.taint_seen = ""
-        """What tainted the conversation before the latest reply was written."""
-        self.reply: Assistant | None = None
-        """The latest reply, while it has no calls and the loop has yet to accept it or send it back."""
-        self.open: dict[str, OpenCall] = {}
+        """The values of secret arguments."""
+        self.calls: dict[str, CallState] = {}
+        self.open: dict[str, CallState] = {}
         self.call_ids: set[str] = set()
-        self.tool_choice = "auto"
-        self.limit = ""
-        self.finished: Finished | None = None
+        """Those of the inherited history too."""
+        self.questions: dict[str, Pending] = {}
+        self.decisions: dict[str, Decided] = {}
         self.usage = Usage()
-        self.seconds = 0.0
-        self.steps = self.calls = self.repeats = self.retries = 0
-        self._unanswered = 0
-        self._last_step: list[tuple[str, str, str]] = []
+        self.starts = 0
+        self.seconds = self._worked_until = 0.0
+        self.is_erased = False
         for event in events:
             self.apply(event)
 
@@ -101,115 +72,116 @@ class State:
     def pending(self) -> list[Pending]:
         return [question for call in self.open.values() if (question := call.waiting)]
 
-    def subject(
-        self, tool: str, risk: str, arguments: dict[str, Any], outward: bool, extras: Sequence[str]
-    ) -> Subject:
-        """A call of the latest reply, with what the policy is told of this run."""
-        who, prompts = self.started, self.memory.prompts
-        return Subject(
-            tool, risk, arguments, outward, self.taint_seen, who.principal, who.roles, prompts, extras
-        )
+    @property
+    def is_being_cancelled(self) -> bool:
+        return self.steered is not None and self.steered.action == "cancel"
 
-    def has_request_from(self, position: int) -> bool:
-        return any(message is self.request for message in self.messages[position:])
+    def legacy(self) -> Legacy:
+        return Legacy(self.dialogue.history(), self.memory.copy(), self.inherited.depth + 1)
 
     def apply(self, event: Stored) -> None:  # noqa: C901 (one case for each event)
-        if self.events and not isinstance(event, Resumed | Decided | Finished):  # These can follow a wait.
-            self.seconds += max(0.0, event.at - self.events[-1].at)
-        self.events.append(event)
-        if event.secrets:
-            self.secrets = tuple(dict.fromkeys(self.secrets + event.secrets))
         match event:
+            case CallStarted() | CallEnded() | Pending() | Decided() | Suspended():
+                self._moved(self.calls[event.call_id], event)
             case Replied():
-                self._replied(event)
-            case CallStarted():
-                self.open[event.call_id].started = event
-                self.calls += 1
-            case CallEnded():
-                self._call_ended(event)
+                message, dialogue = event.message, self.dialogue
+                terms = Terms("model", "", self.memory.tainted_by, False, message.stop, dialogue.tool_choice)
+                dialogue.replied(message, self._requested(message.calls, terms))
+                self._spent(event)
+            case Requested():
+                if event.memory:
+                    self.memory.absorb(event.memory)
+                taint = self.memory.tainted_by
+                terms = Terms(event.origin, event.parent, taint, event.dry_run, event.stop, key=event.key)
+                self._requested(event.calls, terms)
             case Started():
                 self._started(event)
             case Finished():
                 self.finished = event
+                self.steered = None if event.status in ("done", "cancelled") else self.steered
             case Resumed():
                 self._resumed()
+            case Steered():
+                self.steered = event
             case Consulted():
-                self.usage += event.usage
+                self._spent(event)
             case Compacted():
-                self._compacted(event)
+                self.dialogue.compacted(event)
+                for call_id in event.shortened:
+                    self.memory.note_long_result(call_id, event.run_id)
             case Notice():
-                self._noticed(event)
-            case Pending():
-                call = self.open[event.call_id]
-                call.question, call.decision = event, None
-                call.edit = call.edit_when_asked = call.edit_when_asked if event.problem else call.edit
-                self._doubt(call)
-            case Decided():
-                call = self.open[event.call_id]
-                call.decision = event
-                call.edit = call.edit if event.edit is None else event
+                self.dialogue.noticed(event)
+            case Erased():
+                self.is_erased = True
+        self.events.append(event)
+        self.standing = standing_after(event, self.standing)
+        if event.secrets:
+            self.secrets = tuple(dict.fromkeys(self.secrets + event.secrets))
 
     def _started(self, event: Started) -> None:
         self.started = event
-        self.tool_choice = event.tool_choice
-        schema = event.output and msgspec.json.encode(event.output.parameters).decode()
-        form = f"\n\nGive your final answer as JSON alone, in this JSON Schema: {schema}" if schema else ""
-        self.request = User(event.prompt + form, event.images)
-        self.messages = [*event.history, self.request]
-        self.call_ids = {call.id for m in event.history if isinstance(m, Assistant) for call in m.calls}
-        if event.memory:
-            self.memory = event.memory.copy()
-            self.call_ids.update(self.memory.long_results)  # These can be read even after a summary.
+        if not event.rests_on:
+            self.inherited = Legacy(event.history, event.memory)
+        history, memory = self.inherited.history, self.inherited.memory
+        self.dialogue = Dialogue.begin(history, event.prompt, event.images, event.output)
+        self.dialogue.tool_choice = event.tool_choice
+        self.call_ids = {call.id for each in history if isinstance(each, Assistant) for call in each.calls}
+        if memory:
+            self.memory = memory.copy()
+            self.call_ids.update(memory.long_results)  # These can be read even after a summary.
         if event.tainted_by:
             self.memory.tainted_by = self.memory.tainted_by or event.tainted_by
-        elif event.prompt:
+        elif event.prompt and not event.by_tool:
             self.memory.note_prompt(event.prompt)
 
     def _resumed(self) -> None:
-        if self.finished and self.finished.status == "failed":  # Another chance for what failed.
-            self.retries = 0
-            if self.reply and self.reply.stop != "end":
-                self.reply = None
+        if self.finished and self.finished.status == "failed":
+            self.dialogue.try_again()
+        if not self.is_being_cancelled:
+            self.steered = None
         self.finished = None
 
-    def _replied(self, event: Replied) -> None:
-        message = event.message
-        self.steps += 1
-        self.usage += event.usage
-        self.taint_seen = self.memory.tainted_by
-        self.reply = None if message.calls else message
-        if message.calls or (message.text.strip() and message.stop == "end"):
-            self.messages.append(message)
-        if message.calls:
-            self.open = {call.id: OpenCall(call) for call in message.calls}
-            self._unanswered = len(self.open)
-            self.call_ids.update(self.open)
-            self.retries = self.retries + 1 if self.limit else 0
+    def _requested(self, calls: Sequence[Call], terms: Terms) -> list[CallState]:
+        new = [CallState(call, terms, position) for position, call in enumerate(calls)]
+        for each in new:
+            self.calls[each.call.id] = self.open[each.call.id] = each
+            self.call_ids.add(each.call.id)
+            if terms.parent:
+                self.calls[terms.parent].children.append(each.call.id)
+        return new
 
-    def _compacted(self, event: Compacted) -> None:
-        self.messages = event.applied_to(self.messages)
-        if event.dropped and not self.has_request_from(0):  # The summary repeats only its text.
-            self.messages[0] = User(event.summary, self.request.images)
-        for call_id in event.shortened:
-            self.memory.note_long_result(call_id, event.run_id)
+    def _spent(self, event: Replied | Consulted | CallEnded) -> None:
+        """Work that overlaps counts once, and a wait not at all."""
+        self.seconds += max(0.0, min(event.seconds, event.at - self._worked_until))
+        self._worked_until = event.at
+        if not isinstance(event, CallEnded):
+            self.usage += event.usage
 
-    def _noticed(self, event: Notice) -> None:
-        self.messages.append(User(event.text))
-        self.reply = None
-        if event.limit:
-            self.limit, self.tool_choice, self.retries = event.limit, "none", 0
-        else:
-            self.retries += 1
+    def _moved(self, call: CallState, event: CallEvent) -> None:
+        attempts = call.attempts
+        call.apply(event)
+        self.starts += call.attempts - attempts
+        if isinstance(event, CallEnded):
+            del self.open[event.call_id]
+            self._spent(event)
+            self._learn(call, event)
+            if call.terms.origin == "model":
+                self.dialogue.answered()
+        elif isinstance(event, Pending):
+            self.questions[event.id] = event
+            self._doubt(call)
+        elif isinstance(event, Decided):
+            self.decisions[event.id] = event
+        elif isinstance(event, CallStarted) and event.approval and self.memory.denied:
+            self.memory.denied.discard(fingerprint(event.tool, event.arguments))
 
-    def _call_ended(self, event: CallEnded) -> None:
-        call = self.open[event.call_id]
-        call.result = event
+    def _learn(self, call: CallState, event: CallEnded) -> None:
         memory = self.memory
         if event.untrusted and not memory.tainted_by:
             memory.tainted_by = event.tool
         if event.links:
             memory.vouched.update(event.links)
-        if event.full:
+        if event.size:
             memory.note_long_result(event.call_id, event.run_id, replacing=True)
         if event.loaded:
             others = [name for name in memory.loaded if name not in event.loaded]
@@ -218,21 +190,9 @@ class State:
             self._doubt(call)
         elif event.outcome == "ok" and memory.uncertain and call.started:
             memory.uncertain.pop(fingerprint(event.tool, call.started.arguments), None)
-        self._unanswered -= 1
-        if not self._unanswered:
-            self._step_ended()
+        elif event.outcome == "denied" and call.decision and call.decision.verdict == "deny":
+            memory.denied.add(fingerprint(event.tool, event.arguments))
 
-    def _doubt(self, call: OpenCall) -> None:
+    def _doubt(self, call: CallState) -> None:
         if call.started and call.may_have_happened:
             self.memory.uncertain[fingerprint(call.started.tool, call.started.arguments)] = call.started.key
-
-    def _step_ended(self) -> None:
-        ended = [(each.call, each.result) for each in self.open.values() if each.result]
-        self.open = {}
-        self.messages.append(Results(tuple([result.for_model() for _, result in ended])))
-        # A shortened result names its own call, so only the whole text can show a repeat.
-        step = [(call.name, call.arguments, result.full or result.content) for call, result in ended]
-        self.repeats = self.repeats + 1 if step == self._last_step else 1
-        self._last_step = step
-        if self.tool_choice not in ("auto", "none") and any(r.outcome != "invalid" for _, r in ended):
-            self.tool_choice = "auto"  # It has been obeyed; kept up, it would forbid an answer.

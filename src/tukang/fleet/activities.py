@@ -13,7 +13,7 @@ from tukang.agent import Agent
 from tukang.confidential import log_failure, scrub_error
 from tukang.errors import JournalError, RunBusyError, TukangError
 from tukang.fleet.workflow import HEARTBEAT
-from tukang.runners.advancing import Advance, subscribed
+from tukang.runtime.callers import Brake
 from tukang.support.threads import cancel_once, outlast
 
 _LONGEST_PAUSE = 30
@@ -21,11 +21,12 @@ _LONGEST_PAUSE = 30
 
 class Activities:
     def __init__(self, agent: Agent) -> None:
-        self._agent = subscribed(agent, Advance.note)
+        self._agent = agent
 
     @activity.defn(name="tukang.advance")
     async def advance(self, run_id: str, revive: bool) -> None:
-        work = Advance(_discreetly(run_id, self._agent.advance(run_id, revive=revive)), spares_reads=True)
+        work = Brake(spares_reads=True)
+        work.start(_discreetly(run_id, self._agent.advance(run_id, revive=revive)))
         beating = asyncio.create_task(_beat())
         try:
             await asyncio.shield(work.task)
@@ -40,12 +41,12 @@ class Activities:
         await _discreetly(run_id, self._agent.cancel(run_id))
 
 
-async def _end(work: Advance) -> None:
+async def _end(work: Brake) -> None:
     """At once if a person cancels."""
     if (why := activity.cancellation_details()) and why.cancel_requested:
         cancel_once(work.task)
     else:
-        work.hand_over()
+        work.pull()
     await outlast([work.task])
     await asyncio.gather(work.task, return_exceptions=True)  # Its error is in the log already.
 

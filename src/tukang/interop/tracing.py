@@ -40,7 +40,7 @@ class Tracing:
         self._tracer = trace.get_tracer("tukang", tracer_provider=tracer_provider)
         self._content = content
         self._runs: dict[str, trace.Span] = {}
-        self._calls: dict[tuple[str, str], tuple[trace.Span, context.Context]] = {}
+        self._calls: dict[tuple[str, str], trace.Span] = {}
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Text):
@@ -52,10 +52,7 @@ class Tracing:
         elif isinstance(event, Replied | Consulted) and event.model:
             self._request(run, event)
         elif isinstance(event, CallStarted):
-            # Made current, so that the tool's own spans nest under it.
-            span, outside = self._call(run, event), context.get_current()
-            self._calls[event.run_id, event.call_id] = span, outside
-            context.attach(trace.set_span_in_context(span))
+            self._calls[event.run_id, event.call_id] = self._call(run, event)
         elif isinstance(event, CallEnded):
             self._end_call(run, event)
         elif isinstance(event, Pending | Decided):
@@ -63,6 +60,11 @@ class Tracing:
             run.add_event(f"tukang.{event.type}", {"gen_ai.tool.name": event.tool, "tukang.kind": what})
         elif isinstance(event, Finished):
             self._finish(event)
+
+    def enter_call(self, run_id: str, call_id: str) -> None:
+        """Makes the call's span current, so that the tool's own spans nest under it."""
+        if span := self._calls.get((run_id, call_id)):
+            context.attach(trace.set_span_in_context(span))
 
     def _begin(self, event: Started | Resumed) -> None:
         attributes = {"gen_ai.operation.name": "invoke_agent", "tukang.run.id": event.run_id}
@@ -113,9 +115,7 @@ class Tracing:
         )
 
     def _end_call(self, run: trace.Span, event: CallEnded) -> None:
-        span, outside = self._calls.pop((event.run_id, event.call_id), None) or (self._call(run, event), None)
-        if outside is not None:
-            context.attach(outside)
+        span = self._calls.pop((event.run_id, event.call_id), None) or self._call(run, event)
         span.set_attribute("tukang.outcome", event.outcome)
         if self._content:
             span.set_attribute("gen_ai.tool.call.result", event.content)
@@ -125,7 +125,7 @@ class Tracing:
         for key in (
             [key for key in list(self._calls) if key[0] == event.run_id] if event.status == "failed" else ()
         ):
-            _end(self._calls.pop(key)[0], event.at, "unknown")
+            _end(self._calls.pop(key), event.at, "unknown")
         span = self._runs.pop(event.run_id)
         span.set_attribute("tukang.status", event.status)
         _end(span, event.at, "failed" if event.status == "failed" else "")

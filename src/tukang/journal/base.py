@@ -5,6 +5,7 @@ from typing import Protocol, runtime_checkable
 from msgspec import Struct
 
 from tukang.core.limits import Rate
+from tukang.core.notes import Note
 from tukang.errors import RunError, UsageError
 from tukang.events import Stored
 
@@ -17,14 +18,28 @@ class Quota(Struct, frozen=True):
     rule: str
 
 
+class Listener(Protocol):
+    """Told what becomes of a run that is open, on the loop that opened it."""
+
+    def heard(self, position: int, event: Stored) -> None:
+        """An event that was not appended here now stands at that position."""
+
+    def stored(self, length: int) -> None:
+        """So many of the run's events are committed."""
+
+
 class RunLog(Protocol):
-    """One run's events, held by its only owner until `close`."""
+    """One run's events. Its one owner appends; guests may only offer decisions and requests."""
 
     events: Sequence[Stored]
-    """As they stood when the run was opened."""
+    """As they stood when the run was opened, from the position that was asked for."""
 
-    def append(self, event: Stored) -> None:
-        """Returns at once. The event is stored soon, and in order."""
+    def append(self, event: Stored, notes: Sequence[Note] = (), whole: str = "") -> None:
+        """Returns at once. The event is stored soon, and in order, with its notes and its whole result."""
+
+    async def offer(self, events: Sequence[Stored]) -> bool:
+        """Commits the events, unless the run has some that were not yet heard. Either kind is then heard."""
+        ...
 
     async def commit(self, durable: bool = False) -> None:
         """Returns once all appended events would outlive the process; with `durable`, a power cut too."""
@@ -37,13 +52,24 @@ class RunLog(Protocol):
 class Journal(Protocol):
     """Where runs are kept. One object serves many threads and event loops. Faults raise JournalError."""
 
-    async def open(self, run_id: str) -> RunLog:
-        """Takes ownership of a run, which may be new. Raises RunBusyError if it has a live owner."""
+    forgets: bool
+    """It drops old runs by itself, so no run may rest on another."""
+
+    async def open(self, run_id: str, listener: Listener, start: int = 0, guest: bool = False) -> RunLog:
+        """Unless as a guest, takes ownership of a run, which may be new, or raises RunBusyError."""
         ...
 
-    async def read(self, run_id: str) -> Sequence[Stored]:
-        """A run's events, without taking ownership; none if there is no such run."""
+    async def read(self, run_id: str, start: int = 0) -> Sequence[Stored]:
+        """A run's events from that position on; none if there is no such run."""
         ...
+
+    async def read_whole(self, run_id: str, call_id: str, start: int, end: int) -> tuple[str, int] | None:
+        """A range of a result that was stored apart, and the length of all of it."""
+        ...
+
+    async def has_owner(self, run_id: str) -> bool: ...
+
+    async def recall(self, conversation: str, topics: Sequence[str]) -> list[Note]: ...
 
     async def reserve(self, quotas: Sequence[Quota]) -> tuple[Quota, float] | None:
         """Counts one call against every quota, or against none: then, a full one and the seconds to wait."""

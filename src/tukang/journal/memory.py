@@ -3,32 +3,60 @@ import time
 from collections import OrderedDict, deque
 from collections.abc import Sequence
 
+from tukang.core.notes import Note
 from tukang.errors import RunBusyError
-from tukang.events import Finished, Stored
-from tukang.journal.base import Quota
+from tukang.events import Finished, Started, Stored
+from tukang.journal.base import Listener, Quota
+
+
+class _Run:
+    __slots__ = ("conversation", "events", "notes", "wholes")
+
+    def __init__(self) -> None:
+        self.conversation = ""
+        self.events: list[Stored] = []
+        self.wholes: dict[str, str] = {}
+        self.notes: list[Note] = []
+        """Those that go when it is forgotten."""
 
 
 class MemoryJournal:
     """Keeps runs for the life of the process: all that are running or paused, and the last `keep` others."""
 
+    forgets = True
+
     def __init__(self, keep: int = 1_000) -> None:
         self._keep = keep
         self._lock = threading.Lock()
-        self._runs: dict[str, list[Stored]] = {}
+        self._runs: dict[str, _Run] = {}
         self._owned: set[str] = set()
         self._ended: OrderedDict[str, None] = OrderedDict()
+        self._notes: dict[tuple[str, str], dict[str, Note]] = {}
         self._expiries: OrderedDict[str, deque[float]] = OrderedDict()
 
-    async def open(self, run_id: str) -> _Log:
+    async def open(self, run_id: str, listener: Listener, start: int = 0, guest: bool = False) -> _Log:
         with self._lock:
+            if guest:
+                return _Log(self, None, self._runs.get(run_id) or _Run(), listener, start)
             if run_id in self._owned:
                 raise RunBusyError(f"Run {run_id!r} is being worked on by another task.")
             self._owned.add(run_id)
             self._ended.pop(run_id, None)
-            return _Log(self, run_id, self._runs.setdefault(run_id, []))
+            return _Log(self, run_id, self._runs.setdefault(run_id, _Run()), listener, start)
 
-    async def read(self, run_id: str) -> Sequence[Stored]:
-        return tuple(self._runs.get(run_id, ()))
+    async def read(self, run_id: str, start: int = 0) -> Sequence[Stored]:
+        return run.events[start:] if (run := self._runs.get(run_id)) else []
+
+    async def read_whole(self, run_id: str, call_id: str, start: int, end: int) -> tuple[str, int] | None:
+        whole = (run := self._runs.get(run_id)) and run.wholes.get(call_id)
+        return (whole[start:end], len(whole)) if whole else None
+
+    async def has_owner(self, run_id: str) -> bool:
+        return run_id in self._owned
+
+    async def recall(self, conversation: str, topics: Sequence[str]) -> list[Note]:
+        with self._lock:
+            return [note for topic in topics for note in self._notes.get((conversation, topic), {}).values()]
 
     async def reserve(self, quotas: Sequence[Quota]) -> tuple[Quota, float] | None:
         now = time.monotonic()
@@ -46,29 +74,68 @@ class MemoryJournal:
                     self._expiries[quota.bucket].popleft()
         return None
 
+    def _note(self, run: _Run, note: Note, remove: bool = False) -> None:
+        topic = self._notes.setdefault(place := (run.conversation, note.topic), {})
+        if not remove and note.value is not None:
+            topic[note.name] = note
+            run.notes += [] if note.outlives_run else [note]
+        elif not remove or topic.get(note.name) is note:
+            topic.pop(note.name, None)
+        if not topic:
+            del self._notes[place]
+
     def _release(self, run_id: str) -> None:
         with self._lock:
             self._owned.discard(run_id)
-            events = self._runs[run_id]
+            events = self._runs[run_id].events
             last = next((event for event in reversed(events) if isinstance(event, Finished)), None)
             if not events:
                 del self._runs[run_id]
             elif last is None or last.status != "paused":
                 self._ended[run_id] = None
                 if len(self._ended) > self._keep:
-                    del self._runs[self._ended.popitem(last=False)[0]]
+                    forgotten = self._runs.pop(self._ended.popitem(last=False)[0])
+                    for note in forgotten.notes:
+                        self._note(forgotten, note, remove=True)
 
 
 class _Log:
-    def __init__(self, journal: MemoryJournal, run_id: str, stored: list[Stored]) -> None:
-        self._journal, self._run_id, self._stored = journal, run_id, stored
-        self.events: Sequence[Stored] = tuple(stored)
+    def __init__(self, journal: MemoryJournal, owned: str | None, run: _Run, listener: Listener, start: int):
+        self._journal, self._owned, self._run, self._listener = journal, owned, run, listener
+        self.events: Sequence[Stored] = run.events[start:]
+        self._known = len(run.events)
 
-    def append(self, event: Stored) -> None:
-        self._stored.append(event)
+    def append(self, event: Stored, notes: Sequence[Note] = (), whole: str = "") -> None:
+        run = self._run
+        with self._journal._lock:
+            position = len(run.events)
+            run.events.append(event)
+            if whole and event.type == "result":
+                run.wholes[event.call_id] = whole
+            elif isinstance(event, Started):
+                run.conversation = event.conversation
+            for note in notes:
+                self._journal._note(run, note)
+        self._tell(position, position + 1)
+
+    async def offer(self, events: Sequence[Stored]) -> bool:
+        with self._journal._lock:
+            if is_current := len(self._run.events) == self._known:
+                self._run.events += events
+            length = len(self._run.events)
+        self._tell(length, length)
+        return is_current
+
+    def _tell(self, news_until: int, length: int) -> None:
+        known, self._known = self._known, length
+        while known < news_until:
+            self._listener.heard(known, self._run.events[known])
+            known += 1
+        self._listener.stored(length)
 
     async def commit(self, durable: bool = False) -> None:
         pass
 
     async def close(self) -> None:
-        self._journal._release(self._run_id)
+        if self._owned is not None:
+            self._journal._release(self._owned)

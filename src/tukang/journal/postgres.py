@@ -11,7 +11,8 @@ from typing import Any
 from tukang.confidential import scrub_error
 from tukang.errors import JournalError, MissingExtraError
 from tukang.journal.sql.database import Connection
-from tukang.journal.sql.journal import TABLES, SQLJournal, check_format
+from tukang.journal.sql.journal import SQLJournal
+from tukang.journal.sql.schema import found_format, migrate
 from tukang.support.threads import in_thread, spawn
 from tukang.support.urls import postgres_options
 
@@ -138,10 +139,10 @@ class _Server:
             if not has_tables:
                 if not has_schema:
                     connection.execute(f"CREATE SCHEMA {_SCHEMA}")
-                connection.execute(TABLES.format(integer="BIGINT", real="DOUBLE PRECISION", bytes="BYTEA"))
                 # With the token as a key, taking a run over waits for a write that is under way.
                 connection.execute(f"{_OWNERS}; CREATE UNIQUE INDEX owners_by_token ON owners (token)")
-            check_format(connection, self._name)
+            found = found_format(connection, self._name) if has_tables else 0
+            migrate(connection, found, integer="BIGINT", real="DOUBLE PRECISION", bytes="BYTEA")
 
     def reading(self) -> contextlib.AbstractContextManager[_Connection]:
         return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")

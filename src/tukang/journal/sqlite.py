@@ -13,7 +13,8 @@ from pathlib import Path
 
 from tukang.confidential import JOURNAL_ID, protect
 from tukang.errors import JournalError
-from tukang.journal.sql.journal import TABLES, SQLJournal, check_format
+from tukang.journal.sql.journal import SQLJournal
+from tukang.journal.sql.schema import FORMAT, found_format, migrate
 
 _ADVICE = {
     "BUSY": "is locked by another program, which has held it for {timeout:g} seconds. Close that and resume.",
@@ -80,14 +81,12 @@ class _File:
 
     def _prepare(self) -> None:
         with self.reading() as connection:
-            is_ready = self._is_ours(connection)
+            is_ready = self._format(connection) == FORMAT
         self._make_private()
         if not is_ready:
             with self.writing(durable=True) as connection:
-                if not self._is_ours(connection):
-                    for statement in TABLES.format(integer="INTEGER", real="REAL", bytes="BLOB").split(";"):
-                        connection.execute(statement)
-                    connection.execute(f"PRAGMA application_id = {JOURNAL_ID}")
+                migrate(connection, self._format(connection), integer="INTEGER", real="REAL", bytes="BLOB")
+                connection.execute(f"PRAGMA application_id = {JOURNAL_ID}")
         deadline = time.monotonic() + self._timeout
         with self._transaction(None, None) as connection:
             while True:
@@ -113,15 +112,14 @@ class _File:
                     " Use it as its owner."
                 ) from None
 
-    def _is_ours(self, connection: sqlite3.Connection) -> bool:
+    def _format(self, connection: sqlite3.Connection) -> int:
         if connection.execute("PRAGMA application_id").fetchone()[0] == JOURNAL_ID:
-            check_format(connection, str(self._path))
-            return True
+            return found_format(connection, str(self._path))
         if connection.execute("SELECT 1 FROM sqlite_master").fetchone():
             raise JournalError(
                 f"{self._path} is another program's database, not a journal. Name another file."
             )
-        return False
+        return 0
 
     def empty_log(self) -> None:
         with self._transaction(None, None) as connection:

@@ -12,7 +12,7 @@ from tukang.events import Started
 from tukang.journal.sql import audit
 from tukang.journal.sql.journal import SQLJournal
 from tukang.runners import MANAGED
-from tukang.runners.advancing import Advance, subscribed
+from tukang.runtime.callers import Brake
 from tukang.support.threads import background_loop, cancel_once, in_thread
 
 _SWEEP_SECONDS = 1.0
@@ -32,9 +32,9 @@ class LocalRunner:
     """
 
     def __init__(self, agent: Agent, journal: SQLJournal, max_runs: int, grace: float = 8) -> None:
-        self._agent = subscribed(agent, Advance.note)
+        self._agent = agent
         self._journal, self._max_runs, self._grace = journal, max_runs, grace
-        self._advances: dict[str, Advance] = {}
+        self._advances: dict[str, Brake] = {}
         self._waking: list[str] = []
         self._again: dict[str, bool] = {}
         self._cancelling: list[str] = []
@@ -71,8 +71,8 @@ class LocalRunner:
         if run_id in self._advances:  # It may be past the point where it would see what is new.
             self._again[run_id] = revive or self._again.get(run_id, False)
         elif revive or len(self._advances) < self._max_runs:  # Nothing records a revival, so it cannot wait.
-            self._advances[run_id] = work = Advance(self._advance(run_id, revive))
-            work.task.add_done_callback(lambda _: self._forget(run_id))
+            self._advances[run_id] = work = Brake()
+            work.start(self._advance(run_id, revive)).add_done_callback(lambda _: self._forget(run_id))
 
     async def _cancel(self, run_id: str) -> None:
         self._cancelling.append(run_id)
@@ -89,7 +89,7 @@ class LocalRunner:
         if not (tasks := [work.task for work in self._advances.values()]):
             return
         for work in self._advances.values():
-            work.hand_over()
+            work.pull()
         for task in (await asyncio.wait(tasks, timeout=self._grace))[1]:
             cancel_once(task)
         await asyncio.wait(tasks, timeout=1)

@@ -56,11 +56,12 @@ class Catalogue:
 
         async def read(arguments: dict[str, Any], context: Context) -> str:
             assert context.host is not None
-            text = await context.host.earlier_result(arguments["id"])
-            if arguments["offset"] >= len(text):
-                raise ToolError(f"That result has only {len(text)} characters.", "You have read to its end.")
-            size = min(self._limits.result_chars, max(500, context.host.context_tokens or len(text) + 500))
-            return page(text, arguments["offset"], size, arguments["id"])
+            offset, most = arguments["offset"], self._limits.result_chars
+            size = min(most, max(500, context.host.context_tokens or most))
+            text, total = await context.host.read_result(arguments["id"], offset, offset + size)
+            if offset >= total:
+                raise ToolError(f"That result has only {total} characters.", "You have read to its end.")
+            return page(text, offset, total, size, arguments["id"])
 
         properties = {"id": {"type": "string"}, "offset": {"type": "integer", "minimum": 0}}
         description = "Read more of a result that was shortened. Use the id and offset that it gave."

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import msgspec
 
-from tukang.core.context import Host
+from tukang.core.context import Reads
+from tukang.core.dialogue import Dialogue
 from tukang.core.limits import CHARS_PER_TOKEN
-from tukang.core.state import State
 from tukang.errors import ModelError, RunError, ToolError
-from tukang.events import Compacted
+from tukang.events import Compacted, Memory
 from tukang.messages import Assistant, Message, Request, Result, Results, Usage, User
 from tukang.support.argument_text import excerpt
 from tukang.tools.shortening import shorten
@@ -85,44 +85,44 @@ class Gauge:
         return self._tool_chars + len(request.instructions)
 
 
-async def compact(state: State, room: int, host: Host) -> Compacted | None:
+async def compact(dialogue: Dialogue, memory: Memory, room: int, host: Reads) -> Compacted | None:
     """Shortens old results, then summarises old turns, then shortens the latest results, until they fit."""
-    messages = state.messages
+    messages = dialogue.messages
     latest = max((i for i, message in enumerate(messages) if not isinstance(message, Results)), default=0)
-    is_notice = isinstance(messages[latest], User) and messages[latest] is not state.request
+    is_notice = isinstance(messages[latest], User) and messages[latest] is not dialogue.request
     if is_notice and latest > 1 and isinstance(messages[latest - 1], Results):
         latest -= 2  # A notice follows results that the model has yet to see.
-    shortened = await _shortened(messages[:latest], _STUB_CHARS, state, host)
+    shortened = await _shortened(messages[:latest], _STUB_CHARS, memory, host)
     sizes = [size(message) for message in Compacted(shortened).applied_to(messages)]
     dropped, summary = 0, ""
     if sum(sizes) > room and (cut := _cut(messages, sizes, latest, room // 2)):
-        repeated = 0 if state.has_request_from(cut) else size(state.request)
+        repeated = 0 if dialogue.has_request_from(cut) else size(dialogue.request)
         if (spare := sum(sizes[:cut]) - repeated) > _STUB_CHARS:  # Each summary must gain, or it never ends.
             chars = min(room // 4, spare // 2)
-            dropped, summary = cut, await _summary(state, cut, shortened, chars, host)
+            dropped, summary = cut, await _summary(dialogue, cut, shortened, chars, host)
             sizes[:cut] = [max(len(summary), repeated), *[0] * (cut - 1)]
     if sum(sizes) > room:
         count = sum(len(m.results) for m in messages[latest:] if isinstance(m, Results))
         share = max(room - sum(sizes[: latest + 1]), room // 2) // max(count, 1)
-        shortened |= await _shortened(messages[latest:], max(share, _STUB_CHARS), state, host)
+        shortened |= await _shortened(messages[latest:], max(share, _STUB_CHARS), memory, host)
     kept = {r.call_id for m in messages[dropped:] if isinstance(m, Results) for r in m.results}
     shortened = {call_id: content for call_id, content in shortened.items() if call_id in kept}
     return Compacted(shortened, dropped, summary) if shortened or dropped else None
 
 
-async def _shortened(messages: Sequence[Message], chars: int, state: State, host: Host) -> dict[str, str]:
+async def _shortened(messages: Sequence[Message], chars: int, memory: Memory, host: Reads) -> dict[str, str]:
     results = [result for message in messages if isinstance(message, Results) for result in message.results]
     return {
-        result.call_id: shorten(await _whole(result, state, host), chars, result.call_id)
+        result.call_id: shorten(await _whole(result, memory, host), chars, result.call_id)
         + " [Image removed.]" * bool(result.images)
         for result in results
         if _result_size(result) > chars + 2 * _OVERHEAD_CHARS
     }
 
 
-async def _whole(result: Result, state: State, host: Host) -> str:
+async def _whole(result: Result, memory: Memory, host: Reads) -> str:
     """Offsets for paging count in the whole text, so that is what a second shortening starts from."""
-    if result.call_id in state.memory.long_results:
+    if result.call_id in memory.long_results:
         with suppress(ToolError, RunError):  # The run that held it is gone.
             return await host.earlier_result(result.call_id)
     return result.content
@@ -139,9 +139,11 @@ def _cut(messages: Sequence[Message], sizes: list[int], latest: int, tail_room: 
     return cut
 
 
-async def _summary(state: State, cut: int, shortened: dict[str, str], chars: int, host: Host) -> str:
-    text = "\n".join(map(_line, Compacted(shortened).applied_to(state.messages[:cut])))
-    text = text.replace(state.request.text, excerpt(state.request.text, _REQUEST_CHARS))  # It stays anyway.
+async def _summary(dialogue: Dialogue, cut: int, shortened: dict[str, str], chars: int, host: Reads) -> str:
+    text = "\n".join(map(_line, Compacted(shortened).applied_to(dialogue.messages[:cut])))
+    text = text.replace(
+        dialogue.request.text, excerpt(dialogue.request.text, _REQUEST_CHARS)
+    )  # It stays anyway.
     with suppress(ToolError):  # Without a summary, the record's start and end will have to do.
         try:
             text = await summarise(host, text, f"{_INSTRUCTIONS} Use at most {max(chars // 8, 30)} words.")
@@ -149,9 +151,9 @@ async def _summary(state: State, cut: int, shortened: dict[str, str], chars: int
             if error.kind not in ("bad_reply", "context_full"):
                 raise
     summary = f"{_HEADING}\n{excerpt(text, max(chars, 200))}"
-    if state.has_request_from(cut):
+    if dialogue.has_request_from(cut):
         return summary
-    return f"{summary}\n\nThe request that you are working on:\n{state.request.text}"
+    return f"{summary}\n\nThe request that you are working on:\n{dialogue.request.text}"
 
 
 def _line(message: Message) -> str:

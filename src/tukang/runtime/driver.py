@@ -1,163 +1,165 @@
-"""The only loop: decide the next step, act, record."""
+"""The one driver. Whoever asked for a call, it goes this way: gate, person, quota, intent, run, outcome."""
 
 import asyncio
-import hashlib
-import re
+import math
 import time
-from collections.abc import Container
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from tukang.confidential import scrub_error
-from tukang.core.gate import interrupted
-from tukang.errors import JournalError, ModelError
-from tukang.events import Finished, Progress, Replied, Text, Thinking
-from tukang.messages import Assistant, Definition, Request
-from tukang.models.base import Model, spec_of
-from tukang.runtime.calls import Calls
-from tukang.runtime.compaction import Gauge, compact
-from tukang.runtime.cost import Meter
-from tukang.runtime.host import RunHost
+from tukang.core.calls import CallState
+from tukang.core.context import Context
+from tukang.core.refusals import facts_of, refusal, skipped
+from tukang.events import CallEnded, Pending
+from tukang.models.base import Model
+from tukang.runtime.approving import ask_approver
+from tukang.runtime.callers import brake
+from tukang.runtime.checks import Checks, Cleared
+from tukang.runtime.execution import Attempt
+from tukang.runtime.host import CallHost
+from tukang.runtime.ordering import first_failure, predecessors
+from tukang.runtime.outcomes import fitted
 from tukang.runtime.session import Session
 from tukang.runtime.setup import Setup
-from tukang.runtime.steps import next_step
-from tukang.support.argument_text import escaped, well_formed
-from tukang.tools.answers import AnswerType
+from tukang.support.threads import cancel_once, outlast
 
-_USABLE_ID = re.compile(r"[\w.:|=+/-]{1,80}", re.ASCII)
+_MOST_QUESTIONS = 10  # An approver that always says yes must not chase a state that never stops changing.
+_LISTEN_SECONDS = 0.1
 
 
 class Driver:
-    def __init__(
-        self,
-        setup: Setup,
-        session: Session,
-        model: Model,
-        max_steps: int,
-        answer: AnswerType | None,
-        streams: bool,
-    ) -> None:
-        self._setup, self._session, self._model = setup, session, model
-        self._max_steps, self._answer, self._streams = max_steps, answer, streams
-        self._host = RunHost(setup, session, model)
-        self._memo: dict[Any, Any] = {}
-        self._gauge = Gauge()
-        who = session.state.started
-        self._visible = setup.catalogue.visible(who.principal, who.roles)
-        self._searching = setup.catalogue.fitting(self._visible, self._host.context_tokens) != self._visible
-        """The model has too many tools to be shown, and searches for them."""
+    def __init__(self, setup: Setup, session: Session, deps: Any = None, model: Model | None = None) -> None:
+        self.setup, self.session, self.deps, self.model = setup, session, deps, model
+        self.checks = Checks(setup, session.state)
 
-    async def drive(self) -> None:
-        """Goes on until the run is done, fails or waits for a person."""
-        finished = self._session.state.finished
-        if finished and finished.status == "done":
-            return
-        if not (finished and finished.status == "paused"):
-            self._session.wake()
-        try:
-            await self._session.log.commit()  # A journal that cannot be written is found before any cost.
-            await self._loop()
-        except asyncio.CancelledError, JournalError:  # Neither is the run's own failure.
-            raise
-        except BaseException as error:  # Open calls stay open, as after a crash.
-            self._session.record(
-                Finished("failed", error=well_formed(scrub_error(str(error) or repr(error))))
-            )
-            raise
-
-    async def _loop(self) -> None:
-        session, state = self._session, self._session.state
-        calls = Calls(self._setup, session, self._host, self._searching)
-        limits, meter = self._setup.limits, Meter()
-        while True:
-            cost = meter.total(state.events) if limits.cost else None
-            step = next_step(state, limits, self._max_steps, self._answer, cost)
-            if step == "ask_model":
-                await self._ask_model()
-            elif step == "settle_calls":
-                await calls.settle()
-                if state.open:
-                    if state.finished is None or state.events[-1].type == "decision":
-                        session.record(Finished("paused"))
-                    return
-            else:
-                session.record(step)
-                if isinstance(step, Finished):
-                    return
-
-    async def _ask_model(self) -> None:
-        session, state = self._session, self._session.state
-        request = self._request()
-        room = self._gauge.room_needed(request, self._host.context_tokens)
-        if room and await self._make_room(room):
-            request = self._request()
-        began = time.monotonic()
-        try:
-            reply = await self._model.reply(request, partial(self._publish, Text) if self._streams else None)
-        except ModelError as error:
-            if error.kind == "context_full" and await self._make_room(self._gauge.overflowed(request)):
-                return  # Each time there is less left to shrink, so this ends.
-            raise
-        seconds = round(time.monotonic() - began, 6)
-        self._gauge.note(reply.usage)
-        message = admitted(reply.message, state.call_ids, len(state.events))
-        model, secrets = reply.model or spec_of(self._model), self._setup.secrets_in(message)
-        session.record(Replied(message, reply.usage, seconds, model, secrets=secrets))
-
-    async def _make_room(self, chars: int) -> bool:
-        if event := await compact(self._session.state, chars, self._host):
-            self._session.record(event)
-        return event is not None
-
-    def _request(self) -> Request:
-        state = self._session.state
-        request = Request(
-            state.messages, state.started.instructions, output=state.started.output, memo=self._memo
+    def context(self, call: CallState) -> Context:
+        who = self.session.state.started
+        return Context(
+            who.run_id, call.call.id, "", self.deps, who.principal, who.roles, CallHost(self, call)
         )
-        request.changing = self._setup.catalogue.changing
-        if self._streams:
-            request.on_thinking = partial(self._publish, Thinking)
-            request.on_progress = partial(self._publish, Progress)
-        if (choice := state.tool_choice) != "auto":
-            request.tool_choice = "none" if choice == "none" else "required"
-            request.only_tool = None if choice in ("none", "required") else choice
-        if not (state.limit and state.retries):  # Else the server has ignored "none", so it gets no tools.
-            request.tools = self._offered(request.only_tool)
-        return request
 
-    def _offered(self, forced: str | None) -> tuple[Definition, ...]:
-        catalogue, memory, names = self._setup.catalogue, self._session.state.memory, self._visible
-        if self._searching:
-            wanted = [name for name in dict.fromkeys([*memory.loaded, forced]) if name and name in names]
-            names = catalogue.fitting(wanted, self._host.context_tokens, at_least=1)
-        return catalogue.definitions(names, bool(memory.long_results), self._searching)
+    async def settle(self, calls: Sequence[CallState]) -> None:
+        """Takes calls that were asked for together as far as they go. Those that stay open are waiting."""
+        session, news = self.session, -1
+        if len(calls) > 1:
+            await self._settle_together(calls)
+        while len(calls) == 1 and calls[0].phase != "ended" and news != session.news:
+            news = session.news
+            await self._advance(calls[0], (), ())
 
-    def _publish(self, kind: type[Text | Thinking | Progress], text: str) -> None:
-        self._session.publish(kind(text, run_id=self._session.run_id))
+    async def _settle_together(self, calls: Sequence[CallState]) -> None:
+        """A call that is decided while its siblings run goes on at once."""
+        session, news = self.session, -1
+        before = predecessors(calls, self.setup)
+        tasks: dict[str, asyncio.Task[None]] = {}
+        try:
+            while tasks or news != session.news:
+                if news != session.news:
+                    news = session.news
+                    for call, earlier in zip(calls, before, strict=True):
+                        if call.phase != "ended" and call.call.id not in tasks:
+                            running = [tasks[each.call.id] for each in earlier if each.call.id in tasks]
+                            tasks[call.call.id] = asyncio.create_task(self._advance(call, earlier, running))
+                if tasks:
+                    await asyncio.wait(tasks.values(), timeout=_LISTEN_SECONDS, return_when="FIRST_EXCEPTION")
+                for call_id in [call_id for call_id, task in tasks.items() if task.done()]:
+                    tasks.pop(call_id).result()
+                if tasks and session.state.pending:
+                    await session.listen()
+        except BaseException:
+            for task in tasks.values():
+                cancel_once(task)
+            await outlast(tasks.values())  # None may record anything after the run's end.
+            await asyncio.gather(*tasks.values(), return_exceptions=True)
+            raise
 
+    async def _advance(
+        self, call: CallState, earlier: Sequence[CallState], running: Sequence[asyncio.Task[None]]
+    ) -> None:
+        """People are asked before the call's turn comes, so they see all at once."""
+        asked, questions = None, 0
+        while call.phase != "ended":
+            if call.suspended and call.waits_on == "time":
+                await asyncio.sleep(call.suspended.until - time.time())
+            decision = call.decision
+            verdict = await self.checks.judge(call, self.context(call))
+            if call.decision is not decision:
+                continue
+            is_refused = isinstance(verdict, CallEnded) and verdict.outcome != "dry_run"
+            if earlier and not (is_refused or call.awaits_input) and (failed := first_failure(earlier)):
+                verdict = skipped(call, failed)
+            if isinstance(verdict, CallEnded):
+                self._end(call, verdict)
+            elif isinstance(verdict, Pending) and verdict is not call.question:
+                await self._pose(call, verdict)
+            elif isinstance(verdict, Pending) and verdict is not asked and questions < _MOST_QUESTIONS:
+                asked, questions = verdict, questions + 1
+                await ask_approver(self, call, earlier)
+            elif running:  # Then it is judged afresh, since those calls may change what this one means.
+                await asyncio.wait(running)
+                running = ()
+            else:
+                is_its_turn = all(each.result for each in earlier)
+                if not (is_its_turn and isinstance(verdict, Cleared) and await self._run(call, verdict)):
+                    return
 
-def cancel(session: Session) -> None:
-    """Gives each open call a result, so that the history can be continued."""
-    state = session.state
-    if state.finished and state.finished.status in ("done", "cancelled") and not state.open:
-        return
-    for call in list(state.open.values()):
-        if call.result is None:
-            session.record(interrupted(call))
-    session.record(Finished("cancelled"))
+    async def _pose(self, call: CallState, question: Pending) -> None:
+        if call.waiting:  # Somebody may be deciding the one that it replaces.
+            await self.session.offer(question)
+        else:
+            self.session.record(question)
 
+    def _end(self, call: CallState, result: CallEnded) -> None:
+        if call.children:
+            self.session.interrupt(call.children)
+        if tool := self.setup.tools.get(call.call.name):  # Even an invalid change is on the receipt.
+            result = replace(result, risk=tool.risk)
+            if result.outcome == "ok":  # A value that it waited for.
+                result = replace(
+                    result,
+                    untrusted=tool.untrusted,
+                    **fitted(result.content, result.call_id, self.setup.limits),
+                )
+        self.session.record(result)
 
-def admitted(message: Assistant, used_ids: Container[str], salt: int) -> Assistant:
-    """The message with well-formed text, and for each call an id that no other has."""
-    calls, taken = [], set()
-    for position, call in enumerate(message.calls):
-        call_id = call.id
-        while call_id in used_ids or call_id in taken or not _USABLE_ID.fullmatch(call_id):
-            seed = (position, call_id, salt if call_id in used_ids else 0)
-            call_id = hashlib.sha256(repr(seed).encode()).hexdigest()[:9]
-        taken.add(call_id)
-        arguments = escaped(call.arguments)
-        calls.append(replace(call, id=call_id, name=well_formed(call.name), arguments=arguments))
-    return replace(message, text=well_formed(message.text), calls=tuple(calls))
+    async def _run(self, call: CallState, cleared: Cleared) -> bool:
+        """One attempt. False if the call can go no further for now."""
+        session, stop = self.session, brake.get()
+        if (stop and stop.is_pulled) or session.state.is_being_cancelled:
+            return False
+        if not call.children and (over := await self._over_limit(call, cleared)):
+            self._end(call, over)
+            return True
+        changes_something = cleared.tool.risk != "low"
+        if stop and (changes_something or stop.spares_reads):
+            stop.in_flight.add(id(call))
+        try:
+            session.record(cleared.facts.intent)
+            if changes_something or (session.audience and session.audience.followers):
+                await session.log.commit(durable=changes_something)
+            await Attempt(session, call, cleared, self.setup.limits).run()
+            if changes_something:  # A kill from here on must not turn a known outcome into an unknown one.
+                await session.log.commit()
+        finally:
+            if stop:
+                stop.let_go(id(call))
+        return call.waits_on != "children"
+
+    async def _over_limit(self, call: CallState, cleared: Cleared) -> CallEnded | None:
+        session, budget, intent = self.session, self.setup.limits.calls, cleared.facts.intent
+        if budget and session.state.starts + session.reserving >= budget:
+            facts = facts_of(intent) | {"rule": f"the budget of {budget} calls"}
+            return refusal(call, "denied", f"Not run: {facts['rule']} is used up.", "Answer now.", **facts)
+        if not (quotas := self.setup.quotas(cleared.tool, cleared.context.principal)):
+            return None
+        session.reserving += 1
+        try:
+            if not (full := await session.journal.reserve(quotas)):
+                return None
+        finally:
+            session.reserving -= 1
+        quota, wait = full
+        message = f"Not run: the rate limit of {quota.rate.text} for {intent.tool} is used up."
+        hint = f"Try again in {math.ceil(wait)} seconds, or tell the user that it was not done."
+        return refusal(call, "denied", message, hint, **facts_of(intent) | {"rule": quota.rule})

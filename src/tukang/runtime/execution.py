@@ -1,144 +1,103 @@
-"""Runs one cleared call under its timeout, and words the outcome."""
+"""Runs one cleared call under its timeout, and records how the attempt ended."""
 
 import asyncio
 import inspect
+import os
 import time
-from collections.abc import Awaitable, Callable
-from typing import Any
+from collections.abc import Awaitable
+from typing import Any, cast
 
-from tukang.confidential import log_failure, scrub, scrub_error
-from tukang.core.gate import UNKNOWN_HINT, Cleared
+from tukang.core.calls import CallState
 from tukang.core.limits import Limits
-from tukang.core.masking import masker
-from tukang.errors import ToolError, UnknownOutcomeError
-from tukang.events import CallEnded
-from tukang.messages import Image
-from tukang.runtime.starting import callers_taint
-from tukang.support.argument_text import excerpt, well_formed
-from tukang.support.options import checked
+from tukang.core.refusals import facts_of
+from tukang.events import CallEnded, Pending, Suspended
+from tukang.runtime.callers import Caller, brake, caller
+from tukang.runtime.checks import Cleared
+from tukang.runtime.host import CallHost
+from tukang.runtime.outcomes import Fields, failed, presented, timed_out
+from tukang.runtime.session import Session
 from tukang.support.threads import in_thread
-from tukang.tools import ToolResult
-from tukang.tools.encoding import encode, failure
-from tukang.tools.shortening import shorten
+from tukang.tools.deferred import Deferred
 
 _CLEAN_UP_SECONDS = 1.0
 
-Fields = dict[str, Any]
 
+class Attempt:
+    def __init__(self, session: Session, call: CallState, cleared: Cleared, limits: Limits) -> None:
+        self._session, self._call, self._cleared, self._limits = session, call, cleared, limits
+        self._host = cast(CallHost, cleared.context.host)
+        self._began = time.monotonic()
 
-async def execute(call: Cleared, limits: Limits, record: Callable[[CallEnded], None]) -> None:
-    """Records the outcome, even while being cancelled if the tool has finished."""
-    tool = call.tool
-    timeout = tool.timeout or limits.timeout
-    began = time.monotonic()
-
-    def end(fields: Fields) -> None:
-        seconds = round(time.monotonic() - began, 6)
-        record(CallEnded(call_id=call.intent.call_id, tool=tool.name, seconds=seconds, **fields))
-
-    # Even an async tool gets a task of its own, so that one which ignores cancellation can be left behind.
-    work = asyncio.create_task(_awaited(call, limits)) if tool.is_async else in_thread(_invoked, call, limits)
-    try:
-        await asyncio.wait((work,), timeout=timeout)
-        if not tool.is_async and work.done() and inspect.isawaitable(started := work.result()):
-            # A sync wrapper on an async function.
-            work = asyncio.create_task(_awaited(call, limits, started))
-            await asyncio.wait((work,), timeout=began + timeout - time.monotonic())
-    except asyncio.CancelledError:
-        if work.cancel() and isinstance(work, asyncio.Task):
-            await asyncio.wait((work,), timeout=_CLEAN_UP_SECONDS)
-        if work.done() and not work.cancelled() and isinstance(work.result(), dict):
-            end(work.result())
-        raise
-    if work.cancel():
-        end(_timed_out(call, timeout, stopped=isinstance(work, asyncio.Task)))
-    elif isinstance(result := work.result(), BaseException):
-        end(_failed(call, result) | {"untrusted": tool.untrusted})
-    else:
-        end(result)
-
-
-def _invoked(call: Cleared, limits: Limits) -> Any:
-    """The result is encoded here too: a lazy one, such as a cursor, needs this thread and this timeout."""
-    callers_taint.set(call.intent.tainted_by)
-    try:
-        value = call.tool.invoke(call.tool.function, call.values, call.context)
-        return value if inspect.isawaitable(value) else _presented(call, value, limits)
-    except BaseException as error:
-        return error
-
-
-async def _awaited(call: Cleared, limits: Limits, started: Awaitable[Any] | None = None) -> Any:
-    callers_taint.set(call.intent.tainted_by)
-    try:
-        value = await (started or call.tool.invoke(call.tool.function, call.values, call.context))
-        return _presented(call, value, limits)
-    except BaseException as error:
-        return error
-
-
-def _error(message: str, hint: str) -> Fields:
-    return {"outcome": "error", "content": failure(message, hint)}
-
-
-def _unknown(message: str, hint: str = "") -> Fields:
-    message = f"{excerpt(message, 3_500)} Its outcome is unknown: it may have taken effect."
-    return {"outcome": "unknown", "content": failure(message, hint or UNKNOWN_HINT)}
-
-
-def _timed_out(call: Cleared, timeout: float, stopped: bool) -> Fields:
-    message = f"{call.tool.name} timed out after {timeout:g} seconds"
-    message += " and was cancelled." if stopped else ". It cannot be stopped, and may still finish."
-    if call.tool.risk != "low":
-        return _unknown(message)
-    fields = _error(message, "Try a smaller request, or go on without it.")
-    return fields if stopped else fields | {"outcome": "unknown"}
-
-
-def _failed(call: Cleared, error: BaseException) -> Fields:
-    if not isinstance(error, Exception | SystemExit | asyncio.CancelledError):
-        raise error
-    note = f"A reviewer changed the arguments to {encode(call.intent.arguments)}. " if call.edited else ""
-    if isinstance(error, UnknownOutcomeError):
-        return _unknown(f"{note}{error.message}", error.hint)
-    if isinstance(error, ToolError):
-        return _error(f"{note}{error.message}", error.hint or "Correct the call, or go on without it.")
-    log_failure(f"The tool {call.tool.name} raised.", error, masker(call.intent.secrets))
-    message = scrub_error(f"{note}{type(error).__name__}: {error}")
-    if call.tool.risk != "low" and not isinstance(error, call.tool.harmless):
-        return _unknown(message)
-    return _error(message, "The tool failed. Check the arguments, try another way, or tell the user.")
-
-
-def _attachments(result: ToolResult) -> Fields:
-    links = checked("A result's links", [well_formed(link) for link in result.links], tuple[str, ...])
-    return {
-        "images": tuple(map(Image.load, result.images)),
-        "loaded": checked("A result's tools", result.tools, tuple[str, ...]),
-        "links": tuple(map(scrub, links)),
-        "incomplete": bool(result.incomplete),
-    }
-
-
-def _presented(call: Cleared, value: Any, limits: Limits) -> Fields:
-    fields: Fields = {"outcome": "ok", "untrusted": call.tool.untrusted}
-    if isinstance(value, Image):
-        value = ToolResult("An image.", images=[value])
-    try:
-        if isinstance(value, ToolResult):
-            value, fields = value.value, fields | _attachments(value)
-        if call.edited:
-            note = "A reviewer changed the arguments."
-            value = {"note": note, "arguments": call.intent.arguments, "result": value}
-        text = scrub(encode(value))
-    except Exception as error:
-        log_failure(
-            f"The result of {call.tool.name} could not be encoded.", error, masker(call.intent.secrets)
+    async def run(self) -> None:
+        """Records the outcome, even while being cancelled if the tool has finished."""
+        cleared, tool = self._cleared, self._cleared.tool
+        timeout = tool.timeout or self._limits.timeout
+        # Even an async tool gets its own task, so that one which ignores cancellation can be left behind.
+        work = asyncio.create_task(self._awaited()) if tool.is_async else in_thread(self._invoked)
+        try:
+            await asyncio.wait((work,), timeout=timeout)
+            if not tool.is_async and work.done() and inspect.isawaitable(started := work.result()):
+                work = asyncio.create_task(self._awaited(started))  # A sync wrapper on an async function.
+                await asyncio.wait((work,), timeout=self._began + timeout - time.monotonic())
+            is_late = work.cancel()
+            await self._host.close()
+        except asyncio.CancelledError:
+            if work.cancel() and isinstance(work, asyncio.Task):
+                await asyncio.wait((work,), timeout=_CLEAN_UP_SECONDS)
+            await self._host.close(cancelling=True)
+            if work.done() and not work.cancelled() and isinstance(work.result(), dict | Deferred):
+                self._record(work.result())
+            raise
+        self._record(
+            timed_out(cleared, timeout, isinstance(work, asyncio.Task)) if is_late else work.result()
         )
-        cause = scrub_error(f"{type(error).__name__}: {error}")
-        text = failure(f"The call ran, but its result cannot be shown: {cause}", "Do not repeat it.")
-    if len(text) <= limits.result_chars:
-        return fields | {"content": text}
-    lost = len(text) - limits.kept_chars
-    full = text if lost <= 0 else f"{text[:-lost]}\n[The other {lost} characters were not kept.]"
-    return fields | {"content": shorten(text, limits.result_chars, call.intent.call_id), "full": full}
+
+    def _record(self, outcome: Fields | Deferred | BaseException) -> None:
+        call, tool, intent = self._call, self._cleared.tool, self._cleared.facts.intent
+        about: dict[str, Any] = {"call_id": intent.call_id, "tool": tool.name, "parent": intent.parent}
+        if self._host.has_waiting_child:  # Even if the tool caught the signal, or wrapped it in a group.
+            self._session.record(Suspended(on="children", **about))
+            return
+        if call.children:
+            self._session.interrupt(call.children)
+        if isinstance(outcome, Deferred):
+            deadline = outcome.timeout and time.time() + outcome.timeout
+            wanted: dict[str, Any] = {"parameters": outcome.schema, "text": outcome.text, "expires": deadline}
+            self._session.record(
+                Pending(id=os.urandom(6).hex(), reason="input", **wanted, **facts_of(intent))
+            )
+            return
+        if isinstance(outcome, BaseException):
+            outcome = failed(self._cleared, outcome) | {"untrusted": tool.untrusted}
+        self._session.record(CallEnded(seconds=round(time.monotonic() - self._began, 6), **about, **outcome))
+
+    def _enter(self) -> None:
+        """In the tool's own context."""
+        session, facts = self._session, self._cleared.facts
+        caller.set(Caller(facts.intent.tainted_by, facts.is_dry_run, session.state.memory.prompts))
+        if (stop := brake.get()) and id(self._call) in stop.in_flight:  # What it starts must be able to end.
+            brake.set(None)
+        for follower in session.audience.followers if session.audience else ():
+            follower.enter_call(session.run_id, facts.intent.call_id)
+
+    def _invoked(self) -> Any:
+        """The result is encoded here too: a lazy one, such as a cursor, needs this thread and timeout."""
+        cleared = self._cleared
+        try:
+            self._enter()
+            value = cleared.tool.invoke(cleared.tool.function, cleared.values, cleared.context)
+            return value if inspect.isawaitable(value) else self._presented(value)
+        except BaseException as error:
+            return error
+
+    async def _awaited(self, started: Awaitable[Any] | None = None) -> Any:
+        cleared = self._cleared
+        try:
+            self._enter()
+            value = started or cleared.tool.invoke(cleared.tool.function, cleared.values, cleared.context)
+            return self._presented(await value)
+        except BaseException as error:
+            return error
+
+    def _presented(self, value: Any) -> Fields | Deferred:
+        return value if isinstance(value, Deferred) else presented(self._cleared, value, self._limits)

@@ -1,12 +1,12 @@
 """Which recorded calls another policy would decide differently. No model or tool runs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
 from tukang.core.state import State
 from tukang.errors import ToolError
-from tukang.events import CallEnded, CallStarted, Pending, Started, Stored
+from tukang.events import CallEnded, CallStarted, Pending
 from tukang.policy import Policy, Ruling, Subject
 from tukang.policy.provenance import extras
 from tukang.tools.encoding import encode
@@ -22,13 +22,11 @@ class Rejudged(Struct, frozen=True):
         return self.now.effect != self.call.effect
 
 
-def replay(events: Sequence[Stored], policy: Policy, tools: Mapping[str, AnyTool]) -> Iterator[Rejudged]:
+def replay(state: State, policy: Policy, tools: Mapping[str, AnyTool]) -> Iterator[Rejudged]:
     """Rules see the recorded JSON, or typed values for a tool that is among `tools`."""
-    who = events[0]
-    assert isinstance(who, Started)
-    prompts = State([who]).memory.prompts
+    who, prompts = state.started, state.memory.prompts
     latest: dict[str, dict[str, object]] = {}
-    for event in events:
+    for event in state.events:
         if not (isinstance(event, Pending | CallStarted | CallEnded) and event.effect):
             continue
         if latest.get(event.call_id) != event.arguments:  # Once for each call, and again after an edit.

@@ -1,35 +1,36 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 from tukang.core.effects import Effect, effects
-from tukang.core.gate import interrupted
 from tukang.core.masking import masked
 from tukang.core.state import State
+from tukang.core.status import Status, status_of
 from tukang.errors import RunError
-from tukang.events import Pending, Status, Stored
-from tukang.messages import Message, Results, Usage
+from tukang.events import Pending, Stored
+from tukang.journal import Journal
+from tukang.journal.base import no_such_run
+from tukang.messages import Message, Usage
 from tukang.runtime.cost import Meter
+from tukang.runtime.folding import read_state
 from tukang.tools.answers import AnswerType
 
 
 class Run[Output = str]:
-    """A run as it stood when it last stopped."""
+    """A run as it stood when it was read, or when it last stopped."""
 
-    def __init__(self, state: State, answer: AnswerType | None = None) -> None:
-        self._state, self._answer = state, answer
+    def __init__(self, state: State, answer: AnswerType | None = None, has_owner: bool = False) -> None:
+        self._answer, self._finished, self._secrets = answer, state.finished, state.secrets
+        self._legacy, self._has_open_calls = state.legacy(), bool(state.open)
         self.id: str = state.started.run_id
-        self.events: Sequence[Stored] = state.events
-        if state.secrets:
-            self.events = [masked(event) for event in state.events]
+        self.events: Sequence[Stored] = list(map(masked, state.events) if state.secrets else state.events)
         self.usage: Usage = state.usage
         self.pending: list[Pending] = [masked(question) for question in state.pending]
-        self.limit: str | None = state.limit or None
+        self.limit: str | None = state.dialogue.limit or None
         """The limit or budget that made the model answer early, if one did."""
-        finished = state.finished
-        self.status: Status = finished.status if finished else "failed"
-        self.error: str | None = (finished.error or None) if finished else "It has not reached its end."
+        self.status: Status = status_of(state.standing, has_owner)
+        self.error: str | None = state.finished.error if state.finished and self.status == "failed" else None
 
     @property
     def cost(self) -> Decimal | None:
@@ -39,12 +40,12 @@ class Run[Output = str]:
     @property
     def effects(self) -> list[Effect]:
         """What was really changed, refused or left unknown, from the journal and not from the answer."""
-        return effects(self.events)
+        return effects(State(self.events).calls.values())
 
     @cached_property
     def output(self) -> Output:
-        if self._state.finished and self.status == "done":
-            text = self._state.finished.output
+        if self._finished and self.status == "done":
+            text = self._finished.output
             return cast(Output, self._answer.read(text) if self._answer else text)
         waiting = ", ".join(f"{each.tool} ({each.reason}, id {each.id})" for each in self.pending)
         cause = self.error or (f"It waits for a decision on {waiting}." if waiting else "It can be resumed.")
@@ -55,10 +56,24 @@ class Run[Output = str]:
     @property
     def messages(self) -> tuple[Message, ...]:
         """The conversation, in which every call has a result, even one that is still open."""
-        if not self._state.open:
-            return tuple(self._state.messages)
-        ended = (call.result or interrupted(call) for call in self._state.open.values())
-        return (*self._state.messages, Results(tuple(each.for_model() for each in ended)))
+        return self._legacy.history
 
     def __repr__(self) -> str:
         return f"<Run {self.id} {self.status}>"
+
+
+async def as_it_stands(journal: Journal, state: State) -> Run[Any]:
+    """For a run that somebody else may be working on."""
+    if state.standing != "running":
+        return Run(state)
+    run_id = state.started.run_id
+    # An owner that has just left has written the end first.
+    return Run(
+        state, None, await journal.has_owner(run_id) or bool(await journal.read(run_id, len(state.events)))
+    )
+
+
+async def load(journal: Journal, run_id: str) -> Run[Any]:
+    if not (state := await read_state(journal, run_id)).events:
+        raise no_such_run(run_id)
+    return await as_it_stands(journal, state)

@@ -1,7 +1,7 @@
 import inspect
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -9,17 +9,18 @@ from tukang.confidential import add_environment_secrets
 from tukang.core.decision import Decision
 from tukang.core.limits import Limits
 from tukang.errors import UsageError
-from tukang.events import Event, Memory, Pending, Started
+from tukang.events import Pending
 from tukang.journal import JournalSource, Quota, open_journal
-from tukang.messages import Assistant
+from tukang.messages import Call
 from tukang.policy import Policy
+from tukang.runtime.audience import Subscriber
 from tukang.runtime.catalogue import Catalogue
 from tukang.tools.registry import ServedTool, ToolSource, register
 from tukang.tools.tool import AnyTool
 
 Answer = bool | dict[str, Any] | Decision | None
 Approver = Callable[[Pending], Answer | Awaitable[Answer]]
-Subscriber = Callable[[Event], object]
+Subscribers = Subscriber | Sequence[Subscriber] | None
 
 
 class Setup:
@@ -32,15 +33,18 @@ class Setup:
         journal: JournalSource,
         approver: Approver | None,
         limits: Limits | None,
-        on_event: Subscriber | None,
+        on_event: Subscribers,
     ) -> None:
         if not isinstance(policy, Policy | None):
             raise UsageError(f"policy must be a Policy, as in Policy(allow(…)), not {policy!r}.")
         if not isinstance(limits, Limits | None):
             raise UsageError(f"limits must be a Limits, as in Limits(calls=10), not {limits!r}.")
-        if not all(each is None or callable(each) for each in (approver, on_event)):
+        self.subscribers = (
+            tuple(on_event) if isinstance(on_event, Sequence) else (on_event,) if on_event else ()
+        )
+        if not all(each is None or callable(each) for each in (approver, *self.subscribers)):
             raise UsageError(f"approver and on_event must be functions, not {approver!r} and {on_event!r}.")
-        if inspect.iscoroutinefunction(on_event):
+        if any(map(inspect.iscoroutinefunction, self.subscribers)):
             raise UsageError("on_event must be a plain function. For async work, read agent.stream(…).")
         add_environment_secrets()
         self.journal = open_journal(journal)  # First, so that toolsets know to keep away from it.
@@ -49,7 +53,6 @@ class Setup:
         self._check(found)
         self.approver = approver
         self.limits = limits or Limits()
-        self.on_event = on_event
         self._table = found, Catalogue(found, self.policy, self.limits)
         self._revisions = {tool.server: -1 for tool in found.values() if isinstance(tool, ServedTool)}
         self._updating = threading.Lock()
@@ -98,22 +101,11 @@ class Setup:
                         )
         self.policy.check({(tool.name, tool.risk): tool.parameters for tool in tools.values()})
 
-    def opening(self, principal: str | None, roles: frozenset[str], memory: Memory | None = None) -> Started:
-        """The first event of a run that has only calls, from a Toolbox or an MCP client."""
-        return Started(
-            "",
-            principal=principal,
-            roles=roles,
-            dry_run=self.policy.dry_run,
-            memory=memory,
-            self_approval=self.policy.self_approval,
-        )
-
-    def secrets_in(self, message: Assistant) -> tuple[str, ...]:
+    def secrets_in(self, calls: Sequence[Call]) -> tuple[str, ...]:
         tools = self.tools
         return tuple(
             secret
-            for call in message.calls
+            for call in calls
             if call.name in tools
             for secret in tools[call.name].secrets_in(call.arguments)
         )

@@ -2,25 +2,26 @@
 
 import os
 from collections.abc import Iterable
-from contextvars import ContextVar
 from typing import Any, TypedDict
 
 from msgspec.structs import replace
 
 from tukang.confidential import scrub_keys
-from tukang.core.state import State
+from tukang.core.masking import masked
+from tukang.core.state import Legacy
 from tukang.errors import RunError, UsageError
-from tukang.events import Started
+from tukang.events import Memory, Started
+from tukang.journal import Journal
 from tukang.journal.base import checked_run_id, no_such_run
 from tukang.messages import Image
+from tukang.runtime.callers import caller
+from tukang.runtime.folding import keep_legacy, read_state
 from tukang.runtime.run import Run
-from tukang.runtime.session import role_set
 from tukang.runtime.setup import Setup
 from tukang.support.argument_text import well_formed
-from tukang.support.options import checked, refuse_unknown
+from tukang.support.options import checked, refuse_unknown, role_set
 
-callers_taint = ContextVar("callers_taint", default="")
-"""Set while a tool runs: if it starts an agent, a tainted model may have written the prompt."""
+_RUNS_READ_BACK = 50
 
 
 class RunOptions(TypedDict, total=False):
@@ -38,7 +39,9 @@ class RunOptions(TypedDict, total=False):
     """The prompt holds a stranger's text, so the run starts tainted."""
 
 
-async def first_event(setup: Setup, base: Started, prompt: str, options: RunOptions) -> Started:
+async def first_event(
+    setup: Setup, base: Started, prompt: str, options: RunOptions
+) -> tuple[Started, Legacy | None]:
     """`base` holds what the agent gives to every run."""
     refuse_unknown(options, RunOptions)
     if not isinstance(prompt, str) or not prompt.strip():
@@ -62,22 +65,44 @@ async def first_event(setup: Setup, base: Started, prompt: str, options: RunOpti
         images=tuple(map(Image.load, images)),
         has_deps=options.get("deps") is not None,
     )
-    if taint := callers_taint.get() or ("the caller" if options.get("untrusted") else ""):
+    outer = caller.get()
+    if taint := (outer and outer.tainted_by) or ("the caller" if options.get("untrusted") else ""):
         started = replace(started, tainted_by=taint)
-    return await _continuing(setup, after, started) if (after := options.get("after")) else started
+    if outer:
+        memory = Memory(prompts=outer.prompts) if outer.prompts else None
+        started = replace(started, by_tool=True, dry_run=started.dry_run or outer.dry_run, memory=memory)
+    return (
+        await _continuing(setup.journal, after, started)
+        if (after := options.get("after"))
+        else (started, None)
+    )
 
 
-async def _continuing(setup: Setup, after: Run[Any] | str, started: Started) -> Started:
-    state = after._state if isinstance(after, Run) else State(await setup.journal.read(checked_run_id(after)))
-    if not state.events:
-        raise no_such_run(str(after))
-    run_id = state.started.run_id
-    if isinstance(after, str) and state.started.principal != started.principal:
-        raise RunError(f"Run {run_id!r} belongs to another principal.")
-    if state.open:  # They could yet be approved there, and be asked for again here.
-        raise RunError(f"Run {run_id!r} has calls that are still open. Resume or cancel it first.")
-    memory = state.memory.copy()
-    return replace(started, after=run_id, history=tuple(state.messages), memory=memory, secrets=state.secrets)
+async def _continuing(journal: Journal, after: Run[Any] | str, started: Started) -> tuple[Started, Legacy]:
+    if not isinstance(after, Run):
+        if not (state := await read_state(journal, checked_run_id(after))).events:
+            raise no_such_run(after)
+        if state.started.principal != started.principal:
+            raise RunError(f"Run {after!r} belongs to another principal.")
+        after = Run(state)
+    if after._has_open_calls:  # They could yet be approved there, and be asked for again here.
+        raise RunError(f"Run {after.id!r} has calls that are still open. Resume or cancel it first.")
+    legacy, length = after._legacy, len(after.events)
+    started = replace(started, after=after.id, secrets=after._secrets)
+    # Once it is compacted, a conversation is shorter than the runs that made it, and is stored afresh.
+    if legacy.depth <= max(_RUNS_READ_BACK, len(legacy.history)) and await _holds(journal, after):
+        keep_legacy(journal, after.id, length, legacy)
+        return replace(started, rests_on=length, memory=None), legacy
+    return replace(started, history=legacy.history, memory=legacy.memory), legacy
+
+
+async def _holds(journal: Journal, run: Run[Any]) -> bool:
+    """It may be from another journal, or have been pruned."""
+    try:
+        stored = () if journal.forgets else await journal.read(run.id, len(run.events) - 1)
+    except RunError:
+        return False
+    return bool(stored) and masked(stored[0]) == run.events[-1]
 
 
 def check_same(first: Started, again: Started) -> None:

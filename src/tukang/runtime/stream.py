@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from tukang.errors import RunError
 from tukang.events import Event
+from tukang.runtime.callers import Brake
 from tukang.runtime.run import Run
 from tukang.support.threads import cancel_once, settle
 
@@ -12,11 +13,12 @@ Start = Callable[[Callable[[Event], None]], Coroutine[Any, Any, Run[Any]]]
 
 
 class RunStream[Output = str]:
-    """A run's events as they happen. Leaving the loop early cancels the run."""
+    """A run's events as they happen. A reader that leaves cancels the run, but cuts off no change."""
 
     def __init__(self, start: Start) -> None:
         self._start: Start | None = start
         self._task: asyncio.Task[Run[Output]] | None = None
+        self._brake = Brake()
 
     @property
     def run(self) -> Run[Output]:
@@ -38,10 +40,15 @@ class RunStream[Output = str]:
         await self.aclose()
 
     async def aclose(self) -> None:
-        """Cancels the run if it has not ended, and waits until that is recorded."""
+        """Lets the changes that have started end, cancels the run, and waits until that is recorded."""
         if self._task and not self._task.done():
-            cancel_once(self._task)
+            self._brake.pull()
             await asyncio.wait((self._task,))
+
+    def cancel(self) -> None:
+        """Cancels the run at once. A change in flight then has an unknown outcome."""
+        if self._task:
+            cancel_once(self._task)
 
     async def _events(self, start: Start) -> AsyncGenerator[Event]:
         loop = asyncio.get_running_loop()
@@ -53,7 +60,7 @@ class RunStream[Output = str]:
                 settle(arrival, None)
             ready.append(event)
 
-        self._task = task = loop.create_task(start(deliver))
+        self._task = task = self._brake.start(start(deliver))
         task.add_done_callback(lambda _: settle(arrival, None))
         try:
             while ready or not task.done():

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import msgspec
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response, Security
@@ -13,16 +13,17 @@ from fastapi.responses import StreamingResponse
 from msgspec import Struct
 
 from tukang.core.decision import Decision
-from tukang.core.effects import Effect, effects
-from tukang.core.masking import masked
+from tukang.core.effects import Effect
 from tukang.core.state import State
+from tukang.core.status import Status
 from tukang.display import visible
 from tukang.errors import JournalError, RunError
-from tukang.events import Decided, Pending, Stored, Verdict
+from tukang.events import Finished, Pending, Started, Stored
 from tukang.journal.sql import audit
 from tukang.messages import Usage
 from tukang.runners.local import is_own
-from tukang.runtime.decisions import decide
+from tukang.runtime.decisions import decide, steer
+from tukang.runtime.run import Run, as_it_stands
 from tukang.server import previews
 from tukang.server.auth import Anyone, Needs
 from tukang.server.bodies import Json, described, read_body
@@ -46,7 +47,6 @@ Watcher = Annotated[Caller, Security(Needs("review", "read"))]
 Auditor = Annotated[Caller, Security(Needs("read"))]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Moment = Annotated[datetime | None, Query(description="Unix time or ISO 8601, in UTC unless it says.")]
-RunStatus = Literal["running", "interrupted", "ready", "paused", "done", "failed", "cancelled"]
 
 
 class NewRun(Struct, forbid_unknown_fields=True):
@@ -57,14 +57,14 @@ class NewRun(Struct, forbid_unknown_fields=True):
 
 class NewDecision(Struct, forbid_unknown_fields=True):
     id: str
-    verdict: Verdict
+    verdict: Literal["approve", "deny", "confirm"]
     reason: str | None = None
     edit: dict[str, Any] | None = None
 
 
 class RunView(Struct):
     id: str
-    status: RunStatus
+    status: Status
     prompt: str
     principal: str | None
     output: str | None
@@ -95,27 +95,18 @@ class Frame(Struct):
     id: str = ""
 
 
-def _shown(state: State, code: int = 200) -> Response:
-    started, finished = masked(state.started), state.finished and masked(state.finished)
-    status: RunStatus = finished.status if finished else "running"
-    if status == "paused" and isinstance(state.events[-1], Decided):
-        status = "ready"
-    output = finished.output if finished and status == "done" else None
-    error = (finished.error or None) if finished else None
-    pending, events = list(map(masked, state.pending)), list(map(masked, state.events))
-    view = RunView(
-        started.run_id,
-        status,
-        started.prompt,
-        started.principal,
-        output,
-        error,
-        state.usage,
-        pending,
-        effects(events),
-        events,
+def _shown(run: Run[Any], code: int = 200) -> Response:
+    started = cast(Started, run.events[0])
+    ending = next((event for event in reversed(run.events) if isinstance(event, Finished)), None)
+    output = ending.output if ending and run.status == "done" else None
+    facts = (run.usage, run.pending, run.effects, list(run.events))
+    return Json(
+        RunView(run.id, run.status, started.prompt, started.principal, output, run.error, *facts), code
     )
-    return Json(view, code)
+
+
+async def _as_it_stands(service: Service, run_id: str, caller: Caller) -> Response:
+    return _shown(await as_it_stands(service.journal, await service.state(run_id, caller)))
 
 
 @router.post("/runs", **described(RunView, body=NewRun, status=201))
@@ -141,19 +132,19 @@ async def start_run(
                 roles=caller.policy_roles,
                 untrusted=new.untrusted,
             )
-            state = State(run.events)
-            if (state.started.after, bool(state.started.tainted_by)) != (new.after, new.untrusted):
+            started = cast(Started, run.events[0])
+            if (started.after, bool(started.tainted_by)) != (new.after, new.untrusted):
                 raise RunError("This Idempotency-Key was used for a run with another `after` or `untrusted`.")
-            if not state.finished and is_own(service.agent, state.started):
+            if run.status in ("running", "interrupted") and is_own(service.agent, started):
                 await service.runner.wake(run.id)
-    return _shown(state, 201)
+    return _shown(run, 201)
 
 
 @router.get("/runs", **described(Runs))
 async def list_runs(
     caller: Anyone,
     service: Served,
-    status: RunStatus | None = None,
+    status: Status | None = None,
     principal: str | None = None,
     limit: Limit = 50,
     before: str | None = None,
@@ -168,7 +159,7 @@ async def list_runs(
 
 @router.get("/runs/{id}", **described(RunView))
 async def show_run(id: str, caller: Anyone, service: Served) -> Response:
-    return _shown(await service.state(id, caller))
+    return await _as_it_stands(service, id, caller)
 
 
 async def _steerable(service: Service, run_id: str, caller: Caller) -> State:
@@ -183,17 +174,19 @@ async def _steerable(service: Service, run_id: str, caller: Caller) -> State:
 @router.post("/runs/{id}/cancel", **described(RunView))
 async def cancel_run(id: str, caller: Steerer, service: Served) -> Response:
     await _steerable(service, id, caller)
+    await steer(service.journal, id, "cancel", caller.name)
     await service.runner.cancel(id)
-    return _shown(await service.state(id, caller))
+    return await _as_it_stands(service, id, caller)
 
 
 @router.post("/runs/{id}/resume", **described(RunView))
 async def resume_run(id: str, caller: Steerer, service: Served) -> Response:
     """Takes up a run that failed or was cancelled. The answer shows it as it stood before."""
-    state = await _steerable(service, id, caller)
+    before = await as_it_stands(service.journal, await _steerable(service, id, caller))
     async with service.room():
-        await service.runner.wake(id, revive=is_end(state.events[-1]))
-    return _shown(state)
+        await steer(service.journal, id, "resume", caller.name)
+        await service.runner.wake(id)
+    return _shown(before)
 
 
 @router.post("/runs/{id}/decisions", **described(RunView, body=NewDecision))
@@ -202,12 +195,10 @@ async def decide_call(id: str, request: Request, caller: Reviewer, service: Serv
     new = await read_body(request, NewDecision)
     is_ours = is_own(service.agent, (await service.state(id, caller)).started)
     decisions = {new.id: Decision(new.verdict, new.reason or "", new.edit)}
-    state = await decide(
-        service.journal, id, decisions, caller.name, service.agent.setup if is_ours else None
-    )
+    run = await decide(service.journal, id, decisions, caller.name, service.agent.setup if is_ours else None)
     if is_ours:
         await service.runner.wake(id)
-    return _shown(state)
+    return _shown(run)
 
 
 @router.get("/runs/{id}/events", **described(Frame, media="text/event-stream"))

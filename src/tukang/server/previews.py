@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from tukang.agent import Agent
 from tukang.confidential import REMOVED, log_failure, scrub_error
 from tukang.core.context import Context
@@ -12,7 +14,7 @@ from tukang.core.state import State
 from tukang.errors import ToolError
 from tukang.events import Pending
 from tukang.policy.matching import truth
-from tukang.runtime.host import RunHost
+from tukang.runtime.driver import Driver
 from tukang.runtime.session import Session
 from tukang.support.argument_text import well_formed
 from tukang.tools.encoding import as_stored, encode
@@ -58,14 +60,8 @@ def _context(agent: Agent, state: State, pending: Pending) -> Context:
     """The run's own principal and policy, so that a preview reaches no further than the call could."""
     session = Session(agent.setup.journal, pending.run_id)  # Never entered: a preview does not own the run.
     session.state = state
-    return Context(
-        pending.run_id,
-        pending.call_id,
-        principal=state.started.principal,
-        roles=state.started.roles,
-        host=RunHost(agent.setup, session, None),
-        approved_state=pending.state,
-    )
+    context = Driver(agent.setup, session).context(state.calls[pending.call_id])
+    return replace(context, approved_state=pending.state)
 
 
 def _checked(agent: Agent, tool: AnyTool, pending: Pending, context: Context) -> dict[str, Any]:

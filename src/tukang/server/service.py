@@ -16,6 +16,7 @@ from tukang.journal.sql.journal import SQLJournal
 from tukang.runners import MANAGED, Runner
 from tukang.runners.advancing import subscribed
 from tukang.runners.local import LocalRunner
+from tukang.runtime.folding import read_state
 from tukang.server.feed import Feed
 from tukang.server.tokens import Caller
 from tukang.support.threads import in_thread
@@ -46,7 +47,8 @@ class Service:
     async def state(self, run_id: str, caller: Caller) -> State:
         """A run that the caller may not see looks like none."""
         try:
-            state = State((await self.read(SQLJournal.load, run_id))[1])
+            async with self._reading:
+                state = await read_state(self.journal, run_id)
         except RunError as pruned:
             raise HTTPException(410, str(pruned)) from None
         if not state.events or not (state.started.principal == caller.name or caller.has("review", "read")):

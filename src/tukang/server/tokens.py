@@ -12,7 +12,7 @@ from typing import Literal, get_args
 from tukang.confidential import add_secret, protect
 from tukang.config.tables import Table
 from tukang.errors import UsageError
-from tukang.runtime.session import role_set
+from tukang.support.options import role_set
 
 Role = Literal["start", "review", "read"]
 ROLES: tuple[Role, ...] = get_args(Role)

@@ -37,6 +37,14 @@ def names(name: str, value: object) -> frozenset[str]:
     return frozenset(checked(name, value, tuple[str, ...]))
 
 
+def role_set(principal: str | None, roles: Iterable[str]) -> frozenset[str]:
+    found = names("roles", roles) if roles else frozenset()
+    given = found if principal is None else (principal, *found)
+    if not all(isinstance(name, str) and name.isprintable() for name in given):
+        raise UsageError("A principal and its roles are names, as printable text. Pass objects in deps.")
+    return found
+
+
 def refuse_unknown(options: Mapping[str, Any], known: Any) -> None:
     if unknown := options.keys() - known.__optional_keys__:
         raise UsageError(f"Unknown option {min(unknown)!r}. The options: {', '.join(known.__annotations__)}.")

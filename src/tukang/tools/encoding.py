@@ -4,8 +4,7 @@ from typing import Any
 
 import msgspec
 
-from tukang.confidential import scrub
-from tukang.support.argument_text import excerpt, well_formed
+from tukang.support.argument_text import well_formed
 from tukang.tools.plain_data import plain, well_formed_data
 
 
@@ -23,8 +22,3 @@ def encode(value: Any) -> str:
 def as_stored(values: dict[str, Any]) -> Any:
     """As plain JSON data, which is how a journal gives them back."""
     return msgspec.json.decode(encode(values))
-
-
-def failure(message: str, hint: str = "") -> str:
-    message, hint = (excerpt(scrub(str(text)), 4000) for text in (message, hint))
-    return encode({"status": "error", "message": message, "hint": hint})

@@ -19,17 +19,18 @@ def shorten(text: str, limit: int, call_id: str) -> str:
         return text
     room = limit - _NOTE_ROOM
     if not _is_json(text):
-        return page(text, 0, limit, call_id)
+        return page(text, 0, len(text), limit, call_id)
     end, closers = _json_cut(text, room)
     note = msgspec.json.encode(_note(end, len(text), call_id)).decode()
     return f'{{"status":"shortened","hint":{note},"result":{text[:end]}{closers}}}'
 
 
-def page(text: str, offset: int, limit: int, call_id: str) -> str:
-    end = offset + limit - _NOTE_ROOM
-    if end >= len(text):
-        return text[offset:]
-    return f"{text[offset:end]}\n\n[{_note(end, len(text), call_id)}]"
+def page(rest: str, offset: int, total: int, limit: int, call_id: str) -> str:
+    """`rest` begins at `offset` of a text of `total` characters."""
+    room = limit - _NOTE_ROOM
+    if offset + room >= total:
+        return rest
+    return f"{rest[:room]}\n\n[{_note(offset + room, total, call_id)}]"
 
 
 def _note(end: int, total: int, call_id: str) -> str:

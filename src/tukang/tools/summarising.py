@@ -2,7 +2,7 @@
 
 import asyncio
 
-from tukang.core.context import Host
+from tukang.core.context import Reads
 from tukang.errors import ModelError, ToolError
 
 _PIECE_CHARS = 100_000
@@ -10,14 +10,14 @@ _SMALLEST_PIECE = 1_000
 _AT_ONCE = 4
 
 
-async def summarise(host: Host, text: str, instructions: str) -> str:
+async def summarise(host: Reads, text: str, instructions: str) -> str:
     return await _Summariser(host, instructions).summarise(text)
 
 
 class _Summariser:
     """Summarises pieces that fit the model, then their summaries, until one piece is left."""
 
-    def __init__(self, host: Host, instructions: str) -> None:
+    def __init__(self, host: Reads, instructions: str) -> None:
         self._host, self._instructions = host, instructions
         self._piece = min(_PIECE_CHARS, 2 * (host.context_tokens or _PIECE_CHARS))
         self._turns = asyncio.Semaphore(_AT_ONCE)

@@ -87,6 +87,7 @@ class Tool[**P, R]:
         self.function = function
         self.validate = validator.validate
         self.secrets_in = validator.secrets_in
+        self.takes_secrets = validator.takes_secrets
         self.defaults = validator.defaults
         self.invoke = invoke
         self.is_async = inspect.iscoroutinefunction(function)

@@ -91,7 +91,8 @@ class Validator:
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             cause = getattr(error, "message", error)
             raise UsageError(f"The parameters of {name} are not a valid JSON Schema: {cause}") from None
-        if self._secret_fields.exist:  # An error quotes a long value in part, which no mask would match.
+        self.takes_secrets = self._secret_fields.exist
+        if self.takes_secrets:  # An error quotes a long value in part, which no mask would match.
             self._compiled = build(mask="the value")
         self._has_decimals = any(map(takes_decimal_text, nodes(schema)))
         self._has_mappings = bool(adapter) and any(

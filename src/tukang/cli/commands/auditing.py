@@ -18,10 +18,13 @@ lazy from tukang.cli import building, terminal
 lazy from tukang.config import Config
 lazy from tukang.core.masking import masked
 lazy from tukang.journal.sql import audit as queries
-lazy from tukang.journal.sql.chain import encode_event
+lazy from tukang.journal.sql import removing
 lazy from tukang.journal.sql.journal import SQLJournal
+lazy from tukang.journal.sql.records import encode_event
 lazy from tukang.policy import Policy
+lazy from tukang.runtime.folding import fold
 lazy from tukang.runtime.replay import replay as rejudge
+lazy from tukang.support.threads import wait_for
 
 _run = option("--run", "RUN", "Only this run.")
 _principal = option("--principal", "NAME", "Only this principal's runs.")
@@ -111,8 +114,8 @@ def replay(policy: str, run: str | None, since: str | None, journal: str | None,
     rules, tools = (found.setup.policy, found.setup.tools) if isinstance(found, Agent) else (found, {})
     assert isinstance(rules, Policy)
     calls = changed = 0
-    for events in queries.histories(_holding(journal, run), run, since=_time(since)):
-        for each in rejudge(events, rules, tools):
+    for events in queries.histories(opened := _holding(journal, run), run, since=_time(since)):
+        for each in rejudge(wait_for(fold(opened, events)), rules, tools):
             calls += 1
             changed += each.differs
             if each.differs and json:
@@ -131,7 +134,7 @@ def replay(policy: str, run: str | None, since: str | None, journal: str | None,
 @with_journal
 def prune(older_than: str, dry_run: bool, journal: str | None) -> None:
     """Delete the records of runs that ended long ago."""
-    count = queries.prune(existing_journal(journal), _time(older_than) or 0, dry_run)
+    count = removing.prune(existing_journal(journal), _time(older_than) or 0, dry_run)
     click.echo(f"{count} runs {'would be' if dry_run else 'were'} pruned.")
 
 

@@ -126,15 +126,15 @@ def _decide(
 ) -> None:
     for question in [audit.question(journal, each) for each in ids]:
         decision = Decision(verdict, reason or "", question.arguments | changes if changes else None)
-        state = wait_for(
-            decide(journal, question.run_id, {question.id: decision}, by or current_user(), setup)
-        )
+        run = wait_for(decide(journal, question.run_id, {question.id: decision}, by or current_user(), setup))
         terminal.say(f"{question.id}  {question.tool}: {verdict} is recorded.")
-        if not state.started.prompt:
+        started = run.events[0]
+        assert isinstance(started, Started)
+        if started.source == "client":
             terminal.say(
                 "It takes effect now if the caller still waits, or else when the call is sent again."
             )
-        elif fleet := working.fleet_of(state.started, journal):
+        elif fleet := working.fleet_of(started, journal):
             wait_for(working.wake(fleet, question.run_id))
-        elif state.open and not state.pending:
+        elif run.status != "running" and not run.pending:
             terminal.say(f"To go on: {command_line('resume', question.run_id, journal)}")

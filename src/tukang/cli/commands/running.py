@@ -25,7 +25,7 @@ lazy from tukang.cli import building, terminal
 lazy from tukang.cli.asking import ask_at_terminal
 lazy from tukang.cli.chat import converse
 lazy from tukang.cli.commands import working
-lazy from tukang.cli.progress import Watcher
+lazy from tukang.cli.progress import Watcher, follow
 lazy from tukang.display import inert, visible_json
 lazy from tukang.events import Started
 lazy from tukang.journal import Journal
@@ -103,7 +103,7 @@ def resume(run_id: str, options: AgentOptions, journal: str | None, json: bool) 
         if options != AgentOptions(agent=options.agent, config=options.config):
             raise UsageError("The fleet resumes this run with its workers' options. Give none here.")
         _end(wait_for(working.hand_over(fleet, kept_in, run_id, 1 + len(later))), kept_in, json)
-    if not started.prompt:
+    if started.source == "client":
         raise UsageError("This run belongs to a Toolbox or an MCP client, which goes on by calling again.")
     building.restore(options, started)
     agent = _agent(options, kept_in)
@@ -124,9 +124,8 @@ def _follow(agent: Agent, run_id: str, stream: RunStream, json: bool) -> None:
     how_to_resume = command_line("resume", run_id, agent.setup.journal)
 
     async def watch() -> Run:
-        async with Watcher() as watcher, stream:
-            async for event in stream:
-                watcher.show(event)
+        async with Watcher() as watcher:
+            await follow(stream, watcher.show)
         return stream.run
 
     try:
@@ -151,7 +150,7 @@ def _end(run: Run, journal: Journal, json: bool) -> NoReturn:
     _report(run, json)
     if run.status == "paused":
         terminal.show_pause(run.pending, run.id, journal)
-    sys.exit(_EXIT_STATUS[run.status])
+    sys.exit(_EXIT_STATUS.get(run.status, 1))
 
 
 def _report(run: Run, json: bool) -> None:

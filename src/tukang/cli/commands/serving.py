@@ -28,12 +28,12 @@ lazy from tukang.core.decision import current_user
 lazy from tukang.events import Event
 lazy from tukang.runners import MANAGED
 lazy from tukang.runners.advancing import subscribed
-lazy from tukang.runtime.session import role_set
 lazy from tukang.server.listening import Listener
 lazy from tukang.server.mcp.calls import Gateway
 lazy from tukang.server.service import Service
 lazy from tukang.server.tokens import Caller, Tokens, read_tokens
 lazy from tukang.server.webhook import Webhook
+lazy from tukang.support.options import role_set
 lazy from tukang.support.threads import wait_for
 
 _SHORTEST_TOKEN = 16
@@ -47,6 +47,7 @@ _server_name = option(
 @journal_option
 @option("--principal", "NAME", "On whose behalf the client calls.")
 @option("--role", "ROLE", "A role of theirs. Can be repeated.", multiple=True)
+@option("--conversation", "NAME", "A new name starts afresh, with no taint and no waiting call.")
 @option("--wait", "SECONDS", "How long to wait for approval.", type=click.FloatRange(0), default=50)
 @click.option(
     "--elicit/--no-elicit",
@@ -62,6 +63,7 @@ def mcp(
     journal: str | None,
     principal: str | None,
     role: Sequence[str],
+    conversation: str | None,
     wait: float,
     elicit: bool,
     http: bool,
@@ -82,7 +84,12 @@ def mcp(
         Http(host or "127.0.0.1", 8765 if port is None else port, server_name, _token()) if http else Stdio()
     )
     agent = _agent(options, journal)
-    gateway = Gateway(agent.setup, principal, roles, scope=[scrub_error(repr(options)), os.getcwd()])
+    gateway = Gateway(
+        agent.setup,
+        principal,
+        roles,
+        scope=[scrub_error(repr(options)), os.getcwd(), *filter(None, [conversation])],
+    )
     server = Handlers(gateway, terminal.question_text, wait, elicit).server(agent.instructions)
     if isinstance(transport, Http):
         terminal.say(f"Serving at {transport.url}")

@@ -1,27 +1,29 @@
-"""Reading, checking and pruning a whole journal."""
+"""Reading and checking a whole journal."""
 
 import logging
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, get_args
 
 from msgspec import Struct
 
 from tukang.core.masking import masked
+from tukang.core.status import Status, status_of
 from tukang.errors import JournalError, RunError, UsageError
 from tukang.events import Outcome, Pending, Stored
-from tukang.journal.sql.chain import HEAD_COLUMNS, Head, decode_event
+from tukang.journal.sql import wholes
+from tukang.journal.sql.chain import HEAD_COLUMNS, Head, head_of
 from tukang.journal.sql.journal import SQLJournal
+from tukang.journal.sql.records import decode_event
 
 _PAGE = 200
-_GOING_ON = "status IN ('running', 'ready')"
+_GOING_ON = "status IN ('submitted', 'running', 'ready')"
 
 
 class Summary(Struct):
     id: str
-    status: str
-    """A run's own, or "running", "interrupted" if its owner died, or "ready" if paused and then decided."""
+    status: Status
     started: float
     updated: float
     events: int
@@ -37,10 +39,10 @@ def runs(
     before: str | None = None,
 ) -> list[Summary]:
     """The newest first, or those older than the run `before`."""
-    stored = "running" if status == "interrupted" else status
+    is_live = status in ("running", "interrupted")
     where, values = _where(
         {
-            "status = ?": stored,
+            "status IN ('submitted', ?)" if is_live else "status = ?": "running" if is_live else status,
             "principal = ?": principal,
             "number < (SELECT number FROM runs WHERE id = ?)": before,
         }
@@ -50,22 +52,19 @@ def runs(
         f" WHERE status != 'pruned'{where} ORDER BY number DESC LIMIT ?"
     )
     with journal.database.reading() as connection:
-        found = [
-            Summary(*row)
-            for row in connection.execute(query, (*values, 2**31 if stored == "running" else limit))
-        ]
-    owned = journal.owned([run.id for run in found if run.status == "running"])
-    for run in found:
-        if run.status == "running" and run.id not in owned:
-            run.status = "interrupted"
+        rows = list(connection.execute(query, (*values, 2**31 if is_live else limit)))
+    owned = journal.owned([run_id for run_id, standing, *_ in rows if standing == "running"])
+    found = [Summary(run_id, status_of(standing, run_id in owned), *rest) for run_id, standing, *rest in rows]
     return [run for run in found if status in (None, run.status)][:limit]
 
 
 def unfinished(journal: SQLJournal) -> list[str]:
     """The runs that could go on, and that nobody is working on."""
     with journal.database.reading() as connection:
-        query = f"SELECT id FROM runs WHERE {_GOING_ON} ORDER BY number"
-        found = [run_id for (run_id,) in connection.execute(query)]
+        query = (
+            f"SELECT number, id FROM runs WHERE {_GOING_ON} UNION SELECT number, id FROM runs WHERE due <= ?"
+        )
+        found = [run_id for _, run_id in connection.execute(f"{query} ORDER BY 1", (time.time(),))]
     owned = journal.owned(found)
     return [run_id for run_id in found if run_id not in owned]
 
@@ -77,12 +76,8 @@ def count_in_flight(journal: SQLJournal) -> int:
 
 
 def events_after(journal: SQLJournal, run_id: str, position: int) -> list[Stored]:
-    """A run's events past that position, from 0, for following it. They are not verified."""
-    with journal.database.reading() as connection:
-        query = "SELECT body FROM events JOIN runs ON run = number WHERE id = ? AND position > ?"
-        query += " ORDER BY position"
-        bodies = list(connection.execute(query, (run_id, position)))
-    return [masked(decode_event(body, run_id)) for (body,) in bodies]
+    """A run's events past that position, from 0, as they may be shown."""
+    return [masked(event) for event in journal.load(run_id, position + 1)]
 
 
 class Asked(NamedTuple):
@@ -131,14 +126,14 @@ def histories(
     journal: SQLJournal, run_id: str | None = None, principal: str | None = None, since: float | None = None
 ) -> Iterator[list[Stored]]:
     """The events of each run that matches, oldest first. Raises at the end if any was altered."""
-    heads = _heads(journal, {"id = ?": run_id, "principal = ?": principal, "updated >= ?": since})
-    return (events for _, events in _sound(journal, heads) if events)
+    found = heads(journal, {"id = ?": run_id, "principal = ?": principal, "updated >= ?": since})
+    return (events for _, events in sound_runs(journal, found) if events)
 
 
-def _sound(journal: SQLJournal, heads: Iterator[Head]) -> Iterator[tuple[Head, list[Stored]]]:
+def sound_runs(journal: SQLJournal, found: Iterable[Head]) -> Iterator[tuple[Head, list[Stored]]]:
     """One altered run must not keep the others from an audit."""
     problems = []
-    for head in heads:
+    for head in found:
         try:
             events = _events(journal, head)
         except JournalError as error:
@@ -194,7 +189,7 @@ def verify(journal: SQLJournal) -> tuple[int, int, list[str]]:
     if strays:
         problems.append(f"{strays} records belong to no run.")
     sound = count = 0
-    for head in _heads(journal, {}):
+    for head in heads(journal, {}):
         try:
             count += len(_events(journal, head))
             sound += head.status != "pruned"
@@ -203,42 +198,14 @@ def verify(journal: SQLJournal) -> tuple[int, int, list[str]]:
     return sound, count, problems
 
 
-def prune(journal: SQLJournal, before: float, dry_run: bool = False) -> int:
-    """Empties the runs that ended before then. Each leaves a sealed entry, so that its id stays used."""
-    heads = _heads(journal, {"status IN ('done', 'failed', 'cancelled') AND updated < ?": before})
-    try:  # An altered run stays, since pruning would hide that.
-        return sum(dry_run or _empty(journal, head) for head, _ in _sound(journal, heads))
-    finally:
-        if not dry_run:
-            with journal.database.writing(True) as connection:
-                connection.execute("DELETE FROM starts WHERE expires <= ?", (time.time(),))
-                connection.execute(
-                    "DELETE FROM questions WHERE run IN (SELECT number FROM runs WHERE length = 0)"
-                )
-            journal.tidy()
-
-
-def _empty(journal: SQLJournal, head: Head) -> bool:
-    seal = journal.chain.seal(b"", head.number, head.id, "pruned", 0)
-    with journal.database.writing(False) as connection:
-        if unchanged := connection.execute(
-            "UPDATE runs SET status = 'pruned', length = 0, seal = ?, principal = NULL, prompt = ''"
-            " WHERE number = ? AND length = ?",
-            (seal, head.number, head.length),
-        ).rowcount:
-            connection.execute("DELETE FROM events WHERE run = ?", (head.number,))
-    return bool(unchanged)
-
-
 def _events(journal: SQLJournal, head: Head) -> list[Stored]:
     with journal.database.reading() as connection:  # The run may have moved on, so its head is read again.
-        row = connection.execute(
-            f"SELECT {HEAD_COLUMNS} FROM runs WHERE number = ?", (head.number,)
-        ).fetchone()
-        return journal.verified(connection, Head(*row) if row else head)[0]
+        head = head_of(connection, head.id) or head
+        events, _ = journal.chain.verified(connection, head)
+        return [wholes.filled_in(connection, journal.chain, head, event) for event in events]
 
 
-def _heads(journal: SQLJournal, conditions: dict[str, Any]) -> Iterator[Head]:
+def heads(journal: SQLJournal, conditions: dict[str, Any]) -> Iterator[Head]:
     """A page at a time, so that no transaction stays open while the caller works."""
     where, values = _where(conditions)
     query = f"SELECT {HEAD_COLUMNS} FROM runs WHERE number > ?{where} ORDER BY number LIMIT {_PAGE}"

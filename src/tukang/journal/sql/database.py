@@ -62,7 +62,7 @@ class Writer:
         done: asyncio.Future[Any] | None = None,
         then: Then | None = None,
     ) -> None:
-        """A job may fail alone by raising a TukangError before it has written anything."""
+        """A job may fail alone by raising a TukangError, if what it has written until then can stand."""
         with self._lock:
             if self._busy_in != (process := os.getpid()):  # A fork inherits the queue but not its thread.
                 self._waiting, self._busy_in = [], process

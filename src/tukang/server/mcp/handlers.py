@@ -14,16 +14,15 @@ from mcp.server import Server, ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from tukang.confidential import scrub_error
-from tukang.core.gate import UNKNOWN_HINT
 from tukang.core.masking import masked
-from tukang.errors import RunBusyError, RunError, TukangError
+from tukang.core.refusals import UNKNOWN_HINT, failure
+from tukang.errors import RunError, TukangError
 from tukang.events import CallEnded, Pending
 from tukang.runtime.decisions import decide
 from tukang.server.mcp import questions
 from tukang.server.mcp.arguments import argument_text
 from tukang.server.mcp.calls import Gateway
 from tukang.support.argument_text import fits_float, map_leaves, parse_json
-from tukang.tools.encoding import failure
 from tukang.tools.tool import AnyTool
 
 Request = ServerRequestContext[Any, Any]
@@ -100,9 +99,8 @@ class Handlers:
         by = f"{self._gateway.principal or 'the user'} in the MCP client"
         try:
             await decide(setup.journal, question.run_id, {question.id: decision}, by, setup=setup)
-        except RunError as error:  # Unless it is busy, somebody else decided first, and that stands.
-            if isinstance(error, RunBusyError):
-                raise
+        except RunError:  # Somebody else decided first, and that stands.
+            return None
         return None
 
     async def _await_journal(self, question: Pending) -> types.CallToolResult | None:

@@ -1,36 +1,40 @@
 """What a run does next, decided from its state alone."""
 
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Literal
 
+from tukang.core.dialogue import Dialogue
 from tukang.core.limits import Limits
 from tukang.core.state import State
 from tukang.events import Finished, Notice
 from tukang.messages import Assistant
-from tukang.tools.answers import AnswerType
 
 Step = Literal["settle_calls", "ask_model"] | Notice | Finished
+Objection = Callable[[str], str]
+"""Says what is wrong with an answer, if anything is."""
 
 _TRIES_WITH_TOOLS_OFF = 2
 
 
 def next_step(
-    state: State, limits: Limits, max_steps: int, answer: AnswerType | None, cost: Decimal | None
+    state: State, limits: Limits, max_steps: int, check: Objection | None, cost: Decimal | None
 ) -> Step:
-    if state.open:
+    dialogue = state.dialogue
+    if dialogue.step:
         return "settle_calls"
     objection = ""
-    if state.reply is not None:
-        if state.reply.stop != "end":
-            return Finished("failed", error=_unusable(state.reply))
-        if not (objection := _objection(state, state.reply, answer)):
-            return Finished("done", output=state.reply.text)
-    if state.retries >= (limits.answer_retries if objection else _TRIES_WITH_TOOLS_OFF) and (
-        objection or state.limit
+    if dialogue.reply is not None:
+        if dialogue.reply.stop != "end":
+            return Finished("failed", error=_unusable(dialogue.reply))
+        if not (objection := _objection(dialogue, dialogue.reply, check)):
+            return Finished("done", output=dialogue.reply.text)
+    if dialogue.retries >= (limits.answer_retries if objection else _TRIES_WITH_TOOLS_OFF) and (
+        objection or dialogue.limit
     ):
-        cause = objection or f"It kept calling tools after {state.limit}."
+        cause = objection or f"It kept calling tools after {dialogue.limit}."
         return Finished("failed", error=f"The model gave no usable answer. {cause}")
-    if not state.limit and (limit := _spent(state, limits, max_steps, cost)):
+    if not dialogue.limit and (limit := _spent(state, limits, max_steps, cost)):
         return Notice(
             f"No more tools can be called for this request, because of {limit}. Give your final answer now"
             " from what you have, and say plainly what was done and what was not.",
@@ -45,22 +49,23 @@ def _unusable(reply: Assistant) -> str:
     return f"The model refused, or a content filter stopped it. {reply.text}".strip()
 
 
-def _objection(state: State, reply: Assistant, answer: AnswerType | None) -> str:
-    if state.tool_choice == "required":
+def _objection(dialogue: Dialogue, reply: Assistant, check: Objection | None) -> str:
+    if dialogue.tool_choice == "required":
         return "A tool must be called before the answer."
-    if state.tool_choice not in ("auto", "none"):
-        return f"The tool {state.tool_choice} must be called before the answer."
+    if dialogue.tool_choice not in ("auto", "none"):
+        return f"The tool {dialogue.tool_choice} must be called before the answer."
     if not reply.text.strip():
         return "The reply was empty. An answer is needed."
-    return answer.objection(reply.text) if answer else ""
+    return check(reply.text) if check else ""
 
 
 def _spent(state: State, limits: Limits, max_steps: int, cost: Decimal | None) -> str:
-    if state.steps >= max_steps:
+    dialogue = state.dialogue
+    if dialogue.steps >= max_steps:
         return f"the limit of {max_steps} steps"
-    if state.repeats >= limits.repeats:
-        return f"the same call giving the same result {state.repeats} times"
-    if limits.calls and state.calls >= limits.calls:
+    if dialogue.repeats >= limits.repeats:
+        return f"the same call giving the same result {dialogue.repeats} times"
+    if limits.calls and state.starts >= limits.calls:
         return f"the budget of {limits.calls} calls"
     if limits.tokens and state.usage.total_tokens >= limits.tokens:
         return f"the budget of {limits.tokens} tokens"

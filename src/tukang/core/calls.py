@@ -1,0 +1,105 @@
+"""The states of a call, and all the ways between them. docs/architecture.md draws the table."""
+
+import hashlib
+import re
+from typing import Any, Literal
+
+import msgspec
+
+from tukang.errors import JournalError
+from tukang.events import CallEnded, CallStarted, Decided, Origin, Pending, Suspended
+from tukang.messages import Call, Stop
+from tukang.support.argument_text import map_leaves
+
+Phase = Literal["requested", "asked", "decided", "started", "suspended", "ended"]
+CallEvent = Pending | Decided | CallStarted | Suspended | CallEnded
+
+TRANSITIONS: dict[Phase, dict[str, Phase]] = {
+    "requested": {"pending": "asked", "call": "started", "result": "ended"},
+    "asked": {"decision": "decided", "pending": "asked", "result": "ended"},
+    "decided": {"call": "started", "pending": "asked", "result": "ended"},
+    "started": {"result": "ended", "suspended": "suspended", "pending": "asked", "call": "started"},
+    "suspended": {"call": "started", "pending": "asked", "result": "ended"},
+    "ended": {"decision": "ended"},  # A decision from another process can cross with a cancellation.
+}
+"""For each phase, the types of event that it admits, and where each leads."""
+
+_NUMBER = re.compile(r"(-?\d+)(?:\.(\d+))?")
+
+
+class Terms(msgspec.Struct, frozen=True):
+    """What held when a call was asked for."""
+
+    origin: Origin
+    parent: str = ""
+    tainted_by: str = ""
+    dry_run: bool = False
+    stop: Stop = "end"
+    tool_choice: str = "auto"
+    key: str = ""
+
+
+class CallState(msgspec.Struct):
+    call: Call
+    terms: Terms
+    position: int = 0
+    """Among the calls that were asked for together."""
+    phase: Phase = "requested"
+    children: list[str] = []
+    """Their ids. A child's ordinal is its place here."""
+    question: Pending | None = None
+    decision: Decided | None = None
+    edit: Decided | None = None
+    """The decision that last changed the arguments."""
+    edit_when_asked: Decided | None = None
+    started: CallStarted | None = None
+    attempts: int = 0
+    may_have_happened: bool = False
+    """An attempt to change something has no known outcome."""
+    suspended: Suspended | None = None
+    result: CallEnded | None = None
+
+    @property
+    def waiting(self) -> Pending | None:
+        return self.question if self.phase == "asked" else None
+
+    @property
+    def waits_on(self) -> str:
+        return self.suspended.on if self.suspended and self.phase == "suspended" else ""
+
+    @property
+    def awaits_input(self) -> bool:
+        """The tool has run, and its result is a value that is to come."""
+        return self.question is not None and self.question.reason == "input"
+
+    def apply(self, event: CallEvent) -> None:
+        if (phase := TRANSITIONS[self.phase].get(event.type)) is None:
+            raise JournalError(f"Call {self.call.id!r} is {self.phase}, so no {event.type} event can follow.")
+        before, self.phase = self.phase, phase
+        match event:
+            case CallStarted():
+                self.started, self.may_have_happened = event, event.risk != "low"
+                self.attempts += not (before == "suspended" and self.children)
+            case CallEnded():
+                self.result = event
+            case Pending():
+                self.question, self.decision = event, None
+                self.edit = self.edit_when_asked = self.edit_when_asked if event.problem else self.edit
+                self.may_have_happened &= event.reason != "input"
+            case Decided():
+                self.decision = event
+                self.edit = self.edit if event.edit is None else event
+            case Suspended():
+                self.suspended, self.may_have_happened = event, False
+
+
+def fingerprint(tool: str, arguments: dict[str, Any]) -> str:
+    """The same for the same call under any id, however its numbers are spelled."""
+    text = msgspec.json.encode((tool, map_leaves(arguments, _plain)), order="sorted")
+    return hashlib.sha256(text).hexdigest()[:32]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, str | int | float) and (number := _NUMBER.fullmatch(str(value))):
+        return f"{number[1]}.{(number[2] or '').rstrip('0')}"
+    return value

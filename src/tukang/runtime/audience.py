@@ -1,0 +1,54 @@
+"""Shows a run to its subscribers: in order, only what is committed, and with no way to reach back."""
+
+import copy
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextvars import copy_context
+from typing import Protocol, cast
+
+from tukang.confidential import log_failure
+from tukang.core.masking import masked
+from tukang.events import Event, Piece, Stored
+
+Subscriber = Callable[[Event], object]
+
+_MUTABLE = {"pending", "decision", "call"}
+"""The events whose dicts the gate reads again."""
+
+
+class FollowsCalls(Protocol):
+    """A subscriber that sets context variables for a tool, as a tracer does for the tool's own spans."""
+
+    def enter_call(self, run_id: str, call_id: str) -> None:
+        """Called in the tool's own context, after the call's event."""
+
+
+class Audience:
+    def __init__(self, subscribers: Sequence[Subscriber]) -> None:
+        self._subscribers = subscribers
+        self.followers = [cast(FollowsCalls, each) for each in subscribers if hasattr(each, "enter_call")]
+        self._context = copy_context()  # The caller's, wherever the commit is noticed.
+        self._held: deque[tuple[int, Piece]] = deque()
+        self.shown = 0
+
+    def show(self, events: Sequence[Stored], length: int) -> None:
+        while self.shown < length:
+            event = masked(events[self.shown])
+            self.shown += 1
+            self._tell(copy.deepcopy(event) if event.type in _MUTABLE else event)
+            while self._held and self._held[0][0] <= self.shown:
+                self._tell(self._held.popleft()[1])
+
+    def show_piece(self, piece: Piece, after: int) -> None:
+        """A piece is not stored, but must not overtake the events before it."""
+        if after > self.shown:
+            self._held.append((after, piece))
+        else:
+            self._tell(piece)
+
+    def _tell(self, event: Event) -> None:
+        for subscriber in self._subscribers:
+            try:
+                self._context.copy().run(subscriber, event)
+            except BaseException as error:
+                log_failure("An event subscriber raised.", error)
