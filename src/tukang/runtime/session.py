@@ -18,6 +18,7 @@ from tukang.events import CallEnded, Decided, Finished, Piece, Resumed, Started,
 from tukang.journal import Journal, RunLog
 from tukang.runtime.audience import Audience, Subscriber
 from tukang.runtime.folding import fold, keep_state, take_state
+from tukang.support.threads import seen_through
 
 _BUSY_SECONDS = 10.0
 
@@ -135,7 +136,7 @@ class Session:
             self._stamp(event)
         self._offered.update(own := set(map(id, events)))
         try:
-            return await self.log.offer(events)
+            return await seen_through(self.log.offer(events))
         finally:
             self._offered -= own
 

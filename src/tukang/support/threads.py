@@ -89,6 +89,16 @@ async def outlast(tasks: Collection[asyncio.Task[Any]]) -> None:
             await asyncio.wait(tasks)
 
 
+async def seen_through[T](work: Coroutine[Any, Any, T]) -> T:
+    """A caller that is cancelled leaves only once the work has ended."""
+    task = asyncio.create_task(work, eager_start=True)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await outlast([task])
+        raise
+
+
 def background_loop() -> asyncio.AbstractEventLoop:
     """The one loop behind every sync method, so that connections outlive a call."""
     global _loop
