@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 from node import node_folder  # noqa: F401
-from servers import mariadb, postgres  # noqa: F401
+from servers import mariadb, pgbouncer, postgres  # noqa: F401
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

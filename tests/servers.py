@@ -30,7 +30,7 @@ class Server:
         self.folder = Path(tempfile.mkdtemp(prefix="tukang-test-"))
         self.process = None
         self._as = {"cwd": self.folder}
-        if os.geteuid() == 0:  # neither server runs as root
+        if os.geteuid() == 0:  # no server runs as root
             shutil.chown(self.folder, "nobody")
             self._as["user"] = "nobody"
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -89,6 +89,29 @@ class Postgres(Server):
             return cursor.fetchall() if cursor.description else []
 
 
+class PgBouncer(Postgres):
+    """In transaction mode, with so few connections to the server that its clients must share them."""
+
+    stop_signal = signal.SIGKILL
+    size = 3
+
+    def __init__(self, postgres):
+        super().__init__()
+        self._postgres = postgres
+
+    def install(self):
+        (self.folder / "users").write_text('"postgres" ""\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = users\npool_mode = transaction\n"
+            f"default_pool_size = {self.size}\nserver_round_robin = 1\nserver_idle_timeout = 5\n"
+        )
+
+    def start_command(self):
+        return [find_program("pgbouncer"), "pgbouncer.ini"]
+
+
 class MariaDB(Server):
     stop_signal = signal.SIGKILL
 
@@ -132,6 +155,12 @@ def running(server):
 @pytest.fixture(scope="session")
 def postgres():
     with running(Postgres()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def pgbouncer(postgres):
+    with running(PgBouncer(postgres)) as server:
         yield server
 
 

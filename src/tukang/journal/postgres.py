@@ -121,12 +121,18 @@ class _Connection:
 
 
 class _Server:
+    """Nothing outlasts a transaction, since a pooler may then give the connection to another program."""
+
     def __init__(self, url: str, timeout: float) -> None:
         given = postgres_options(url)
         self._password = str(given.get("password") or "")
         self.identity = os.urandom(6).hex()
         self._name = f"{given.get('dbname', '')} at {given.get('host', 'this machine')}"
         self._url, self._timeout = url, timeout
+        self._settings = (
+            f"SET LOCAL search_path = {_SCHEMA}; SET LOCAL lock_timeout = {int(timeout * 1000)};"
+            " SET LOCAL synchronous_commit = on"
+        )
         self._idle: dict[int, list[_Connection]] = {}  # By process: a fork must not use its parent's.
         self._turns = threading.Semaphore(_MAX_CONNECTIONS)
         weakref.finalize(self, _close, self._idle)
@@ -145,20 +151,22 @@ class _Server:
             migrate(connection, found, integer="BIGINT", real="DOUBLE PRECISION", bytes="BYTEA")
 
     def reading(self) -> contextlib.AbstractContextManager[_Connection]:
-        return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        return self._transaction(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {self._settings}")
 
     def writing(self, durable: bool) -> contextlib.AbstractContextManager[_Connection]:
         """Always durable, since the server can restart while we do not. A writer that freezes is cut off."""
         return self._transaction(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '3s';"
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; {self._settings};"
+            " SET LOCAL idle_in_transaction_session_timeout = '3s';"
             f" SELECT pg_advisory_xact_lock({_WRITE_LOCK})",
             urgent=True,
         )
 
     def change(self, sql: str, parameters: Sequence[Any], urgent: bool = False) -> int:
-        """One statement on its own, outside the writers' turns."""
+        """One statement, outside the writers' turns. One message with its settings is one transaction."""
         with self._transaction("", urgent) as connection:
-            return connection.execute(sql, parameters).rowcount
+            script = f"{self._settings}; {sql.replace('?', '%s')}".encode()
+            return psycopg.ClientCursor(connection.raw).execute(script, parameters).set_result(-1).rowcount
 
     @contextlib.contextmanager
     def _transaction(self, begin: str, urgent: bool = False) -> Iterator[_Connection]:
@@ -195,17 +203,16 @@ class _Server:
                     raise
 
     def _connect(self) -> _Connection:
-        milliseconds = int(self._timeout * 1000)
-        limits: dict[str, Any] = {
-            "connect_timeout": max(2, int(self._timeout)),
-            "tcp_user_timeout": milliseconds,
-        }
-        raw = psycopg.connect(self._url, autocommit=True, client_encoding="utf8", keepalives_idle=5, **limits)
-        connection = _Connection(raw)
-        connection.execute(
-            f"SET search_path = {_SCHEMA}; SET lock_timeout = {milliseconds}; SET synchronous_commit = on"
+        raw = psycopg.connect(
+            self._url,
+            autocommit=True,
+            prepare_threshold=None,
+            client_encoding="utf8",
+            keepalives_idle=5,
+            connect_timeout=max(2, int(self._timeout)),
+            tcp_user_timeout=int(self._timeout * 1000),
         )
-        return connection
+        return _Connection(raw)
 
 
 def _close(idle: dict[int, list[_Connection]]) -> None:
