@@ -173,6 +173,9 @@ class Requested(_Event, frozen=True, tag="requested"):
     dry_run: bool = False
     key: str = ""
     """By which a client that has no ids finds the call again, while it is open."""
+    model: str = ""
+    native: Any = None
+    """The reasoning state of a client's model, and which model that was. Only format 1 recorded them."""
 
 
 class Consulted(_Event, frozen=True, tag="consulted"):

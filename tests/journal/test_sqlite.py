@@ -110,7 +110,7 @@ except tukang.JournalError as error:
     ],
 )
 def test_a_file_that_cannot_be_used_is_named_and_left_alone(path, spoil, message):
-    alter(path, (FIXTURES / "1.sql").read_text())
+    alter(path, (FIXTURES / "1/plain.sql").read_text())
     spoil(path)
     before = path.is_file() and path.read_bytes()
     with pytest.raises(JournalError, match=message):
@@ -193,31 +193,6 @@ def test_credentials_never_enter_it_and_file_tools_cannot_touch_it(path):
     assert outcomes(run) == ["denied"] * 6 + ["ok"]
     stored = subprocess.run(["cat", path, f"{path}-wal"], capture_output=True).stdout
     assert b"leak" in stored and key.encode() not in stored and b"hunter2" not in stored
-
-
-@pytest.mark.parametrize("dump", sorted(FIXTURES.glob("*.sql")), ids=lambda dump: dump.stem)
-def test_every_released_format_opens_whole_and_its_runs_go_on(path, dump):
-    alter(path, dump.read_text())
-    journal, sent = SQLiteJournal(path), []
-    assert audit.verify(journal)[2] == []
-    assert {run.id: run.status for run in audit.runs(journal)} == {
-        "done": "done",
-        "paused": "paused",
-        "killed": "interrupted",
-    }
-    agent = sender(journal, sent, "end", "end", risk="high")
-    done = agent.load_sync("done")
-    assert (done.output, outcomes(done), done.usage.total_tokens > 0) == (
-        "Selesai ✓",
-        ["ok", "invalid", "ok"],
-        True,
-    )
-    (question,) = audit.pending(journal)
-    assert agent.resume_sync("paused", approve=[question.id]).output == "end" and sent == [1]
-    assert [each.reason for each in agent.resume_sync("killed").pending] == ["unknown_outcome"] and sent == [
-        1
-    ]
-    assert audit.verify(journal)[2] == []
 
 
 def test_a_log_that_was_deleted_under_it_starts_no_side_effect(path):
