@@ -22,6 +22,7 @@ class ExactValidator(Validator):
 
     def __init__(self, name: str, schema: Schema) -> None:
         self._name, self._schema = name, schema
+        self.takes_secrets = self._secret_fields.exist
         self.defaults = {
             key: each["default"] for key, each in schema["properties"].items() if "default" in each
         }
