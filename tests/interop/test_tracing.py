@@ -3,17 +3,77 @@ import sys
 
 import pytest
 from opentelemetry import trace
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from tukang import Agent, tool
+from tukang import Agent, Context, Toolbox, tool
 from tukang.interop import Tracing
-from tukang.testing import ScriptedServer, call
+from tukang.testing import ScriptedModel, ScriptedServer, call
+from tukang.tools.deferred import Deferred
 
 
-@pytest.mark.parametrize("content", [False, True])
-def test_spans_follow_the_run_and_hold_content_only_if_asked(content):
+class Spans(SpanProcessor):
+    def __init__(self):
+        self.provider, self.begun = TracerProvider(), []
+        self.provider.add_span_processor(self)
+
+    def on_start(self, span, parent_context=None):
+        self.begun.append(span)
+
+    def taken(self):
+        """Each span since the last time: its name, its parent's, and its outcome. None may be open."""
+        spans, self.begun = [each for each in self.begun if not each.name.startswith("chat")], []
+        assert all(span.end_time for span in spans)
+        names = {span.context.span_id: span.name.split()[-1] for span in spans}
+        return [
+            (
+                names[s.context.span_id],
+                s.parent and names[s.parent.span_id],
+                s.attributes.get("tukang.outcome"),
+            )
+            for s in spans
+        ]
+
+
+def test_a_toolbox_leaves_no_span_open(tmp_path):
+    spans = Spans()
+
+    @tool(risk="low")
+    async def look():
+        spans.provider.get_tracer("test").start_span("inner").end()
+
+    box = Toolbox([look], journal=tmp_path / "runs.db", on_event=Tracing(spans.provider))
+    for number in range(2):
+        message = {"role": "assistant", "tool_calls": [{"id": f"c{number}", "function": {"name": "look"}}]}
+        box.execute_sync(message, "openai-chat", run_id="r")
+        assert spans.taken() == [
+            ("invoke_agent", None, None),
+            ("look", "invoke_agent", "ok"),
+            ("inner", "look", None),
+        ]
+
+
+def test_calls_that_wait_leave_no_span_open(tmp_path):
+    @tool(risk="low")
+    def quote():
+        return Deferred(int, "The price")
+
+    @tool(risk="low")
+    async def buy(context: Context):
+        return await context.host.call("quote", {})
+
+    spans, root = Spans(), ("invoke_agent", None, None)
+    model, journal = ScriptedModel(call("buy"), "Done."), tmp_path / "runs.db"
+    agent = Agent(model, [quote, buy], journal=journal, on_event=Tracing(spans.provider))
+    run = agent.run_sync("Go")
+    assert spans.taken() == [root, ("buy", "invoke_agent", "suspended"), ("quote", "buy", "suspended")]
+    agent.resume_sync(run.id, answer={run.pending[0].id: 120})
+    assert spans.taken() == [root, ("buy", "invoke_agent", "ok"), ("quote", "buy", "ok")]
+
+
+@pytest.mark.parametrize(("content", "on_disk"), [(False, False), (True, True)])
+def test_spans_follow_the_run_and_hold_content_only_if_asked(content, on_disk, tmp_path):
     provider, exporter = TracerProvider(), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     tracer = provider.get_tracer("test")
@@ -22,9 +82,10 @@ def test_spans_follow_the_run_and_hold_content_only_if_asked(content):
         with tracer.start_as_current_span("inner"):
             return "private result"
 
+    journal = tmp_path / "runs.db" if on_disk else None
     tools = [look, tool(lambda: 1 / 0, name="send", risk="high")]
     with ScriptedServer(call("look", word="private word"), call("send"), "private answer") as server:
-        agent = Agent(server.model(), tools, on_event=Tracing(provider, content=content))
+        agent = Agent(server.model(), tools, journal=journal, on_event=Tracing(provider, content=content))
         with tracer.start_as_current_span("request"):
             run = agent.run_sync("private prompt")
         run = agent.resume_sync(run.id, approve=[run.pending[0].id])

@@ -14,7 +14,7 @@ from tukang.events import (
     Replied,
     Resumed,
     Started,
-    Text,
+    Suspended,
 )
 from tukang.messages import Assistant
 from tukang.tools.encoding import encode
@@ -40,11 +40,10 @@ class Tracing:
         self._tracer = trace.get_tracer("tukang", tracer_provider=tracer_provider)
         self._content = content
         self._runs: dict[str, trace.Span] = {}
-        self._calls: dict[tuple[str, str], trace.Span] = {}
+        self._calls: dict[str, dict[str, trace.Span]] = {}
+        """The attempts in flight, by run and call."""
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, Text):
-            return
         if isinstance(event, Started | Resumed):
             self._begin(event)
         elif (run := self._runs.get(event.run_id)) is None:
@@ -52,21 +51,28 @@ class Tracing:
         elif isinstance(event, Replied | Consulted) and event.model:
             self._request(run, event)
         elif isinstance(event, CallStarted):
-            self._calls[event.run_id, event.call_id] = self._call(run, event)
+            self._calls[event.run_id][event.call_id] = self._call(run, event)
         elif isinstance(event, CallEnded):
             self._end_call(run, event)
+        elif isinstance(event, Suspended):
+            self._suspend(event, "error" if event.problem else "")
         elif isinstance(event, Pending | Decided):
+            if isinstance(event, Pending):
+                self._suspend(event)
             what = event.reason if isinstance(event, Pending) else event.verdict
             run.add_event(f"tukang.{event.type}", {"gen_ai.tool.name": event.tool, "tukang.kind": what})
         elif isinstance(event, Finished):
-            self._finish(event)
+            self._finish(event.run_id, event.at, event.status)
 
     def enter_call(self, run_id: str, call_id: str) -> None:
         """Makes the call's span current, so that the tool's own spans nest under it."""
-        if span := self._calls.get((run_id, call_id)):
+        if span := self._calls.get(run_id, {}).get(call_id):
             context.attach(trace.set_span_in_context(span))
 
     def _begin(self, event: Started | Resumed) -> None:
+        if event.run_id in self._runs:  # It stopped without a last event, as when its journal failed.
+            self._finish(event.run_id, event.at, "interrupted")
+        self._calls[event.run_id] = {}
         attributes = {"gen_ai.operation.name": "invoke_agent", "tukang.run.id": event.run_id}
         if isinstance(event, Started) and event.model:
             attributes |= _model(event.model)
@@ -109,26 +115,30 @@ class Tracing:
         }
         if self._content:
             attributes |= {"gen_ai.tool.call.arguments": encode(event.arguments), "tukang.rule": event.rule}
-        parent = trace.set_span_in_context(run)
+        parent = trace.set_span_in_context(self._calls[event.run_id].get(event.parent, run))
         return self._tracer.start_span(
             f"execute_tool {name}", parent, attributes=attributes, start_time=_ns(event.at)
         )
 
     def _end_call(self, run: trace.Span, event: CallEnded) -> None:
-        span = self._calls.pop((event.run_id, event.call_id), None) or self._call(run, event)
+        span = self._calls[event.run_id].pop(event.call_id, None) or self._call(run, event)
         span.set_attribute("tukang.outcome", event.outcome)
         if self._content:
             span.set_attribute("gen_ai.tool.call.result", event.content)
         _end(span, event.at, event.outcome if event.for_model().is_error else "")
 
-    def _finish(self, event: Finished) -> None:
-        for key in (
-            [key for key in list(self._calls) if key[0] == event.run_id] if event.status == "failed" else ()
-        ):
-            _end(self._calls.pop(key), event.at, "unknown")
-        span = self._runs.pop(event.run_id)
-        span.set_attribute("tukang.status", event.status)
-        _end(span, event.at, "failed" if event.status == "failed" else "")
+    def _suspend(self, event: Suspended | Pending, error: str = "") -> None:
+        """A wait may last days and end in another process, so each attempt has a span of its own."""
+        if span := self._calls[event.run_id].pop(event.call_id, None):
+            span.set_attribute("tukang.outcome", "suspended")
+            _end(span, event.at, error)
+
+    def _finish(self, run_id: str, at: float, status: str) -> None:
+        for call in self._calls.pop(run_id).values():
+            _end(call, at, "unknown")
+        span = self._runs.pop(run_id)
+        span.set_attribute("tukang.status", status)
+        _end(span, at, "failed" if status == "failed" else "")
 
 
 def _end(span: trace.Span, at: float, error: str) -> None:
