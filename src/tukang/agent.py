@@ -14,7 +14,7 @@ from tukang.journal import JournalSource
 from tukang.journal.base import checked_run_id, no_such_run
 from tukang.messages import Usage
 from tukang.models import resolve
-from tukang.models.base import Model, spec_of
+from tukang.models.base import Replier, as_model
 from tukang.models.fallback import Fallback
 from tukang.policy import Policy
 from tukang.runtime.audience import Subscriber
@@ -54,7 +54,7 @@ class Agent:
 
     def __init__(
         self,
-        model: str | Model | Sequence[str | Model] = "local",
+        model: str | Replier | Sequence[str | Replier] = "local",
         tools: Iterable[ToolSource] = (),
         *,
         instructions: str = "",
@@ -71,12 +71,12 @@ class Agent:
         self.model = (
             Fallback([resolve(each) for each in model])
             if isinstance(model, list | tuple)
-            else resolve(cast(str | Model, model))
+            else resolve(cast(str | Replier, model))
         )
-        self.setup = Setup(tools, policy, journal, approver, limits, on_event)
-        for each in getattr(self.model, "models", [self.model]) if self.setup.limits.cost else ():
-            if price(spec_of(each), Usage()) is None:
-                raise UsageError(f"A cost budget cannot be kept: the price of {spec_of(each)} is not known.")
+        self.setup = Setup(tools, policy, journal, approver, limits, on_event, as_model(self.model))
+        for each in as_model(self.model).models if self.setup.limits.cost else ():
+            if price(each.spec, Usage()) is None:
+                raise UsageError(f"A cost budget cannot be kept: the price of {each.spec} is not known.")
         if not isinstance(instructions, str):
             raise UsageError(f"instructions must be text, not {instructions!r:.80}.")
         self.instructions = scrub_keys(well_formed(str.__str__(instructions)))
@@ -217,7 +217,8 @@ class Agent:
         if not (decisions and await self.setup.journal.has_owner(run_id)):
             return await self._drive(run_id, begin, output, deps, deliver)
         async with Session(self.setup.journal, run_id, guest=True) as guest:
-            await begin(guest)
+            with self.setup.secrets.in_force():
+                await begin(guest)
         try:
             return await self._drive(run_id, begin, output, deps, deliver)
         except RunBusyError:  # Its owner acts on the decisions.
@@ -227,7 +228,7 @@ class Agent:
         began_with = session.state.started.labels
         asked = {question: decision.verdict for question, decision in decisions.items()}
         changed = {name: value for name, value in self.labels.items() if began_with.get(name) != value}
-        return Resumed(by or current_user(), spec_of(self.model), changed | asked)
+        return Resumed(by or current_user(), as_model(self.model).spec, changed | asked)
 
     def _check_fit(self, session: Session, deps: Any) -> None:
         """Resuming with the wrong agent must not turn a waiting call into one that never runs."""
@@ -262,12 +263,14 @@ class Agent:
         subscribers = (*self.setup.subscribers, deliver) if deliver else self.setup.subscribers
         session = Session(self.setup.journal, run_id, subscribers)
         try:
-            async with session:
-                goes_on = await begin(session)
-                answer = self._answer_types.matching(session.state.started.output, output)
-                if goes_on:
-                    loop = Loop(self.setup, session, self.model, deps, self.max_steps, answer, bool(deliver))
-                    await self._until_stopped(loop, session, hands_over)
+            with self.setup.secrets.in_force():
+                async with session:
+                    goes_on = await begin(session)
+                    answer = self._answer_types.matching(session.state.started.output, output)
+                    if goes_on:
+                        model, streams = as_model(self.model), bool(deliver)
+                        loop = Loop(self.setup, session, model, deps, self.max_steps, answer, streams)
+                        await self._until_stopped(loop, session, hands_over)
         except TukangError as error:
             if session.state.events:
                 error.run = Run(session.state)
@@ -299,7 +302,7 @@ class Agent:
         answer, policy = self._answer_types.of(output), self.setup.policy
         base = Started(
             "",
-            spec_of(self.model),
+            as_model(self.model).spec,
             self.instructions,
             dry_run=policy.dry_run,
             labels=self.labels,

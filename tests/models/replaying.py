@@ -47,15 +47,41 @@ async def replay(protocol, exchange, **options):
         Response(body_of(exchange), status=exchange["status"], headers=headers), "ok"
     ) as server:
         model, texts = server.model(protocol, retries=0, **options), []
+        request, thoughts, written = Request([User("Hi")]), [], collections.defaultdict(str)
+        request.on_thinking = thoughts.append
+        request.on_arguments = lambda index, name, piece: written.update(
+            {(index, name): written[index, name] + piece}
+        )
         try:
-            reply = await model.reply(Request([User("Hi")]), texts.append)
+            reply = await model.reply(request, texts.append)
         except ModelError as error:
             return error, None
         assert "".join(texts) == reply.message.text
+        calls = enumerate(reply.message.calls)
+        assert written == {(index, call.name): call.arguments for index, call in calls if call.arguments}
+        if is_stream(exchange):
+            assert "".join(thoughts) == "".join(map(thinking_in, payloads(exchange)))
         if is_stream(exchange):
             check_any_split(model, body_of(exchange))
         await model.reply(Request([User("Hi"), *answered(reply.message)]))
     return reply, server.requests[1]
+
+
+def thinking_in(event):
+    """The thinking in one event of any protocol."""
+    match event:
+        case {"delta": {"thinking": text}}:
+            return text
+        case {"type": "response.reasoning_summary_text.delta" | "response.reasoning_text.delta"}:
+            return event["delta"]
+        case {"candidates": [{"content": {"parts": parts}}]}:
+            return "".join(part["text"] for part in parts if part.get("thought"))
+        case {"choices": [{"delta": {"content": [{"thinking": parts}, *_]}}]}:
+            return "".join(part["text"] for part in parts)
+        case {"choices": [{"delta": delta}]}:
+            details = "".join(each.get("text") or "" for each in delta.get("reasoning_details") or ())
+            return delta.get("reasoning") or delta.get("reasoning_content") or details
+    return ""
 
 
 def answered(message):

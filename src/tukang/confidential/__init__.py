@@ -1,15 +1,20 @@
 """What must not reach a model or a log: credentials in text, and tukang's own files."""
 
-import json
 import logging
 import os
 import re
 import traceback
 from collections.abc import Callable, Iterable
+from contextvars import Context
 from pathlib import Path
-from urllib.parse import quote
 
 from tukang.confidential.keys import labelled_keys, shaped_keys
+from tukang.confidential.known import Secrets as Secrets
+from tukang.confidential.known import add_environment_secrets as add_environment_secrets
+from tukang.confidential.known import add_secret as add_secret
+from tukang.confidential.known import holds_secrets as holds_secrets
+from tukang.confidential.known import keep_secret as keep_secret
+from tukang.confidential.known import secrets_in
 from tukang.confidential.passwords import url_passwords
 from tukang.confidential.private_keys import private_key_lines
 
@@ -25,37 +30,13 @@ _IN_ERRORS = re.compile(
     | ( \bbearer\s | \bauthorization['"]?:\s['"]?basic\s ) [\w.~+/=-]{8,}
     """
 )
-_SECRET_VARIABLE = re.compile(r"((API|SECRET|ACCESS|PRIVATE|AUDIT)_?KEY|TOKEN|SECRET|PASSWORD|PASSWD)$")
 
-_secrets: tuple[str, ...] = ()
 _protected: frozenset[Path] = frozenset()
-
-
-def add_secret(value: str | None) -> None:
-    """Remove this value from every result and error from now on.
-
-    A short value, a plain word or a number is left alone: removing it would garble ordinary results.
-    """
-    global _secrets
-    if not value or len(value) < 8 or re.fullmatch(r"-?\d+(\.\d+)?", value):
-        return
-    if value.isalpha() and len(value) < 16:
-        return
-    if value not in _secrets:
-        in_json = (json.dumps(value, ensure_ascii=escaped)[1:-1] for escaped in (True, False))
-        spellings = {value, quote(value, safe=""), *in_json}
-        _secrets = tuple(sorted({*_secrets, *spellings}, key=len, reverse=True))
-
-
-def add_environment_secrets() -> None:
-    for name in os.environ:
-        if _SECRET_VARIABLE.search(name):
-            add_secret(os.environ[name])
 
 
 def scrub(text: str) -> str:
     """The text without known secrets, passwords in URLs, and keys of well-known shapes."""
-    for secret in _secrets:
+    for secret in secrets_in(text):
         text = text.replace(secret, REMOVED)
     return scrub_keys(_without(text, url_passwords(text)))
 
@@ -86,7 +67,8 @@ def scrub_error(text: str) -> str:
 
 def log_failure(what: str, error: BaseException, hide: Callable[[str], str] = str) -> None:
     """As text, since a handler given the exception itself would print its secrets."""
-    trace = scrub_error(hide("".join(traceback.format_exception(error))))
+    # In no run's context: all agents share the log, and one's commit can show another's events.
+    trace = Context().run(scrub_error, hide("".join(traceback.format_exception(error))))
     logging.getLogger("tukang").error(
         "%s\n%s", what, trace.rstrip().encode(errors="backslashreplace").decode()
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from tukang.confidential import add_secret
+from tukang.confidential import keep_secret
 from tukang.errors import UsageError
 from tukang.support.argument_text import map_leaves
 
@@ -19,8 +19,8 @@ def note_secrets(values: Mapping[str, str]) -> None:
     """Not every value: removing a folder or a region from results would garble them."""
     for name, value in values.items():
         if _SECRET_NAME.search(name) or _KEY_SHAPE.fullmatch(value):
-            add_secret(value)
-            add_secret(value.rpartition(" ")[2])  # Without "Bearer".
+            keep_secret(value)
+            keep_secret(value.rpartition(" ")[2])  # Without "Bearer".
 
 
 def expanded(value: Any, variables: Mapping[str, str]) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, Protocol, cast
 
 from tukang.errors import UsageError
 from tukang.messages import Assistant, Call, Definition, Result
-from tukang.models.base import Model
+from tukang.models.base import Model, Replier
 lazy from tukang.models.anthropic.model import Anthropic
 lazy from tukang.models.gemini.model import Gemini
 lazy from tukang.models.local.model import Local
@@ -23,6 +23,7 @@ __all__ = [
     "OpenAIChat",
     "OpenAIResponses",
     "Prompted",
+    "Replier",
     "WireFormat",
     "resolve",
     "wire_format",
@@ -55,10 +56,10 @@ class WireFormat(Protocol):
     def strict_obstacle(self, definition: Definition) -> str: ...
 
 
-def resolve(spec: str | Model) -> Model:
+def resolve(spec: str | Replier) -> Replier:
     """The model that a text such as "openai-chat:gpt-4o-mini" names. A model is returned as it is."""
     if not isinstance(spec, str):
-        if isinstance(spec, Model) and not isinstance(spec, type):
+        if isinstance(spec, Replier) and not isinstance(spec, type):
             return spec
         raise UsageError(
             f"A model is a text or an object with `name` and `reply`, not {type(spec).__name__}."

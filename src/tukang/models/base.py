@@ -1,14 +1,16 @@
-from collections.abc import Callable
+from collections.abc import Callable, Container, Sequence
+from functools import cached_property
 from typing import Protocol, runtime_checkable
 
-from tukang.messages import Reply, Request
+from tukang.confidential import Secrets
+from tukang.messages import Call, Reply, Request
 
 OnText = Callable[[str], None]
 
 
 @runtime_checkable
-class Model(Protocol):
-    """Anything that can answer a request. One object serves many runs, threads and event loops."""
+class Replier(Protocol):
+    """The least that a model of the user's own has. One object serves many runs, threads and event loops."""
 
     name: str
 
@@ -17,6 +19,61 @@ class Model(Protocol):
         ...
 
 
-def spec_of(model: Model) -> str:
-    """With its provider where it has one, as in "openai:gpt-4o-mini"."""
-    return str(getattr(model, "spec", model.name))
+class Model:
+    """All that a run reads of a model."""
+
+    name: str
+    context_tokens: int | None = None
+    """The most that a prompt and its reply can hold, where that is known."""
+    takes_images = True
+
+    @cached_property
+    def spec(self) -> str:
+        """With its provider where it has one, as in "openai:gpt-4o-mini"."""
+        return self.name
+
+    @cached_property
+    def models(self) -> Sequence[Model]:
+        """Those that may answer for it."""
+        return (self,)
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        return Secrets()
+
+    async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
+        raise NotImplementedError
+
+
+class _Completed(Model):
+    """A `Replier`, with the defaults for what it lacks."""
+
+    def __init__(self, given: Replier) -> None:
+        self._given, self.name = given, given.name
+        if hasattr(given, "spec"):
+            self.spec = str(given.spec)
+        if hasattr(given, "takes_images"):
+            self.takes_images = given.takes_images
+
+    @property
+    def context_tokens(self) -> int | None:  # type: ignore[override]
+        return self._given.context_tokens if hasattr(self._given, "context_tokens") else None
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        """Those of the models that it wraps."""
+        return Secrets(*vars(self._given).values()) if hasattr(self._given, "__dict__") else Secrets()
+
+    async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
+        return await self._given.reply(request, on_text)
+
+
+def as_model(given: Replier) -> Model:
+    return given if isinstance(given, Model) else _Completed(given)
+
+
+def show_whole(request: Request, calls: Sequence[Call], apart: Container[int] = ()) -> None:
+    """Passes on in one piece the arguments that did not come in pieces."""
+    for index, call in enumerate(calls):
+        if request.on_arguments and call.arguments and index not in apart:
+            request.on_arguments(index, call.name, call.arguments)

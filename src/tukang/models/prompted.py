@@ -3,7 +3,7 @@
 import json
 
 from tukang.messages import Assistant, Message, Reply, Request, User
-from tukang.models.base import Model, OnText, spec_of
+from tukang.models.base import Model, OnText, Replier, as_model, show_whole
 from tukang.models.prompted_text import (
     Escape,
     callable_tools,
@@ -28,24 +28,27 @@ _FREE = "When no more tools are needed, or none fits, answer in plain text."
 _REQUIRED = "You must call a tool now."
 
 
-class Prompted:
+class Prompted(Model):
     """Wraps a model, such as one behind an HTTP server, that cannot be sent tools."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Replier) -> None:
         self.name = f"prompted:{model.name}"
-        self.spec = spec_of(model)
-        self._model = model
+        self._model = inner = as_model(model)
+        self.spec, self.secrets = inner.spec, inner.secrets
         self._escape = escaper()
 
     @property
-    def context_tokens(self) -> int | None:
-        return getattr(self._model, "context_tokens", None)
+    def context_tokens(self) -> int | None:  # type: ignore[override]
+        return self._model.context_tokens
 
     async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
-        plain = as_plain_text(request, self._escape, getattr(self._model, "takes_images", True))
+        plain = as_plain_text(request, self._escape, self._model.takes_images)
+        plain.on_thinking, plain.on_progress = request.on_thinking, request.on_progress
         if not callable_tools(request):
             return await self._model.reply(plain, on_text)
-        return await reply_with_calls(lambda feed: self._model.reply(plain, feed), on_text)
+        reply = await reply_with_calls(lambda feed: self._model.reply(plain, feed), on_text)
+        show_whole(request, reply.message.calls)
+        return reply
 
 
 def as_plain_text(request: Request, escape: Escape, with_images: bool) -> Request:

@@ -119,21 +119,22 @@ class Desk:
 
     @contextlib.asynccontextmanager
     async def _visit(self, run_id: str) -> AsyncIterator[_Visit]:
-        place = (asyncio.get_running_loop(), run_id)
-        async with self._turns.taken(run_id, {"opening": True}):
-            if not (visit := self._visits.get(place)):
-                session = await Session(self.setup.journal, run_id, self.setup.subscribers).__aenter__()
-                visit = self._visits[place] = _Visit(session)
-            visit.users += 1
-        try:
-            yield visit
-        finally:
-            visit.users -= 1
-            if visit.users:
-                await visit.session.log.commit()
-            else:
-                del self._visits[place]
-                await _leave(visit)
+        with self.setup.secrets.in_force():
+            place = (asyncio.get_running_loop(), run_id)
+            async with self._turns.taken(run_id, {"opening": True}):
+                if not (visit := self._visits.get(place)):
+                    session = await Session(self.setup.journal, run_id, self.setup.subscribers).__aenter__()
+                    visit = self._visits[place] = _Visit(session)
+                visit.users += 1
+            try:
+                yield visit
+            finally:
+                visit.users -= 1
+                if visit.users:
+                    await visit.session.log.commit()
+                else:
+                    del self._visits[place]
+                    await _leave(visit)
 
 
 async def _settle(driver: Driver, calls: Sequence[CallState], waits: bool) -> None:

@@ -1,6 +1,7 @@
 """People's decisions and requests, recorded at once, whoever owns the run."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from typing import Any, Literal
 
 from tukang.core.decision import Decision, current_user
@@ -58,9 +59,9 @@ async def decide(
     """Records decisions without resuming. With the run's `setup`, an edit meets its guards and policy."""
     async with Session(journal, run_id, guest=True) as session:
         can_check = setup and not session.state.started.has_deps
-        await record_decisions(
-            session, decisions, by, Driver(setup, session) if setup and can_check else None
-        )
+        driver = Driver(setup, session) if setup and can_check else None
+        with setup.secrets.in_force() if setup else nullcontext():
+            await record_decisions(session, decisions, by, driver)
     run = await as_it_stands(journal, session.state)
     session.keep()
     return run

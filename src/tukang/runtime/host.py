@@ -16,7 +16,7 @@ from tukang.core.state import State
 from tukang.errors import ModelError, ToolError, UsageError
 from tukang.events import Consulted, Progress, Requested
 from tukang.messages import Call, Request, Result, Results, User
-from tukang.models.base import Model, spec_of
+from tukang.models.base import Model
 from tukang.policy import Subject
 from tukang.policy.provenance import extras
 from tukang.runtime.admitting import admitted
@@ -57,7 +57,8 @@ class RunHost:
 
     @property
     def context_tokens(self) -> int | None:
-        return self._driver.setup.limits.context_tokens or getattr(self._driver.model, "context_tokens", None)
+        model = self._driver.model
+        return self._driver.setup.limits.context_tokens or (model.context_tokens if model else None)
 
     async def ask_model(self, prompt: str, instructions: str = "") -> str:
         session, model = self._driver.session, self._driver.model
@@ -69,7 +70,7 @@ class RunHost:
         began = time.monotonic()
         reply = await model.reply(Request([User(prompt)], instructions))
         seconds = round(time.monotonic() - began, 6)
-        session.record(Consulted(reply.usage, seconds, reply.model or spec_of(model)))
+        session.record(Consulted(reply.usage, seconds, reply.model or model.spec))
         if reply.message.stop != "end" or not reply.message.text.strip():
             raise ModelError("The model's answer was empty, refused or cut off.", "bad_reply")
         return well_formed(reply.message.text)

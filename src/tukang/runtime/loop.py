@@ -10,7 +10,7 @@ from tukang.core.steps import next_step
 from tukang.errors import JournalError, ModelError
 from tukang.events import Arguments, Finished, Progress, Replied, Text, Thinking
 from tukang.messages import Assistant, Definition, Request
-from tukang.models.base import Model, spec_of
+from tukang.models.base import Model
 from tukang.runtime.admitting import admitted
 from tukang.runtime.callers import brake
 from tukang.runtime.compaction import Gauge, compact
@@ -111,7 +111,7 @@ class Loop:
         self._gauge.note(reply.usage)
         calls = admitted(said.calls, self._setup.limits, state.call_ids, len(state.events))
         message = Assistant(well_formed(said.text), calls, said.stop, said.origin, said.native)
-        model, secrets = reply.model or spec_of(self._model), self._setup.secrets_in(calls)
+        model, secrets = reply.model or self._model.spec, self._setup.secrets_in(calls)
         session.record(Replied(message, reply.usage, seconds, model, secrets=secrets))
 
     async def _make_room(self, chars: int) -> bool:

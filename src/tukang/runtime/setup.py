@@ -5,13 +5,14 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from tukang.confidential import add_environment_secrets
+from tukang.confidential import Secrets, add_environment_secrets
 from tukang.core.decision import Decision
 from tukang.core.limits import Limits
 from tukang.errors import UsageError
 from tukang.events import Pending
 from tukang.journal import JournalSource, Quota, open_journal
 from tukang.messages import Call
+from tukang.models.base import Model
 from tukang.policy import Policy
 from tukang.runtime.audience import Subscriber
 from tukang.runtime.catalogue import Catalogue
@@ -34,6 +35,7 @@ class Setup:
         approver: Approver | None,
         limits: Limits | None,
         on_event: Subscribers,
+        model: Model | None = None,
     ) -> None:
         if not isinstance(policy, Policy | None):
             raise UsageError(f"policy must be a Policy, as in Policy(allow(…)), not {policy!r}.")
@@ -49,6 +51,7 @@ class Setup:
         add_environment_secrets()
         self.journal = open_journal(journal)  # First, so that toolsets know to keep away from it.
         found = register(tools)
+        self.secrets = Secrets(model, self.journal, *self.subscribers, *found.values())
         self.policy = policy or Policy()
         self._check(found)
         self.approver = approver

@@ -32,6 +32,11 @@ class _StaleError(ToolError):
 
 def preview(agent: Agent, state: State, question_id: str) -> dict[str, Any] | None:
     """`kind`, `fields`, `text` and `cut`, or a `problem`; None if there is nothing to show. It blocks."""
+    with agent.setup.secrets.in_force():
+        return _preview(agent, state, question_id)
+
+
+def _preview(agent: Agent, state: State, question_id: str) -> dict[str, Any] | None:
     pending = next((each for each in state.pending if each.id == question_id), None)
     if pending is None or (tool := agent.setup.tools.get(pending.tool)) is None:
         return None

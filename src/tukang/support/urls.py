@@ -6,7 +6,7 @@ from urllib.request import getproxies, proxy_bypass
 from yarl import URL
 lazy import psycopg
 
-from tukang.confidential import add_secret
+from tukang.confidential import keep_secret
 from tukang.errors import UsageError
 
 
@@ -17,7 +17,7 @@ def http_url(text: str, what: str) -> URL:
         url = URL()
     if url.scheme not in ("http", "https") or not url.host:
         raise UsageError(f"{what} must be a URL that starts with http:// or https://.")
-    add_secret(url.password)
+    keep_secret(url.password)
     return url
 
 
@@ -43,5 +43,5 @@ def postgres_options(url: str) -> dict[str, Any]:
     # Part of the password would be taken for the host or the database, and show in errors.
     if "@" in options.get("host", "")[1:] + options.get("dbname", ""):
         raise UsageError("The PostgreSQL URL has a stray @. Percent-encode its password.")
-    add_secret(options.get("password"))
+    keep_secret(options.get("password"))
     return options

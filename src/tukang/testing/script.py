@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from tukang.errors import ModelError, TukangError
 from tukang.messages import Assistant, Call, Message, Reply, Request, Results, Usage, User
-from tukang.models.base import OnText
+from tukang.models.base import Model, OnText
 
 Answer = str | Call | Sequence[Call] | Assistant | BaseException
 Step = Answer | Callable[[Request], Answer]
@@ -51,7 +51,7 @@ class Script:
         return step(request) if callable(step) else step
 
 
-class ScriptedModel:
+class ScriptedModel(Model):
     """Answers each request with the next step.
 
     A step is a text, a call, a list of calls, an `Assistant`, an exception to raise, or a function of
@@ -73,6 +73,10 @@ class ScriptedModel:
         if on_text:
             for piece in pieces(reply.message.text):
                 on_text(piece)
+        if request.on_arguments:
+            for index, each in enumerate(reply.message.calls):
+                for piece in pieces(each.arguments):
+                    request.on_arguments(index, each.name, piece)
         return reply
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol, Self, TypedDict, Unpack, overload
 
 import msgspec
 
+from tukang.confidential.known import Secrets, holder
 from tukang.core.context import Context
 from tukang.core.limits import RISKS, Rate
 from tukang.errors import UsageError
@@ -88,6 +89,8 @@ class Tool[**P, R]:
         self.validate = validator.validate
         self.secrets_in = validator.secrets_in
         self.takes_secrets = validator.takes_secrets
+        self.secrets = holder.get() or Secrets(getattr(function, "__self__", None))
+        """Those of the toolset that made it."""
         self.defaults = validator.defaults
         self.invoke = invoke
         self.is_async = inspect.iscoroutinefunction(function)
@@ -141,6 +144,7 @@ class Tool[**P, R]:
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         """Calls the plain function, with no checks."""
+        self.secrets.lend()
         return self.function(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Self | Tool[..., R]:

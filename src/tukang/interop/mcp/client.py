@@ -14,6 +14,7 @@ from typing import Annotated, Any, Self
 
 import msgspec
 
+from tukang.confidential import holds_secrets
 from tukang.core.context import Context
 from tukang.core.limits import RISKS
 from tukang.errors import MissingExtraError, ToolError, UsageError
@@ -36,6 +37,7 @@ class _Choices(msgspec.Struct):
 class MCP:
     """The tools of one MCP server: a program to start (`command`), or a streamable HTTP `url`."""
 
+    @holds_secrets
     def __init__(
         self,
         name: str,
@@ -79,6 +81,7 @@ class MCP:
                 options["cwd"] = os.path.join(cwd, own)
         return [cls(name, **options) for name, options in servers.items()]
 
+    @holds_secrets
     def tools(self) -> list[ServedTool]:
         """Connects if need be, and blocks until the server has listed its tools."""
         try:
@@ -138,6 +141,7 @@ class MCP:
         unwanted = [each[1:] for each in patterns if each.startswith("!")]
         return any(_fits(key, each) for each in wanted) and not any(_fits(key, each) for each in unwanted)
 
+    @holds_secrets
     def _tool(self, listed: Listed, name: str, plain_name: str) -> ServedTool:
         traits, connection, address = self._traits(listed), self._connection, self._address
 

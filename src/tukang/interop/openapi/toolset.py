@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from yarl import URL
 
-from tukang.confidential import add_secret, protect
+from tukang.confidential import holds_secrets, keep_secret, protect
 from tukang.core.context import Context
 from tukang.core.limits import RISKS
 from tukang.errors import ToolError, UsageError
@@ -51,6 +51,7 @@ class _Entry(NamedTuple):
 class OpenAPI:
     """An HTTP API as a toolset. docs/openapi.md describes each option."""
 
+    @holds_secrets
     def __init__(
         self,
         document: str | os.PathLike[str] | dict[str, Any],
@@ -154,6 +155,7 @@ class OpenAPI:
             )
         return url
 
+    @holds_secrets
     def _tool(self, entry: _Entry, operation: Operation, base: URL, traits: Traits) -> AnyTool:
         changes = traits["risk"] != "low"
 
@@ -213,7 +215,7 @@ def _credentials(option: str, given: Mapping[str, str] | None) -> dict[str, str]
         if not _NOT_SECRET.fullmatch(name):
             # Also the token after "Bearer", and the value of each cookie.
             for secret in (value, value.rpartition(" ")[2], *re.findall(r"=([^;]+)", value)):
-                add_secret(secret)
+                keep_secret(secret)
     return given
 
 

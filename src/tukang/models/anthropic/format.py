@@ -69,6 +69,7 @@ class _Head(Struct, gc=False):
     id: Any = ""
     name: Any = ""
     text: Any = ""
+    thinking: Any = ""
     input: Raw = Raw(b"{}")
 
 
@@ -78,6 +79,7 @@ class _Draft(Struct):
     head: _Head
     start: Raw
     closed: bool
+    calls_before: int
     pieces: dict[str, list[str]] = field(default_factory=dict)
     citations: list[Any] = field(default_factory=list)
 
@@ -114,6 +116,7 @@ class MessagesReader(Reader):
         self._tools = tools
         self._drafts: list[_Draft] = []
         self._draft_at: dict[int, _Draft] = {}
+        self._calls_begun = 0
         self._stop_reason = ""
         self._usage = _Usage()
 
@@ -157,8 +160,10 @@ class MessagesReader(Reader):
         self._count(message.usage)
 
     def _begin(self, block: Raw, closed: bool) -> _Draft:
-        draft = _Draft(decode(_HEAD, bytes(block)), block, closed)
+        draft = _Draft(decode(_HEAD, bytes(block)), block, closed, self._calls_begun)
         self._drafts.append(draft)
+        self._calls_begun += draft.head.type == "tool_use"
+        self.show_thinking(draft.head.thinking)
         if draft.head.type == "text" and draft.head.text:
             self.add_text(str(draft.head.text))
         return draft
@@ -170,8 +175,11 @@ class MessagesReader(Reader):
                 self.add_text(delta.text)
         elif delta.partial_json:
             draft.add("input", delta.partial_json)
+            if self.on_arguments and draft.head.type == "tool_use":
+                self.show_arguments(draft.calls_before, str(draft.head.name), delta.partial_json)
         elif delta.thinking:
             draft.add("thinking", delta.thinking)
+            self.show_thinking(delta.thinking)
         elif delta.signature:
             draft.add("signature", delta.signature)
         elif delta.citation:

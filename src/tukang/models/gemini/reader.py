@@ -122,12 +122,15 @@ class GeminiReader(Reader):
         kept: dict[str, Any]
         if call := part.function_call:
             self.calls.append(self.call(call.id or "", call.name or "", argument_text(call.args)))
+            self.show_arguments(len(self.calls) - 1, call.name or "", self.calls[-1].arguments)
             kept = {"functionCall": {"id": call.id} if call.id else {}}
         elif part.text is None:
             kept = decode(_OTHER_PART, bytes(raw))
         else:
             kept = {"text": part.text, "thought": True} if part.thought else {"text": part.text}
-            if part.text and not part.thought:
+            if part.thought:
+                self.show_thinking(part.text)
+            elif part.text:
                 self.add_text(part.text)
         if part.thought_signature:
             kept["thoughtSignature"] = part.thought_signature

@@ -10,7 +10,7 @@ lazy from jinja2 import TemplateError
 
 from tukang.errors import MissingExtraError, ModelError, UsageError
 from tukang.messages import Assistant, Reply, Request, Results, Usage, User
-from tukang.models.base import OnText
+from tukang.models.base import Model, OnText
 from tukang.models.prompted_text import OPEN
 from tukang.models.transport.wire import without_images
 from tukang.support.threads import in_thread
@@ -24,7 +24,7 @@ CONTEXT_TOKENS = 8192
 _LIBRARIES = ("mistralrs", "huggingface_hub", "filelock", "jinja2", "psutil")
 
 
-class Local:
+class Local(Model):
     """A Hugging Face repository or a folder of safetensors, loaded on first use.
 
     Args:

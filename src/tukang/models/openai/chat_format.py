@@ -89,6 +89,7 @@ class _Completion(Struct, gc=False):
 class _Draft(Struct):
     """A call whose arguments may still be arriving."""
 
+    index: int
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)
@@ -144,11 +145,13 @@ class ChatReader(Reader):
             self._stop = _STOPS.get(str(choice.finish_reason), self._stop)
 
     def _read_message(self, message: _Message, whole: bool) -> None:
+        if message.reasoning_content is not None or message.reasoning or message.reasoning_details:
+            self._read_reasoning(message)
         if content := message.content:
             if not isinstance(content, str):
-                content = "".join(
-                    str(part.get("text") or "") for part in content if part.get("type") == "text"
-                )
+                for part in content:
+                    self.show_thinking(_text_of(part.get("thinking")))
+                content = _text_of(content)
             if content:
                 self.add_text(content)
         if message.refusal:
@@ -157,8 +160,6 @@ class ChatReader(Reader):
         if message.tool_calls:
             for call in message.tool_calls:
                 self._read_call(call, whole)
-        if message.reasoning_content is not None or message.reasoning or message.reasoning_details:
-            self._read_reasoning(message)
         if message.extra_content:
             self._extra_content = message.extra_content
 
@@ -167,17 +168,24 @@ class ChatReader(Reader):
         call_id, name, arguments = str(call.id or ""), function.name or "", argument_text(function.arguments)
         draft = self._draft_with.get((call.index, call_id)) or self._draft_at.get(call.index)
         if whole or draft is None or _is_another_call(draft, call_id, name, arguments):
-            draft = _Draft()
+            draft = _Draft(len(self._drafts))
             self._drafts.append(draft)
         self._draft_at[call.index] = self._draft_at[None] = draft
         if call_id:
             self._draft_with[call.index, call_id] = draft
+        if self.on_arguments and (draft.name or name):  # Pieces that come before the name wait for it.
+            unshown = arguments if draft.name else "".join([*draft.arguments, arguments])
+            self.show_arguments(draft.index, draft.name or name, unshown)
         draft.id, draft.name = draft.id or call_id, draft.name or name
         draft.extra_content = call.extra_content or draft.extra_content
         if arguments:
             draft.arguments.append(arguments)
 
     def _read_reasoning(self, message: _Message) -> None:
+        if self.on_thinking:  # Some servers send the same text under several names.
+            details = (each.get("text") or each.get("summary") for each in message.reasoning_details or ())
+            plain = message.reasoning_content or message.reasoning
+            self.show_thinking(plain or "".join(each for each in details if isinstance(each, str)))
         for name in ("reasoning", "reasoning_content"):
             if isinstance(piece := getattr(message, name), str):
                 self._reasoning.setdefault(name, []).append(piece)
@@ -197,9 +205,9 @@ class ChatReader(Reader):
             return False
         written = str(error.get("failed_generation") or "").strip()
         if found := next(filter(None, (shape.fullmatch(written) for shape in _FAILED_CALLS)), None):
-            self._drafts.append(_Draft(name=found[1], arguments=[found[2].strip()]))
+            self._drafts.append(_Draft(len(self._drafts), name=found[1], arguments=[found[2].strip()]))
         elif written.startswith(("{", "[", "<")) or not written:
-            self._drafts.append(_Draft(arguments=[written]))
+            self._drafts.append(_Draft(len(self._drafts), arguments=[written]))
         elif not self.text:
             self.add_text(written)
         self.complete = True
@@ -221,6 +229,11 @@ class ChatReader(Reader):
             message["extra_content"] = self._extra_content
         calls = [{"extra_content": each.extra_content} if each.extra_content else {} for each in self._drafts]
         return {"message": message, "calls": calls} if message or any(calls) else None
+
+
+def _text_of(parts: object) -> str:
+    listed = (part for part in parts if isinstance(part, dict)) if isinstance(parts, list) else ()
+    return "".join(str(part.get("text") or "") for part in listed if part.get("type") == "text")
 
 
 def _is_another_call(draft: _Draft, call_id: str, name: str, arguments: str) -> bool:

@@ -60,6 +60,7 @@ class _Response(Struct, gc=False):
 class _Event(Struct, gc=False):
     type: str = ""
     delta: Any = None
+    output_index: int | None = None
     item: Raw = Raw(b"{}")
     response: _Response | None = None
     error: Any = None
@@ -77,6 +78,8 @@ class ResponsesReader(Reader):
         super().__init__(names, origin, on_text)
         self._items: list[tuple[_Item, bytes]] = []
         self._unfinished: dict[str | None, _Item] = {}
+        self._call_at: dict[int | None, tuple[int, str]] = {}
+        self._calls_begun = 0
         self._stop: Stop = "cut"
         self._usage = _Usage()
 
@@ -94,9 +97,17 @@ class ResponsesReader(Reader):
     def _read_event(self, event: _Event, data: bytes) -> None:
         if event.type in ("response.output_text.delta", "response.refusal.delta"):
             self.add_text(str(event.delta or ""))
+        elif event.type == "response.function_call_arguments.delta":
+            if self.on_arguments and (call := self._call_at.get(event.output_index)):
+                self.show_arguments(*call, str(event.delta or ""))
+        elif event.type in ("response.reasoning_summary_text.delta", "response.reasoning_text.delta"):
+            self.show_thinking(event.delta)
         elif event.type == "response.output_item.added":
             if (item := decode(_ITEM, bytes(event.item))).type == "function_call":
                 self._unfinished[item.call_id] = item
+                if item.name:
+                    self._call_at[event.output_index] = self._calls_begun, item.name
+                self._calls_begun += 1
         elif event.type == "response.output_item.done":
             self._add_item(bytes(event.item))
         elif event.type in _LAST_EVENTS:

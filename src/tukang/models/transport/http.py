@@ -13,10 +13,10 @@ from msgspec import Struct
 from multidict import CIMultiDict
 from yarl import URL
 
-from tukang.confidential import REMOVED, add_secret, scrub_error
+from tukang.confidential import REMOVED, holds_secrets, keep_secret, scrub_error
 from tukang.errors import ModelError, UsageError
 from tukang.messages import Reply, Request
-from tukang.models.base import OnText
+from tukang.models.base import Model, OnText, show_whole
 from tukang.models.transport.connections import new_session, shared_session
 from tukang.models.transport.failures import LONGEST_WAIT, Failure, classify, error_object
 from tukang.models.transport.sse import EventParser
@@ -67,13 +67,14 @@ class _Body(aiohttp.Payload):
         await writer.write(self._prepared.body)
 
 
-class HttpModel:
+class HttpModel(Model):
     """A protocol's class adds `prepare`, which encodes the request and says how to read the reply."""
 
     protocol: ClassVar[str]
     provider: Provider
     reserved_settings: ClassVar[frozenset[str]]
 
+    @holds_secrets
     def __init__(
         self,
         name: str,
@@ -122,14 +123,21 @@ class HttpModel:
             variable = self.provider.key_variable
             raise ModelError(f"{self.origin} needs a key. Set {variable}, or pass api_key=.", "auth")
         prepared = self.prepare(request, on_text)
-        attempt = 0
+        self.secrets.lend()
+        attempt, on_thinking = 0, request.on_thinking
         while True:
             reader = prepared.new_reader()
+            reader.on_thinking, reader.on_arguments = on_thinking, request.on_arguments
             try:
-                return await self._attempt(prepared, reader)
+                reply = await self._attempt(prepared, reader)
             except ModelError as error:
                 failure = error
-            passed_on = on_text is not None and reader.text
+            else:
+                show_whole(request, reply.message.calls, reader.shown_calls)
+                return reply
+            if reader.has_thought:  # It is no part of the answer, so the next try only keeps quiet about it.
+                on_thinking = None
+            passed_on = (on_text is not None and reader.text) or reader.shown_calls
             wait = failure.wait(attempt) if isinstance(failure, Failure) else None
             if wait is None or passed_on or attempt >= self._retries:
                 # Raised outside the handler, so that no exception that holds the key is attached.
@@ -223,7 +231,7 @@ class HttpModel:
 
     def _explain(self, failure: ModelError, attempts: int) -> str:
         text = str(failure)[:10_000]
-        if len(self._key) >= 8:  # Even one that is a plain word, which `add_secret` leaves alone.
+        if len(self._key) >= 8:  # Even one that is a plain word, which `keep_secret` leaves alone.
             text = text.replace(self._key, REMOVED)
         parts = [f"{self.origin} failed.", " ".join(scrub_error(text).split())[:800]]
         if failure.kind == "auth":
@@ -253,7 +261,7 @@ def _address_and_key(provider: Provider, base_url: str | None, api_key: str | No
 def _headers(provider: Provider, url: URL, key: str, extra: Mapping[str, str]) -> CIMultiDict[str]:
     headers = CIMultiDict({"Content-Type": "application/json", "User-Agent": "tukang"})
     if key:
-        add_secret(key)
+        keep_secret(key)
         headers[provider.key_header] = provider.key_prefix + key
     if url.user or url.password:
         headers["Authorization"] = aiohttp.encode_basic_auth(url.user or "", url.password or "")
@@ -264,7 +272,7 @@ def _headers(provider: Provider, url: URL, key: str, extra: Mapping[str, str]) -
                 f"The header {name!r} must be one line of text. If it holds the key, check that."
             )
         if _SECRET_HEADER.search(name):
-            add_secret(value.rpartition(" ")[2])
+            keep_secret(value.rpartition(" ")[2])
     return headers
 
 

@@ -31,6 +31,10 @@ class Reader:
         """The tools' own names, by those that were sent."""
         self.origin = origin
         self.on_text = on_text
+        self.on_thinking: OnText | None = None
+        self.on_arguments: Callable[[int, str, str], None] | None = None
+        self.has_thought = False
+        self.shown_calls: set[int] = set()
         self.text: list[str] = []
         self.complete = False
         """The server said why the model stopped, so nothing of the message is missing."""
@@ -41,6 +45,16 @@ class Reader:
         self.text.append(text)
         if self.on_text:
             self.on_text(text)
+
+    def show_thinking(self, piece: object) -> None:
+        if self.on_thinking and piece and isinstance(piece, str):
+            self.has_thought = True
+            self.on_thinking(piece)
+
+    def show_arguments(self, index: int, name: str, piece: str) -> None:
+        if self.on_arguments and piece:
+            self.shown_calls.add(index)
+            self.on_arguments(index, self.names.get(name, name), piece)
 
     def call(self, call_id: str, name: str, arguments: str) -> Call:
         return Call(call_id, self.names.get(name, name), arguments)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from tukang.confidential import holds_secrets
 from tukang.errors import MissingExtraError, ToolError, UsageError
 from tukang.toolkit.database.engine import Engine, Limits, Result, Tables, Value
 from tukang.toolkit.database.sqlite import SQLite
@@ -34,6 +35,7 @@ class Database:
         timeout: Seconds for one statement.
     """
 
+    @holds_secrets
     def __init__(
         self,
         url: str,
@@ -118,6 +120,7 @@ class Database:
             raise ToolError("This database is read-only.")
         return self._hinted(lambda *call: {"rows_changed": self._writer.write(*call)}, sql, parameters)
 
+    @holds_secrets
     def _tool(self, name: str, **options: Any) -> Tool[..., Any]:
         method: Callable[..., Any] = getattr(type(self), name).__get__(self)
         # A write is untrusted too: its errors can quote rows.

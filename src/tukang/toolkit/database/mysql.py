@@ -87,7 +87,7 @@ class MySQL:
                 "A MySQL URL is mysql://USER:PASSWORD@HOST/DATABASE. Its options are ssl_ca and unix_socket."
             )
         password = unquote(parts.password or "")
-        confidential.add_secret(password)
+        confidential.keep_secret(password)
         self._limits = limits
         self._options: dict[str, Any] = {
             "host": parts.hostname,

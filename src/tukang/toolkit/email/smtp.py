@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from yarl import URL
 
-from tukang.confidential import add_secret
+from tukang.confidential import keep_secret
 from tukang.errors import MissingExtraError, ToolError, UnknownOutcomeError, UsageError
 from tukang.support.threads import in_thread
 
@@ -34,7 +34,7 @@ class MailServer:
             )
         self._host, self._port = parsed.raw_host, parsed.port or _PORTS[parsed.scheme]
         self._user, self._password = parsed.user, password or parsed.password
-        add_secret(self._password)
+        keep_secret(self._password)
         if bool(self._user) != bool(self._password):
             raise UsageError("To log in to the mail server, give both a user (in the URL) and a password.")
         if ca_file is not None and not os.path.isfile(ca_file):

@@ -11,6 +11,7 @@ from email.utils import formataddr, formatdate
 from pathlib import PurePosixPath
 from typing import Any
 
+from tukang.confidential import holds_secrets
 from tukang.core.context import Context
 from tukang.errors import ToolError, UsageError
 from tukang.support.threads import in_thread
@@ -43,6 +44,7 @@ class Email:
         timeout: Seconds for the whole exchange with the server.
     """
 
+    @holds_secrets
     def __init__(
         self,
         url: str,

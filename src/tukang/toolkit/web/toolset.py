@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 from yarl import URL
 
-from tukang.confidential import add_secret
+from tukang.confidential import holds_secrets, keep_secret
 from tukang.core.context import Context
 from tukang.errors import ToolError, UsageError
 from tukang.support.threads import in_thread
@@ -37,6 +37,7 @@ class Web:
         max_bytes: The largest page, once decompressed.
     """
 
+    @holds_secrets
     def __init__(
         self,
         *,
@@ -59,7 +60,7 @@ class Web:
             raise UsageError('allow_hosts must be a list, such as ["wiki.internal:8080"].')
         if not max_bytes > 0:
             raise UsageError("max_bytes must be positive.")
-        add_secret(brave_key or tavily_key)
+        keep_secret(brave_key or tavily_key)
         if searxng:
             self._search = search.searxng(searxng, timeout)
         elif brave_key:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from tukang.confidential import add_secret
+from tukang.confidential import holds_secrets, keep_secret
 from tukang.errors import ToolError
 from tukang.toolkit.web.http import Service
 from tukang.tools import Tool, tool
@@ -68,6 +68,7 @@ class Weather:
         timeout: Seconds for each of the two requests.
     """
 
+    @holds_secrets
     def __init__(
         self,
         *,
@@ -76,7 +77,7 @@ class Weather:
         geocoding_url: str | None = None,
         timeout: float = 15,
     ) -> None:
-        add_secret(key)
+        keep_secret(key)
         self._key = {"apikey": key} if key else {}
         start = "https://customer-" if key else "https://"
         self._forecasts = Service("Open-Meteo", forecast_url or f"{start}api.open-meteo.com", timeout)
