@@ -160,7 +160,7 @@ async def test_secrets_are_hidden_and_stay_put(bubblewrap, folder):
     run = Command(["cat", "cp", "mv", "rm", "chmod"], folder, write=True).run_command
     attempts = "cat sub/.env,cat .git/config,cat hard,cp a.txt sub/.env,cp a.txt .git/config,rm sub/.env"
     for attempt in [*attempts.split(","), "mv sub other", "mv .git other", "chmod 700 .git"]:
-        assert (await run(attempt.split())).startswith("[Exit status 1]"), attempt
+        assert (await run(attempt.split())).value.startswith("[Exit status 1]"), attempt
     assert [secret.read_text() for secret in secrets] == ["hush", "hush"]
     assert await run(["cat", "a.txt"]) == "inside"
 
