@@ -14,12 +14,13 @@ from support import command, eventually, outcomes, tukang
 from temporal_server import Temporal
 
 from tukang import Agent, tool
-from tukang.core.decision import Decision
+from tukang.core.decision import Decision, current_user
 from tukang.errors import ModelError, UsageError
 from tukang.fleet import FleetError, TemporalRunner
 from tukang.runners import MANAGED
-from tukang.runtime.decisions import decide
+from tukang.runtime.decisions import decide, steer
 from tukang.testing import ScriptedModel, call
+from tukang.tools.deferred import Deferred
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +121,7 @@ async def test_a_run_whose_signal_was_lost_is_found_if_it_is_managed(journal, te
 async def test_a_run_in_flight_is_cancelled_from_elsewhere(journal, temporal):
     slow, began = slow_tool(50)
     agent = managed(journal, call("slow"), "end", tools=[slow])
-    async with runner(agent, temporal, max_runs=1), runner(None, temporal) as client:
+    async with runner(agent, temporal, max_runs=1), runner(agent, temporal, max_runs=0) as client:
         for run_id in ("r", "queued"):
             await agent.submit("go", run_id=run_id)
             await client.wake(run_id)
@@ -130,6 +131,33 @@ async def test_a_run_in_flight_is_cancelled_from_elsewhere(journal, temporal):
         run = await advanced(client, agent)  # A late signal does not bring it back.
     assert (run.status, outcomes(run)) == ("cancelled", ["unknown"])
     assert (await agent.load("queued")).status == "cancelled"
+
+
+async def test_a_cancel_and_a_resume_whose_signals_were_lost_are_acted_on(journal, temporal):
+    slow, began = slow_tool(50)
+    agent = managed(journal, call("slow"), "end", tools=[slow])
+    async with runner(agent, temporal, sweep_seconds=0.2) as fleet:
+        await agent.submit("go", run_id="r")
+        await began.wait()
+        await steer(agent.setup.journal, "r", "cancel", "ana")
+        await asyncio.to_thread(eventually, lambda: agent.load_sync("r").status == "cancelled")
+        assert (await agent.load("r")).events[-1].by == "ana"
+        await steer(agent.setup.journal, "r", "resume", "bo")
+        await fleet.signal("r", "cancel")  # The lost one, too late.
+        await asyncio.to_thread(eventually, lambda: agent.load_sync("r").status == "done")
+
+
+async def test_a_paused_run_goes_on_when_its_time_is_up(journal, temporal):
+    @tool(risk="low")
+    def quote() -> Deferred:
+        """Asks for a price."""
+        return Deferred(int, "The price", timeout=1)
+
+    agent = managed(journal, call("quote"), "end", tools=[quote])
+    async with runner(agent, temporal, sweep_seconds=0.2):
+        await agent.submit("go", run_id="r")
+        await asyncio.to_thread(eventually, lambda: agent.load_sync("r").status == "done")
+    assert any(event.type == "finished" and event.until for event in (await agent.load("r")).events)
 
 
 async def test_a_worker_that_stops_leaves_no_outcome_unknown(journal, temporal):
@@ -184,6 +212,10 @@ def test_the_command_line_hands_runs_to_the_fleet(journal, temporal, tmp_path, m
         assert tukang("resume", "r", "--max-steps", 3).returncode == 2
         resumed = tukang("resume", "r")
         assert (resumed.returncode, resumed.stdout) == (0, "end\n")
+        events = agent.load_sync("r").events
+        assert [event.by for event in events if event.type in ("steered", "resumed")][-2:] == [
+            current_user()
+        ] * 2
         worker.send_signal(signal.SIGTERM)
         log = worker.communicate(timeout=30)[1]
     finally:

@@ -50,6 +50,8 @@ def _reply(request):
     name, _, argument = last.text.partition(" ")
     if name == "fail" and not Path(argument).exists():
         raise ModelError("The model is down.")
+    if name == "both":
+        return [call("wait", name=argument), call("pay")]
     if name not in ("pay", "wait", "change", "whoami"):
         return f"{len(request.messages)} messages"
     return call(name, name=argument) if argument else call(name)

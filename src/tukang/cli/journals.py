@@ -4,6 +4,7 @@ import os
 import shlex
 from pathlib import Path
 
+import click
 lazy import platformdirs
 
 from tukang.errors import UsageError
@@ -52,3 +53,15 @@ def command_line(verb: str, target: str, journal: object) -> str:
         ["--journal", str(path)] if path and path != Path(default_journal()).expanduser().resolve() else []
     )
     return shlex.join(["tukang", verb, target, *where])
+
+
+def next_page(cursor_option: str, cursor: str, **settled: object) -> str:
+    """The command in hand, for its next page. `settled` replaces values that would drift, such as an age."""
+    context = click.get_current_context()
+    words = ["tukang", context.info_name or ""]
+    for name, value in (context.params | settled | {cursor_option: cursor}).items():
+        if name == "journal" and str(value).startswith("postgres") and "://" in str(value):
+            value = "URL"  # A server's address may hold a password.
+        for each in filter(None, value if isinstance(value, tuple) else [value]):
+            words += [f"--{name}"] if each is True else [f"--{name}", str(each)]
+    return shlex.join(words)

@@ -65,12 +65,13 @@ journal_option = option(
 )
 json_option = flag("--json", "Print JSON.")
 run_argument = click.argument("run_id", metavar="RUN", help="The id of a run.")
+after_option = option("--after", "CURSOR", "Go on where the page before ended.")
 webhook_option = option(
     "--webhook", "URL", "Announce waiting calls here, signed with $TUKANG_WEBHOOK_SECRET."
 )
 
 
-def limit_option(default: int) -> Decorator:
+def limit_option(default: int | None) -> Decorator:
     return option("--limit", "N", "How many at most.", type=click.IntRange(1, 10**9), default=default)
 
 

@@ -2,12 +2,13 @@
 
 import os
 import sys
+import time
 from typing import Any
 
 import click
 import msgspec
 
-from tukang.cli.journals import command_line
+from tukang.cli.journals import command_line, next_page
 from tukang.display import inert, one_line, visible, visible_json
 from tukang.events import (
     CallEnded,
@@ -45,6 +46,10 @@ def say(text: str, colour: str | None = None) -> None:
     click.secho(text, fg=None if os.environ.get("NO_COLOR") else colour, err=True)
 
 
+def clock(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))
+
+
 def describe(event: Event) -> tuple[str, str | None] | None:
     """One line, and its colour, for an event that a person would want to follow."""
     match event:
@@ -73,7 +78,9 @@ def recount(event: Stored) -> str:
         case Started():
             how = (f" for {event.principal}" if event.principal else "") + " as a dry run" * event.dry_run
             how += " with an untrusted prompt" * bool(event.tainted_by)
-            return one_line(f"started{how}, on {event.model or 'a Toolbox'}: {event.prompt}", 400)
+            if event.source == "client":
+                return one_line(f"started{how}, by a Toolbox or an MCP client", 400)
+            return one_line(f"started{how}, on {event.model}: {event.prompt}", 400)
         case Replied():
             tokens = f"{event.usage.input_tokens} in, {event.usage.output_tokens} out, {event.seconds:.2f} s"
             calls = ", ".join(call.name for call in event.message.calls)
@@ -105,6 +112,11 @@ def recount(event: Stored) -> str:
 
 def show_json(value: object) -> None:
     click.echo(visible(msgspec.json.encode(value).decode()))
+
+
+def show_next(cursor_option: str, cursor: str | None, **settled: object) -> None:
+    if cursor:
+        say(visible(f"There are more: {next_page(cursor_option, cursor, **settled)}"))
 
 
 def show_progress(event: Event) -> None:

@@ -2,9 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Awaitable
 from datetime import timedelta
-from typing import Any
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
@@ -13,10 +12,7 @@ from tukang.agent import Agent
 from tukang.confidential import log_failure, scrub_error
 from tukang.errors import JournalError, RunBusyError, TukangError
 from tukang.fleet.workflow import HEARTBEAT
-from tukang.runtime.callers import Brake
-from tukang.support.threads import cancel_once, outlast
-
-_LONGEST_PAUSE = 30
+from tukang.runners.advancing import Advance, finish_cancel, pause_after
 
 
 class Activities:
@@ -24,31 +20,23 @@ class Activities:
         self._agent = agent
 
     @activity.defn(name="tukang.advance")
-    async def advance(self, run_id: str, revive: bool) -> None:
-        work = Brake(spares_reads=True)
-        work.start(_discreetly(run_id, self._agent.advance(run_id, revive=revive)))
+    async def advance(self, run_id: str, _: bool = False) -> None:
+        """A workflow that an earlier release left open passes a second argument."""
+        work = Advance(self._agent, run_id, spares_reads=True)
         beating = asyncio.create_task(_beat())
         try:
-            await asyncio.shield(work.task)
+            await _discreetly(run_id, asyncio.shield(work.task))
         except asyncio.CancelledError:
-            await _end(work)
+            why = activity.cancellation_details()
+            await (work.cut_off() if why and why.cancel_requested else work.wind_down())
+            await asyncio.gather(_discreetly(run_id, work.task), return_exceptions=True)
             raise
         finally:
             beating.cancel()
 
     @activity.defn(name="tukang.cancel")
     async def cancel(self, run_id: str) -> None:
-        await _discreetly(run_id, self._agent.cancel(run_id))
-
-
-async def _end(work: Brake) -> None:
-    """At once if a person cancels."""
-    if (why := activity.cancellation_details()) and why.cancel_requested:
-        cancel_once(work.task)
-    else:
-        work.pull()
-    await outlast([work.task])
-    await asyncio.gather(work.task, return_exceptions=True)  # Its error is in the log already.
+        await _discreetly(run_id, finish_cancel(self._agent, run_id))
 
 
 async def _beat() -> None:
@@ -57,7 +45,7 @@ async def _beat() -> None:
         await asyncio.sleep(HEARTBEAT.total_seconds())
 
 
-async def _discreetly(run_id: str, work: Coroutine[Any, Any, Any]) -> None:
+async def _discreetly(run_id: str, work: Awaitable[object]) -> None:
     """An error's text may quote the run, so it goes to the log, and only its kind to Temporal."""
     try:
         await work
@@ -69,5 +57,5 @@ async def _discreetly(run_id: str, work: Coroutine[Any, Any, Any]) -> None:
         raise ApplicationError(
             type(error).__name__,
             non_retryable=not isinstance(error, JournalError | RunBusyError),
-            next_retry_delay=timedelta(seconds=min(activity.info().attempt / 2, _LONGEST_PAUSE)),
+            next_retry_delay=timedelta(seconds=pause_after(activity.info().attempt)),
         ) from None

@@ -18,14 +18,14 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from tukang.agent import Agent
 from tukang.confidential import add_secret, scrub_error
+from tukang.core.decision import current_user
 from tukang.errors import TukangError, UsageError
 from tukang.fleet.activities import Activities
 from tukang.fleet.workflow import HEARTBEAT, RunWorkflow
 from tukang.journal import Journal
-from tukang.journal.postgres import PostgresJournal
-from tukang.journal.sql import audit
-from tukang.runners import MANAGED
-from tukang.support.threads import in_thread
+from tukang.journal.queries import StoredJournal
+from tukang.runners.advancing import Sweeper, record_cancel
+from tukang.runtime.decisions import steer
 
 _PATIENCE = timedelta(seconds=10)
 _log = logging.getLogger("tukang")
@@ -59,20 +59,27 @@ class TemporalRunner:
             await self._client.workflow_service.describe_namespace(namespace, timeout=_PATIENCE)
         if self._agent and self._max_runs:
             worker = self._new_worker(Activities(self._agent))
-            jobs = (worker.run(), self._sweep(_shared(self._agent.setup.journal)))
+            # With no signal, a workflow that is open stays as it is.
+            advance, cancel = (functools.partial(self.signal, name=name) for name in (None, "cancel"))
+            sweeper = Sweeper(self._agent, self._journal(), advance, cancel)
+            jobs = (worker.run(), sweeper.keep_sweeping(self._sweep_seconds))
             self._tasks = [asyncio.create_task(job) for job in jobs]
 
-    async def wake(self, run_id: str, revive: bool = False) -> None:
+    async def wake(self, run_id: str, revive: bool = False, by: str | None = None) -> None:
+        if revive:
+            await steer(self._journal(), run_id, "resume", by or current_user())
         try:
-            await self.signal(run_id, "revive" if revive else "wake")
+            await self.signal(run_id, "wake")
         except FleetError as error:
-            if revive:
-                raise
             _log.warning("%s Run %r is recorded, and a worker will find it.", error, run_id)
 
-    async def cancel(self, run_id: str) -> None:
+    async def cancel(self, run_id: str, by: str | None = None) -> None:
         """Returns once the run is cancelled."""
-        await self.signal(run_id, "cancel")
+        await record_cancel(self._journal(), run_id, by)
+        try:
+            await self.signal(run_id, "cancel")
+        except FleetError as error:
+            raise FleetError(f"{error} The cancel is recorded, and a worker will find it.") from None
         try:
             await asyncio.wait_for(self.at_rest(run_id), 2 * _PATIENCE.total_seconds())
         except TimeoutError:
@@ -124,16 +131,10 @@ class TemporalRunner:
                 rpc_timeout=_PATIENCE,
             )
 
-    async def _sweep(self, journal: PostgresJournal) -> None:
-        """Finds runs whose signal was lost. It sends none, so a workflow that is open stays as it is."""
-        while True:
-            try:
-                for run_id in await in_thread(audit.unfinished, journal):
-                    if await _is_managed(journal, run_id):
-                        await self.signal(run_id, None)
-            except TukangError as error:
-                _log.warning("Unfinished runs cannot be looked for: %s", error)
-            await asyncio.sleep(self._sweep_seconds)
+    def _journal(self) -> StoredJournal:
+        if not self._agent:
+            raise UsageError("To cancel or revive a run, give TemporalRunner the agent that has its journal.")
+        return _shared(self._agent.setup.journal)
 
     @contextlib.contextmanager
     def _errors(self) -> Iterator[None]:
@@ -151,20 +152,11 @@ def _runtime() -> Runtime:
     return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(LoggingConfig.default.filter, forwarding)))
 
 
-def _shared(journal: Journal) -> PostgresJournal:
+def _shared(journal: Journal) -> StoredJournal:
     """The journal, if other machines can reach it."""
-    if not isinstance(journal, PostgresJournal):
+    if not (isinstance(journal, StoredJournal) and journal.is_shared):
         raise UsageError(
             "A fleet needs a journal that all its machines share, which a SQLite file or memory is not."
             " Set TUKANG_JOURNAL, or --journal, to a postgresql:// URL."
         )
     return journal
-
-
-async def _is_managed(journal: PostgresJournal, run_id: str) -> bool:
-    try:
-        first = (await journal.read(run_id))[0]
-    except TukangError as error:  # One altered run must not hide the others.
-        _log.warning("%s", error)
-        return False
-    return first.type == "started" and MANAGED in first.labels

@@ -18,15 +18,11 @@ class RunWorkflow:
     """
 
     def __init__(self) -> None:
-        self._next: Literal["advance", "revive", "cancel", None] = "advance"
+        self._next: Literal["advance", "cancel", None] = "advance"
 
     @workflow.signal
     def wake(self) -> None:
         self._next = self._next or "advance"
-
-    @workflow.signal
-    def revive(self) -> None:
-        self._next = "revive"
 
     @workflow.signal
     def cancel(self) -> None:
@@ -41,12 +37,12 @@ class RunWorkflow:
                     "tukang.cancel", run_id, start_to_close_timeout=timedelta(seconds=30), retry_policy=_RETRY
                 )
             else:
-                await self._advance(run_id, step == "revive")
+                await self._advance(run_id)
 
-    async def _advance(self, run_id: str, revive: bool) -> None:
+    async def _advance(self, run_id: str) -> None:
         work = workflow.start_activity(
             "tukang.advance",
-            args=(run_id, revive),
+            run_id,
             start_to_close_timeout=timedelta(days=30),
             heartbeat_timeout=4 * HEARTBEAT,  # Short, since the next worker may be gone too.
             retry_policy=_RETRY,

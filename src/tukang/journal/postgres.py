@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tukang.confidential import scrub_error
+from tukang.confidential import holds_secrets, scrub_error
 from tukang.errors import JournalError, MissingExtraError
 from tukang.journal.sql.database import Connection
 from tukang.journal.sql.journal import SQLJournal
@@ -35,6 +35,9 @@ class PostgresJournal(SQLJournal):
     then on the first can write nothing more to it.
     """
 
+    is_shared = True
+
+    @holds_secrets
     def __init__(self, url: str, *, key: str | None = None, lease: float = 5, timeout: float = 10) -> None:
         self._server = _Server(url, timeout)
         self._lease = lease

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import islice
 from typing import Annotated, Any, Literal, cast
 
 import msgspec
@@ -19,10 +18,10 @@ from tukang.core.status import Status
 from tukang.display import visible
 from tukang.errors import JournalError, RunError
 from tukang.events import Finished, Pending, Started, Stored
-from tukang.journal.sql import audit
+from tukang.journal.queries import Filter, Page, Summary
 from tukang.messages import Usage
-from tukang.runners.local import is_own
-from tukang.runtime.decisions import decide, steer
+from tukang.runners.advancing import is_own
+from tukang.runtime.decisions import decide
 from tukang.runtime.run import Run, as_it_stands
 from tukang.server import previews
 from tukang.server.auth import Anyone, Needs
@@ -46,6 +45,7 @@ Reviewer = Annotated[Caller, Security(Needs("review"))]
 Watcher = Annotated[Caller, Security(Needs("review", "read"))]
 Auditor = Annotated[Caller, Security(Needs("read"))]
 Limit = Annotated[int, Query(ge=1, le=1000)]
+Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]
 Moment = Annotated[datetime | None, Query(description="Unix time or ISO 8601, in UTC unless it says.")]
 
 
@@ -76,7 +76,8 @@ class RunView(Struct):
 
 
 class Runs(Struct):
-    runs: list[audit.Summary]
+    runs: list[Summary]
+    next: str | None
 
 
 class Waiting(Pending, frozen=True, kw_only=True, tag="pending"):
@@ -86,10 +87,11 @@ class Waiting(Pending, frozen=True, kw_only=True, tag="pending"):
 
 class Inbox(Struct):
     pending: list[Waiting]
+    next: str | None
 
 
 class Frame(Struct):
-    """`data` is the JSON of one of the run's events, or of a piece of text, which has no id."""
+    """`data` is the JSON of one of the run's events, or of a piece, which has no id."""
 
     data: str = ""
     id: str = ""
@@ -147,14 +149,15 @@ async def list_runs(
     status: Status | None = None,
     principal: str | None = None,
     limit: Limit = 50,
-    before: str | None = None,
+    before: Annotated[str | None, Query(pattern=r"^[^\x00]+$")] = None,
 ) -> Response:
-    """The newest first, or those older than the run `before`."""
+    """The newest first, or those older than the run `before`, which takes a page's `next`."""
     if not caller.has("review", "read"):
         if principal not in (None, caller.name):
             raise HTTPException(403, "Seeing the runs of others needs the role review or read.")
         principal = caller.name
-    return Json(Runs(await service.read(audit.runs, limit, status, principal, before)))
+    page = await service.read(service.journal.runs, limit, status, principal, before)
+    return Json(Runs(page, page.next))
 
 
 @router.get("/runs/{id}", **described(RunView))
@@ -174,8 +177,7 @@ async def _steerable(service: Service, run_id: str, caller: Caller) -> State:
 @router.post("/runs/{id}/cancel", **described(RunView))
 async def cancel_run(id: str, caller: Steerer, service: Served) -> Response:
     await _steerable(service, id, caller)
-    await steer(service.journal, id, "cancel", caller.name)
-    await service.runner.cancel(id)
+    await service.runner.cancel(id, caller.name)
     return await _as_it_stands(service, id, caller)
 
 
@@ -184,8 +186,7 @@ async def resume_run(id: str, caller: Steerer, service: Served) -> Response:
     """Takes up a run that failed or was cancelled. The answer shows it as it stood before."""
     before = await as_it_stands(service.journal, await _steerable(service, id, caller))
     async with service.room():
-        await steer(service.journal, id, "resume", caller.name)
-        await service.runner.wake(id)
+        await service.runner.wake(id, revive=True, by=caller.name)
     return _shown(before)
 
 
@@ -216,20 +217,21 @@ async def follow_run(
 
 
 @router.get("/pending", **described(Inbox))
-async def list_pending(_: Watcher, service: Served, limit: Limit = 100) -> Response:
+async def list_pending(_: Watcher, service: Served, limit: Limit = 100, after: Cursor = None) -> Response:
     """The calls that wait for a person, oldest run first."""
+    page = await service.read(service.journal.inbox, limit, after)
     waiting = [
         Waiting(**msgspec.structs.asdict(question), principal=principal, prompt=prompt)
-        for question, principal, prompt in await service.read(audit.inbox, limit)
+        for question, principal, prompt in page
     ]
-    return Json(Inbox(waiting))
+    return Json(Inbox(waiting, page.next))
 
 
 @router.get("/pending/{id}/preview", **described(dict[str, Any] | None))
 async def preview_call(id: str, caller: Watcher, service: Served) -> Response:
     """What the call would do, or null if that cannot be shown."""
     try:
-        question = await service.read(audit.question, id)
+        question = await service.read(service.journal.question, id)
     except RunError as error:
         raise HTTPException(404, str(error)) from None
     state = await service.state(question.run_id, caller)
@@ -250,11 +252,26 @@ async def export_audit(
     since: Moment = None,
     until: Moment = None,
     limit: Annotated[int | None, Query(ge=1, le=10**9)] = None,
+    after: Cursor = None,
 ) -> Response:
-    """JSON Lines, run by run. If any run was altered, the last line is a `detail` that says so."""
-    wanted = audit.Filter(run, principal, _unix(since), _unix(until), tool, type or (), outcome)
-    events = islice(audit.records(service.journal, wanted), limit)
-    return StreamingResponse(_lines(events), media_type="application/x-ndjson")
+    """JSON Lines, run by run. If any run was altered, the last line is a `detail` that says so.
+
+    If `limit` cuts the list, the header X-Tukang-Next has the cursor for `after`.
+    """
+    wanted = Filter(run, principal, _unix(since), _unix(until), tool, type or (), outcome)
+    headers = {}
+    if limit:
+        page = await service.read(service.journal.record_page, wanted, limit, after)
+        events, headers = _then_its_problem(page), {"X-Tukang-Next": page.next} if page.next else {}
+    else:
+        events = service.journal.records(wanted, after)
+    return StreamingResponse(_lines(events), headers=headers, media_type="application/x-ndjson")
+
+
+def _then_its_problem(page: Page[Stored]) -> Iterator[Stored]:
+    yield from page
+    if page.problem:
+        raise JournalError(page.problem)
 
 
 def _unix(moment: datetime | None) -> float | None:

@@ -14,7 +14,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 
 from tukang.confidential import scrub_error
-from tukang.errors import ForbiddenError, RunError, TukangError, UsageError
+from tukang.errors import AlreadyDecidedError, ForbiddenError, RunError, TukangError, UsageError
 from tukang.server import api, auth, console
 from tukang.server.bodies import SCHEMAS, Json, described
 from tukang.server.listening import Listener
@@ -38,7 +38,7 @@ def create_app(service: Service, tokens: Tokens, listener: Listener) -> FastAPI:
     async def health() -> Response:
         """200 while the journal can be read."""
         try:
-            await service.read(type(service.journal).load, "")
+            await service.read(service.journal.events_after, "", 0)
         except TukangError:  # The cause names paths and hosts, and this caller has shown no token.
             return Json({"detail": "The journal cannot be read."}, 503)
         return Json({"status": "ok"})
@@ -54,7 +54,10 @@ def create_app(service: Service, tokens: Tokens, listener: Listener) -> FastAPI:
 
 async def _refuse(_: Request, error: TukangError) -> Response:
     status = next(status for kind, status in _STATUSES if isinstance(error, kind))
-    return Json({"detail": scrub_error(str(error))}, status)
+    body = {"detail": scrub_error(str(error))}
+    if isinstance(error, AlreadyDecidedError):
+        body |= {name: getattr(error.decision, name) for name in ("by", "verdict", "at")}
+    return Json(body, status)
 
 
 async def _refuse_parameter(_: Request, error: RequestValidationError) -> Response:

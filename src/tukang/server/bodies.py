@@ -26,7 +26,12 @@ class Json(Response):
 
 
 class Problem(msgspec.Struct):
+    """`by`, `verdict` and `at` are given if somebody else decided first."""
+
     detail: str
+    by: str = ""
+    verdict: str = ""
+    at: float = 0.0
 
 
 async def read_body[T](request: Request, kind: type[T], limit: int = REQUEST_BYTES) -> T:

@@ -11,8 +11,7 @@ from tukang.agent import Agent
 from tukang.core.state import State
 from tukang.errors import RunError, UsageError
 from tukang.journal.base import no_such_run
-from tukang.journal.sql import audit
-from tukang.journal.sql.journal import SQLJournal
+from tukang.journal.queries import StoredJournal
 from tukang.runners import MANAGED, Runner
 from tukang.runners.advancing import subscribed
 from tukang.runners.local import LocalRunner
@@ -27,7 +26,7 @@ class Service:
     """With `temporal`, the address of a Temporal server, workers run the runs."""
 
     def __init__(self, agent: Agent, max_runs: int, temporal: str | None = None) -> None:
-        if not isinstance(journal := agent.setup.journal, SQLJournal):
+        if not isinstance(journal := agent.setup.journal, StoredJournal):
             raise UsageError("The service needs a journal that is stored.")
         self.journal, self.feed = journal, Feed(journal)
         self.agent = subscribed(agent.replace(labels={MANAGED: "service"} | agent.labels), self.feed)
@@ -42,7 +41,7 @@ class Service:
 
     async def read[T](self, query: Callable[..., T], *arguments: Any) -> T:
         async with self._reading:
-            return await in_thread(query, self.journal, *arguments)
+            return await in_thread(query, *arguments)
 
     async def state(self, run_id: str, caller: Caller) -> State:
         """A run that the caller may not see looks like none."""
@@ -61,7 +60,7 @@ class Service:
         if isinstance(self.runner, LocalRunner):
             in_flight = self.runner.in_flight
         else:
-            in_flight = await self.read(audit.count_in_flight)
+            in_flight = await self.read(self.journal.count_in_flight)
         if in_flight + self._admitted >= self._max_runs:
             detail = f"The limit of {self._max_runs} runs in flight is reached. Nothing was started."
             raise HTTPException(429, detail, {"Retry-After": "1"})

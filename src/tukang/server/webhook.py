@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import aiohttp
 import msgspec
 
-from tukang.confidential import add_secret
+from tukang.confidential import holds_secrets, keep_secret
 from tukang.errors import UsageError
 from tukang.events import Event, Pending
 from tukang.models.transport.connections import shared_session
@@ -25,16 +25,15 @@ _TIMEOUT = aiohttp.ClientTimeout(total=10)
 class Webhook:
     """An event subscriber: `Agent(on_event=Webhook(url))`. It never holds up a run.
 
-    `pauses` are the seconds before each try. The first lets the question reach the journal.
+    `pauses` are the seconds before each try.
     """
 
-    def __init__(
-        self, url: str, secret: str | None = None, pauses: Sequence[float] = (0.1, 1, 5, 30)
-    ) -> None:
+    @holds_secrets
+    def __init__(self, url: str, secret: str | None = None, pauses: Sequence[float] = (0, 1, 5, 30)) -> None:
         secret = secret or os.environ.get(SECRET_VARIABLE, "").strip()
         if len(secret) < _SHORTEST_SECRET:
             raise UsageError(f"A webhook needs {SECRET_VARIABLE}, of at least {_SHORTEST_SECRET} characters.")
-        add_secret(secret)
+        keep_secret(secret)
         self._url = http_url(url, "A webhook")
         self._proxy = proxy_for(self._url, None)
         self._secret, self._pauses = secret.encode(), pauses

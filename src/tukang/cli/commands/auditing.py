@@ -4,19 +4,28 @@ import re
 import sys
 import time
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 
 import click
 lazy from msgspec.structs import replace
 
 from tukang.cli.journals import events_of, existing_journal, place_of
-from tukang.cli.options import flag, json_option, limit_option, option, run_argument, with_journal
+from tukang.cli.options import (
+    after_option,
+    flag,
+    json_option,
+    limit_option,
+    option,
+    run_argument,
+    with_journal,
+)
 from tukang.display import one_line, visible, visible_json
-from tukang.errors import UsageError
+from tukang.errors import JournalError, UsageError
 lazy from tukang.agent import Agent
 lazy from tukang.cli import building, terminal
 lazy from tukang.config import Config
 lazy from tukang.core.masking import masked
+lazy from tukang.journal.queries import Filter
 lazy from tukang.journal.sql import audit as queries
 lazy from tukang.journal.sql import removing
 lazy from tukang.journal.sql.journal import SQLJournal
@@ -36,21 +45,24 @@ _AGE_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 @click.option("--status", type=click.Choice(_STATUSES), help="Only these.")
 @_principal
 @limit_option(20)
+@option("--before", "RUN", "Only runs older than this one.")
 @with_journal
 @json_option
-def runs(status: str | None, principal: str | None, limit: int, journal: str | None, json: bool) -> None:
+def runs(
+    status: str | None, principal: str | None, limit: int, before: str | None, journal: str | None, json: bool
+) -> None:
     """List runs, newest first."""
     opened = existing_journal(journal)
-    found = queries.runs(opened, limit, status, principal)
+    found = queries.runs(opened, limit, status, principal, before)
     if json:
         terminal.show_json(found)
     elif not found:
         terminal.say(f"There are no such runs in {place_of(opened)}.")
     for run in [] if json else found:
         who = f"[{one_line(run.principal)}] " if run.principal else ""
-        click.echo(
-            f"{visible(run.id):16}  {_clock(run.started)}  {run.status:11}  {who}{one_line(run.prompt, 60)}"
-        )
+        began = terminal.clock(run.started)
+        click.echo(f"{visible(run.id):16}  {began}  {run.status:11}  {who}{one_line(run.prompt, 60)}")
+    terminal.show_next("before", found.next)
 
 
 @run_argument
@@ -62,7 +74,7 @@ def show(run_id: str, journal: str | None, json: bool) -> None:
     if json:
         terminal.show_json(events)
     else:
-        click.echo("\n".join(f"{_clock(event.at)}  {terminal.recount(event)}" for event in events))
+        click.echo("\n".join(f"{terminal.clock(event.at)}  {terminal.recount(event)}" for event in events))
 
 
 @_run
@@ -72,6 +84,8 @@ def show(run_id: str, journal: str | None, json: bool) -> None:
 @option("--tool", "NAME", "Only events of this tool.")
 @option("--type", "TYPE", "Such as call or decision. Can be repeated.", multiple=True)
 @option("--outcome", "OUTCOME", "Only such results, as denied or unknown.")
+@limit_option(None)
+@after_option
 @with_journal
 def audit(
     run: str | None,
@@ -81,12 +95,21 @@ def audit(
     tool: str | None,
     type: Sequence[str],
     outcome: str | None,
+    limit: int | None,
+    after: str | None,
     journal: str | None,
 ) -> None:
     """Print the records as JSON Lines, run by run."""
-    wanted = queries.Filter(run, principal, _time(since), _time(until), tool, list(type), outcome)
-    for event in queries.records(_holding(journal, run), wanted):
+    wanted = Filter(run, principal, _time(since), _time(until), tool, list(type), outcome)
+    opened = _holding(journal, run)
+    page = opened.record_page(wanted, limit, after) if limit else None
+    for event in opened.records(wanted, after) if page is None else page:
         sys.stdout.buffer.write(f"{visible(encode_event(event).decode())}\n".encode())
+    if page is not None:
+        sys.stdout.flush()
+        terminal.show_next("after", page.next, since=_date(wanted.since), until=_date(wanted.until))
+        if page.problem:
+            raise JournalError(page.problem)
 
 
 @with_journal
@@ -145,6 +168,10 @@ def _holding(named: str | None, run_id: str | None) -> SQLJournal:
     return journal
 
 
+def _date(at: float | None) -> str | None:
+    return datetime.fromtimestamp(at, UTC).isoformat() if at and at > 0 else None
+
+
 def _time(text: str | None) -> float | None:
     if text is None:
         return None
@@ -156,7 +183,3 @@ def _time(text: str | None) -> float | None:
         raise UsageError(
             f"{text!r} is neither an age, such as 12h or 7d, nor a date, such as 2027-01-31."
         ) from None
-
-
-def _clock(at: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))

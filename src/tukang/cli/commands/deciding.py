@@ -9,13 +9,14 @@ from tukang.cli.inputs import parse_edit
 from tukang.cli.journals import command_line, events_of, existing_journal, place_of
 from tukang.cli.options import (
     AgentOptions,
+    after_option,
     journal_option,
     json_option,
     limit_option,
     option,
     with_journal,
 )
-from tukang.errors import UsageError
+from tukang.errors import AlreadyDecidedError, UsageError
 lazy from tukang.cli import building, terminal
 lazy from tukang.cli.commands import working
 lazy from tukang.core.decision import Decision, current_user
@@ -35,19 +36,19 @@ _CHECKED_LATER = "Only the schema checks the edit now. The policy is checked whe
 
 @with_journal
 @limit_option(100)
+@after_option
 @json_option
-def pending(journal: str | None, limit: int, json: bool) -> None:
+def pending(journal: str | None, limit: int, after: str | None, json: bool) -> None:
     """List the calls that wait for a person."""
     opened = existing_journal(journal)
-    questions = audit.pending(opened, limit + 1)
+    questions = audit.pending(opened, limit, after)
     if json:
-        terminal.show_json(questions[:limit])
-    for question in [] if json else questions[:limit]:
+        terminal.show_json(questions)
+    for question in [] if json else questions:
         click.echo(f"{terminal.question_text(question)}\n  in run {visible(question.run_id)}\n")
-    if not questions:
-        terminal.say(f"Nothing is waiting in {place_of(opened)}.")
-    elif len(questions) > limit:
-        terminal.say("More are waiting. Raise --limit to see them.")
+    if not (questions or questions.next):
+        terminal.say(f"Nothing{' more' * bool(after)} is waiting in {place_of(opened)}.")
+    terminal.show_next("after", questions.next)
 
 
 @_ids
@@ -126,7 +127,13 @@ def _decide(
 ) -> None:
     for question in [audit.question(journal, each) for each in ids]:
         decision = Decision(verdict, reason or "", question.arguments | changes if changes else None)
-        run = wait_for(decide(journal, question.run_id, {question.id: decision}, by or current_user(), setup))
+        try:
+            run = wait_for(
+                decide(journal, question.run_id, {question.id: decision}, by or current_user(), setup)
+            )
+        except AlreadyDecidedError as error:
+            error.add_note(f"That was at {terminal.clock(error.decision.at)}.")
+            raise
         terminal.say(f"{question.id}  {question.tool}: {verdict} is recorded.")
         started = run.events[0]
         assert isinstance(started, Started)

@@ -47,7 +47,7 @@ _server_name = option(
 @journal_option
 @option("--principal", "NAME", "On whose behalf the client calls.")
 @option("--role", "ROLE", "A role of theirs. Can be repeated.", multiple=True)
-@option("--conversation", "NAME", "A new name starts afresh, with no taint and no waiting call.")
+@option("--conversation", "NAME", "A new name starts afresh, with no taint, denial or open call.")
 @option("--wait", "SECONDS", "How long to wait for approval.", type=click.FloatRange(0), default=50)
 @click.option(
     "--elicit/--no-elicit",

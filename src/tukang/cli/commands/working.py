@@ -18,13 +18,13 @@ from tukang.errors import UsageError
 from tukang.runners import MANAGED
 lazy from tukang.cli import terminal
 lazy from tukang.cli.building import build
-lazy from tukang.core.state import State
+lazy from tukang.core.decision import current_user
 lazy from tukang.events import Started
 lazy from tukang.fleet import FleetError, TemporalRunner
-lazy from tukang.journal.sql import audit
-lazy from tukang.journal.sql.journal import SQLJournal
+lazy from tukang.journal.queries import StoredJournal
 lazy from tukang.runners.advancing import subscribed
-lazy from tukang.runtime.run import Run
+lazy from tukang.runtime.decisions import steer
+lazy from tukang.runtime.run import Run, load
 lazy from tukang.server.webhook import Webhook
 lazy from tukang.support.threads import in_thread
 
@@ -63,9 +63,9 @@ async def _work(runner: TemporalRunner) -> None:
         await runner.stop()
 
 
-def fleet_of(started: Started, journal: SQLJournal) -> TemporalRunner | None:
+def fleet_of(started: Started, journal: StoredJournal) -> TemporalRunner | None:
     """The fleet that takes this run further, if one does."""
-    is_in_a_file = hasattr(journal, "path")  # Left from before the fleet, which cannot reach it.
+    is_in_a_file = not journal.is_shared  # Left from before the fleet, which cannot reach it.
     if is_in_a_file or MANAGED not in started.labels or not (address := os.environ.get(_ADDRESS)):
         return None
     return TemporalRunner(None, address)
@@ -81,16 +81,17 @@ async def wake(fleet: TemporalRunner, run_id: str) -> None:
         terminal.say(f"{error} The fleet will find the decision by itself.")
 
 
-async def hand_over(fleet: TemporalRunner, journal: SQLJournal, run_id: str, known: int) -> Run:
+async def hand_over(fleet: TemporalRunner, journal: StoredJournal, run_id: str, known: int) -> Run:
     """Shows the run's progress past its `known` events, until it stops."""
     await fleet.start()
-    await fleet.wake(run_id, revive=True)
+    await steer(journal, run_id, "resume", current_user())
+    await fleet.signal(run_id, "wake")
     terminal.say("Handed to the fleet. It goes on there if you press Ctrl-C.")
     ended, is_over = asyncio.create_task(fleet.at_rest(run_id)), False
     while not is_over:
         is_over = bool((await asyncio.wait([ended], timeout=0.3))[0])
-        for event in await in_thread(audit.events_after, journal, run_id, known - 1):
+        for event in await in_thread(journal.events_after, run_id, known - 1):
             terminal.show_progress(event)
             known += 1
     ended.result()
-    return Run(State(await journal.read(run_id)))
+    return await load(journal, run_id)

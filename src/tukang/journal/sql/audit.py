@@ -1,64 +1,74 @@
 """Reading and checking a whole journal."""
 
 import logging
-import math
+import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, get_args
-
-from msgspec import Struct
+from itertools import islice
+from typing import Any
 
 from tukang.core.masking import masked
-from tukang.core.status import Status, status_of
+from tukang.core.status import status_of
 from tukang.errors import JournalError, RunError, UsageError
-from tukang.events import Outcome, Pending, Stored
+from tukang.events import Pending, Stored
+from tukang.journal.queries import Asked, Filter, Page, Summary
 from tukang.journal.sql import wholes
-from tukang.journal.sql.chain import HEAD_COLUMNS, Head, head_of
-from tukang.journal.sql.journal import SQLJournal
+from tukang.journal.sql.chain import HEAD_COLUMNS, Chain, Head, head_of
+from tukang.journal.sql.database import Database
 from tukang.journal.sql.records import decode_event
 
 _PAGE = 200
+# These two are spelled as in the schema, or their indexes would not be used.
 _GOING_ON = "status IN ('submitted', 'running', 'ready')"
-
-
-class Summary(Struct):
-    id: str
-    status: Status
-    started: float
-    updated: float
-    events: int
-    principal: str | None
-    prompt: str
+_HALTED = "status IN ('paused', 'failed', 'cancelled')"
+_STANDING: dict[str | None, str] = {
+    "running": f"{_GOING_ON} AND status != 'ready'",
+    "interrupted": f"{_GOING_ON} AND status = 'running'",
+    "ready": f"{_GOING_ON} AND status = 'ready'",
+    **{status: f"{_HALTED} AND status = '{status}'" for status in ("paused", "failed", "cancelled")},
+    "done": "status = 'done'",
+    None: "status != 'pruned'",
+}
 
 
 def runs(
-    journal: SQLJournal,
+    journal: Tables,
     limit: int = 20,
     status: str | None = None,
     principal: str | None = None,
     before: str | None = None,
-) -> list[Summary]:
-    """The newest first, or those older than the run `before`."""
-    is_live = status in ("running", "interrupted")
-    where, values = _where(
-        {
-            "status IN ('submitted', ?)" if is_live else "status = ?": "running" if is_live else status,
-            "principal = ?": principal,
-            "number < (SELECT number FROM runs WHERE id = ?)": before,
-        }
-    )
-    query = (
-        "SELECT id, status, started, updated, length, principal, prompt FROM runs"
-        f" WHERE status != 'pruned'{where} ORDER BY number DESC LIMIT ?"
-    )
-    with journal.database.reading() as connection:
-        rows = list(connection.execute(query, (*values, 2**31 if is_live else limit)))
-    owned = journal.owned([run_id for run_id, standing, *_ in rows if standing == "running"])
-    found = [Summary(run_id, status_of(standing, run_id in owned), *rest) for run_id, standing, *rest in rows]
-    return [run for run in found if status in (None, run.status)][:limit]
+) -> Page[Summary]:
+    """The newest first, or those older than the run `before`, which is also a page's `next`."""
+    if status not in _STANDING:
+        raise UsageError(f"There is no status {status!r}.")
+    size, below = _checked(limit) + 1, None
+    if before is not None:
+        if not (rows := _rows(journal, "SELECT number FROM runs WHERE id = ?", before)):
+            raise UsageError(f"There is no run {before!r} to list the runs before.")
+        below = rows[0][0]
+    found: list[Summary] = []
+    while len(found) < size:  # More than once only if runs drop out for having an owner, or none.
+        where, values = _where({"principal = ?": principal, "number < ?": below})
+        query = (
+            "SELECT number, id, status, started, updated, length, principal, prompt FROM runs"
+            f" WHERE {_STANDING[status]}{where} ORDER BY number DESC LIMIT ?"
+        )
+        rows = _rows(journal, query, *values, size)
+        found += [run for run in _summaries(journal, rows) if status in (None, run.status)]
+        if len(rows) < size:
+            break
+        below = rows[-1][0]
+    return Page(found[:limit], found[limit - 1].id if len(found) > limit else None)
 
 
-def unfinished(journal: SQLJournal) -> list[str]:
+def _summaries(journal: Tables, rows: Sequence[Any]) -> list[Summary]:
+    owned = journal.owned([run_id for _, run_id, standing, *_ in rows if standing == "running"])
+    return [
+        Summary(run_id, status_of(standing, run_id in owned), *rest) for _, run_id, standing, *rest in rows
+    ]
+
+
+def unfinished(journal: Tables) -> list[str]:
     """The runs that could go on, and that nobody is working on."""
     with journal.database.reading() as connection:
         query = (
@@ -69,68 +79,68 @@ def unfinished(journal: SQLJournal) -> list[str]:
     return [run_id for run_id in found if run_id not in owned]
 
 
-def count_in_flight(journal: SQLJournal) -> int:
+def being_cancelled(journal: Tables) -> list[str]:
+    """The runs with a cancel that nobody has acted on. An owner that is busy in a call does not look."""
+    query = f"SELECT id FROM runs WHERE due IS NOT NULL AND {_GOING_ON}"
+    return [run_id for (run_id,) in _rows(journal, query)]
+
+
+def count_in_flight(journal: Tables) -> int:
     """The runs that could go on, whether or not somebody is working on them."""
-    with journal.database.reading() as connection:
-        return int(connection.execute(f"SELECT count(*) FROM runs WHERE {_GOING_ON}").fetchone()[0])
+    return int(_rows(journal, f"SELECT count(*) FROM runs WHERE {_GOING_ON}")[0][0])
 
 
-def events_after(journal: SQLJournal, run_id: str, position: int) -> list[Stored]:
+def events_after(journal: Tables, run_id: str, position: int) -> list[Stored]:
     """A run's events past that position, from 0, as they may be shown."""
     return [masked(event) for event in journal.load(run_id, position + 1)]
 
 
-class Asked(NamedTuple):
-    """A question, with the principal of its run and the start of the prompt."""
-
-    question: Pending
-    principal: str | None
-    prompt: str
-
-
-def inbox(journal: SQLJournal, limit: int) -> list[Asked]:
+def inbox(journal: Tables, limit: int, after: str | None = None) -> Page[Asked]:
     """The questions that wait, oldest run first. Their runs are verified only when one is decided."""
-    return _questions(journal, "waiting ORDER BY run, position LIMIT ?", limit)
+    condition = "waiting AND (run, position) > (?, ?) ORDER BY run, position LIMIT ?"
+    rows = _question_rows(journal, condition, *_place(after), _checked(limit) + 1)
+    return Page(_questions(rows[:limit]), _cursor(*rows[limit - 1][:2]) if len(rows) > limit else None)
 
 
-def pending(journal: SQLJournal, limit: int = 1_000) -> list[Pending]:
-    return [asked.question for asked in inbox(journal, limit)]
+def pending(journal: Tables, limit: int = 1_000, after: str | None = None) -> Page[Pending]:
+    page = inbox(journal, limit, after)
+    return Page([asked.question for asked in page], page.next)
 
 
-def question(journal: SQLJournal, question_id: str) -> Pending:
+def question(journal: Tables, question_id: str) -> Pending:
     """A question by its id, whether or not it still waits."""
-    for asked in _questions(journal, "questions.id = ?", question_id):
+    for asked in _questions(_question_rows(journal, "questions.id = ?", question_id)):
         if asked.question.id == question_id:
             return asked.question
     raise RunError(f"No call has been pending under the id {question_id!r}.")
 
 
-def _questions(journal: SQLJournal, condition: str, value: Any) -> list[Asked]:
+def _question_rows(journal: Tables, condition: str, *values: Any) -> list[Any]:
     query = (
-        "SELECT body, runs.id, principal, prompt FROM questions JOIN events USING (run, position)"
-        f" JOIN runs ON number = run WHERE {condition}"
+        "SELECT run, position, body, runs.id, principal, prompt FROM questions"
+        f" JOIN events USING (run, position) JOIN runs ON number = run WHERE {condition}"
     )
-    with journal.database.reading() as connection:
-        rows = list(connection.execute(query, (value,)))
-    found = []
-    for body, run_id, principal, prompt in rows:
+    return _rows(journal, query, *values)
+
+
+def _questions(rows: Sequence[Any]) -> Iterator[Asked]:
+    for _, _, body, run_id, principal, prompt in rows:
         try:
             if isinstance(event := decode_event(body, run_id), Pending):
-                found.append(Asked(masked(event), principal, prompt))
+                yield Asked(masked(event), principal, prompt)
         except JournalError as error:  # It must not hide the others.
             logging.getLogger("tukang").warning("A waiting call is left out. %s", error)
-    return found
 
 
 def histories(
-    journal: SQLJournal, run_id: str | None = None, principal: str | None = None, since: float | None = None
+    journal: Tables, run_id: str | None = None, principal: str | None = None, since: float | None = None
 ) -> Iterator[list[Stored]]:
     """The events of each run that matches, oldest first. Raises at the end if any was altered."""
     found = heads(journal, {"id = ?": run_id, "principal = ?": principal, "updated >= ?": since})
     return (events for _, events in sound_runs(journal, found) if events)
 
 
-def sound_runs(journal: SQLJournal, found: Iterable[Head]) -> Iterator[tuple[Head, list[Stored]]]:
+def sound_runs(journal: Tables, found: Iterable[Head]) -> Iterator[tuple[Head, list[Stored]]]:
     """One altered run must not keep the others from an audit."""
     problems = []
     for head in found:
@@ -141,42 +151,50 @@ def sound_runs(journal: SQLJournal, found: Iterable[Head]) -> Iterator[tuple[Hea
         else:
             yield head, events
     if problems:
-        raise JournalError("\n".join([f"{len(problems)} runs were left out:", *problems[:20]]))
+        raise JournalError(_left_out(problems))
 
 
-class Filter(Struct, frozen=True):
-    run_id: str | None = None
-    principal: str | None = None
-    since: float | None = None
-    until: float | None = None
-    tool: str | None = None
-    types: Sequence[str] = ()
-    outcome: str | None = None
-
-    def __post_init__(self) -> None:
-        _check_among("type", self.types, [kind.type for kind in get_args(Stored)])
-        _check_among("outcome", [self.outcome] if self.outcome else [], get_args(Outcome))
-
-    def admits(self, event: Stored) -> bool:
-        return (
-            (self.since or 0) <= event.at < (math.inf if self.until is None else self.until)
-            and (not self.types or event.type in self.types)
-            and self.tool in (None, getattr(event, "tool", None))
-            and self.outcome in (None, getattr(event, "outcome", None))
-        )
+def _left_out(problems: Sequence[str]) -> str:
+    return "\n".join([f"{len(problems)} runs were left out:", *problems[:20]]) if problems else ""
 
 
-def _check_among(what: str, given: Sequence[str], known: Sequence[str]) -> None:
-    if unknown := set(given) - set(known):
-        raise UsageError(f"There is no {what} {min(unknown)!r}. There are: {', '.join(known)}.")
+def records(journal: Tables, wanted: Filter, after: str | None = None) -> Iterator[Stored]:
+    """All that match, run by run. Raises at the end if any run was altered."""
+    problems: list[str] = []
+    place = _place(after)  # A wrong cursor is refused before anything is read.
+
+    def events() -> Iterator[Stored]:
+        yield from (event for _, event in _matching(journal, wanted, place, problems))
+        if problems:
+            raise JournalError(_left_out(problems))
+
+    return events()
 
 
-def records(journal: SQLJournal, wanted: Filter) -> Iterator[Stored]:
-    for events in histories(journal, wanted.run_id, wanted.principal, wanted.since):
-        yield from map(masked, filter(wanted.admits, events))
+def record_page(journal: Tables, wanted: Filter, limit: int, after: str | None = None) -> Page[Stored]:
+    problems: list[str] = []
+    found = list(islice(_matching(journal, wanted, _place(after), problems), _checked(limit) + 1))
+    cursor = _cursor(*found[limit - 1][0]) if len(found) > limit else None
+    return Page([event for _, event in found[:limit]], cursor, _left_out(problems))
 
 
-def verify(journal: SQLJournal) -> tuple[int, int, list[str]]:
+def _matching(
+    journal: Tables, wanted: Filter, after: tuple[int, int], problems: list[str]
+) -> Iterator[tuple[tuple[int, int], Stored]]:
+    conditions = {"id = ?": wanted.run_id, "principal = ?": wanted.principal, "updated >= ?": wanted.since}
+    for head in heads(journal, conditions, after[0] - 1):
+        start = after[1] + 1 if head.number == after[0] else 0
+        try:
+            events = _events(journal, head, start)
+        except JournalError as error:
+            problems.append(str(error))
+            continue
+        for position, event in enumerate(events, start):
+            if wanted.admits(event):
+                yield (head.number, position), masked(event)
+
+
+def verify(journal: Tables) -> tuple[int, int, list[str]]:
     """How many runs and records are sound, and what is wrong with the others."""
     with journal.database.reading() as connection:
         query = "SELECT (SELECT runs FROM journal), count(*), coalesce(max(number), 0) FROM runs"
@@ -198,18 +216,18 @@ def verify(journal: SQLJournal) -> tuple[int, int, list[str]]:
     return sound, count, problems
 
 
-def _events(journal: SQLJournal, head: Head) -> list[Stored]:
+def _events(journal: Tables, head: Head, start: int = 0) -> list[Stored]:
     with journal.database.reading() as connection:  # The run may have moved on, so its head is read again.
         head = head_of(connection, head.id) or head
-        events, _ = journal.chain.verified(connection, head)
+        events, _ = journal.chain.verified(connection, head, start)
         return [wholes.filled_in(connection, journal.chain, head, event) for event in events]
 
 
-def heads(journal: SQLJournal, conditions: dict[str, Any]) -> Iterator[Head]:
+def heads(journal: Tables, conditions: dict[str, Any], above: int = 0) -> Iterator[Head]:
     """A page at a time, so that no transaction stays open while the caller works."""
     where, values = _where(conditions)
     query = f"SELECT {HEAD_COLUMNS} FROM runs WHERE number > ?{where} ORDER BY number LIMIT {_PAGE}"
-    page = [Head(0, "", "", 0, False, b"")]
+    page = [Head(above, "", "", 0, False, b"")]
     while page:
         with journal.database.reading() as connection:
             page = [Head(*row) for row in connection.execute(query, (page[-1].number, *values))]
@@ -219,3 +237,49 @@ def heads(journal: SQLJournal, conditions: dict[str, Any]) -> Iterator[Head]:
 def _where(conditions: dict[str, Any]) -> tuple[str, list[Any]]:
     given = {sql: value for sql, value in conditions.items() if value is not None}
     return "".join(f" AND {sql}" for sql in given), list(given.values())
+
+
+def _rows(journal: Tables, query: str, *values: Any) -> list[Any]:
+    with journal.database.reading() as connection:
+        return list(connection.execute(query, values))
+
+
+def _checked(limit: int) -> int:
+    if not isinstance(limit, int) or limit < 1:
+        raise UsageError(f"limit must be a whole number from 1 up, not {limit!r}.")
+    return limit
+
+
+def _cursor(run: int, position: int) -> str:
+    """A place, not a row, so it holds when that call is decided or that run is pruned."""
+    return f"{run}-{position}"
+
+
+def _place(cursor: str | None) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"([0-9]{1,18})-([0-9]{1,9})", "0-0" if cursor is None else cursor)):
+        raise UsageError(f"{cursor!r:.80} is not a cursor. Pass on the `next` of the page before.")
+    return int(found[1]), int(found[2])
+
+
+class Tables:
+    """What these queries need of a SQL journal. They make it a `StoredJournal`."""
+
+    database: Database
+    chain: Chain
+    is_shared = False
+
+    def owned(self, run_ids: Sequence[str]) -> set[str]:
+        raise NotImplementedError
+
+    def load(self, run_id: str, start: int = 0) -> list[Stored]:
+        raise NotImplementedError
+
+    runs = runs
+    inbox = inbox
+    question = question
+    events_after = events_after
+    records = records
+    record_page = record_page
+    unfinished = unfinished
+    being_cancelled = being_cancelled
+    count_in_flight = count_in_flight

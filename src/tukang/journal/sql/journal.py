@@ -7,12 +7,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from tukang.confidential import add_secret
+from tukang.confidential import holds_secrets, keep_secret
 from tukang.core.notes import Note
 from tukang.errors import RunBusyError
 from tukang.events import Stored
 from tukang.journal.base import Listener, Quota
 from tukang.journal.sql import wholes
+from tukang.journal.sql.audit import Tables
 from tukang.journal.sql.chain import KEY_VARIABLE, Chain, head_of
 from tukang.journal.sql.database import Connection, Database, Writer
 from tukang.journal.sql.log import Log
@@ -21,12 +22,13 @@ from tukang.journal.sql.tip import Tip, check_kept
 from tukang.support.threads import in_thread
 
 
-class SQLJournal:
+class SQLJournal(Tables):
     forgets = False
 
+    @holds_secrets
     def __init__(self, database: Database, key: str | None) -> None:
         key = os.environ.get(KEY_VARIABLE) if key is None else key
-        add_secret(key)
+        keep_secret(key)
         self.database = database
         self.chain = Chain(key)
         self.writer = Writer(database)

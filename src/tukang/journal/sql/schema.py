@@ -33,6 +33,8 @@ ALTER TABLE runs ADD COLUMN due {real};
 ALTER TABLE runs ADD COLUMN conversation TEXT;
 DROP INDEX runs_unfinished;
 CREATE INDEX runs_unfinished ON runs (number) WHERE status IN ('submitted', 'running', 'ready');
+CREATE INDEX runs_halted ON runs (status, number) WHERE status IN ('paused', 'failed', 'cancelled');
+CREATE INDEX runs_by_principal ON runs (principal, number) WHERE principal IS NOT NULL;
 CREATE INDEX runs_due ON runs (due) WHERE due IS NOT NULL;
 CREATE INDEX runs_by_conversation ON runs (conversation, number) WHERE conversation IS NOT NULL;
 CREATE TABLE rests_on (earlier {integer} NOT NULL, run {integer} NOT NULL, PRIMARY KEY (earlier, run));

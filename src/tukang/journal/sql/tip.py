@@ -114,6 +114,8 @@ class Tip:
         event = entry.event
         if entry.notes:
             write_notes(connection, self._number, self._conversation, entry.notes)
+        if isinstance(event, Steered) and event.action == "cancel":  # So that a sweep finds it, owned or not.
+            connection.execute("UPDATE runs SET due = ? WHERE number = ?", (event.at, self._number))
         if not isinstance(event, Pending | Decided | CallEnded):
             return
         if entry.whole:

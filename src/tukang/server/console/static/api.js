@@ -27,11 +27,12 @@ export async function request(url, method = "GET", body = undefined, more = {}) 
   };
   const response = await fetch(url, { method, headers, body }).catch(unreachable);
   if (response.ok) return response.text().catch(unreachable);
-  const { detail = `The service answered ${response.status}.` } = await response.json().catch(() => ({}));
+  const problem = await response.json().catch(() => ({}));
+  const { detail = `The service answered ${response.status}.` } = problem;
   const message = typeof detail === "string" ? detail : JSON.stringify(detail);
   const isCurrent = session.name && headers["X-Tukang-User"] === encodeURIComponent(session.name);
   if (response.status === 401 && isCurrent) dispatchEvent(new CustomEvent("signed-out", { detail: message }));
-  throw Object.assign(new Error(message), { status: response.status });
+  throw Object.assign(new Error(message), { status: response.status, problem });
 }
 
 export const get = async (path, query) => parse(await request(address(path, query)));

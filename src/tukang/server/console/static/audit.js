@@ -27,6 +27,10 @@ const TYPES = [
   "result",
   "finished",
   "resumed",
+  "requested",
+  "steered",
+  "suspended",
+  "erased",
   "consulted",
   "compacted",
   "notice",
@@ -37,7 +41,8 @@ const TO_THE_SECOND = { dateStyle: "short", timeStyle: "medium" };
 function gist(event) {
   if (event.type === "decision") return `by ${event.by}${event.reason ? `: ${event.reason}` : ""}`;
   if (event.type === "call") return JSON.stringify(event.arguments ?? {});
-  const calls = event.message?.calls?.map((call) => call.name).join(", ");
+  if (event.by) return `${event.action ? `${event.action} ` : ""}by ${event.by}`;
+  const calls = (event.calls ?? event.message?.calls)?.map((call) => call.name).join(", ");
   return (
     event.prompt ||
     event.content ||

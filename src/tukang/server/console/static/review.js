@@ -193,7 +193,12 @@ class Review {
     await reporting(this.bar.problem, async () => {
       const [rest, edit] = [JSON.stringify({ id: this.call.id, verdict, reason }), form?.read()];
       const body = edit ? `{"edit": ${edit}, ${rest.slice(1)}` : rest;
-      await request(address(`${runPath(this.call.run_id)}/decisions`), "POST", body);
+      try {
+        await request(address(`${runPath(this.call.run_id)}/decisions`), "POST", body);
+      } catch (error) {
+        if (!error.problem?.verdict) throw error;
+        return this.overtaken(error.problem);
+      }
       const [state, message] = DONE[this.call.reason][verdict];
       if (edit) fill(this.content, section("Arguments as edited", fields(parse(edit), "dl.fields.card")));
       const isStale = verdict === "approve" && this.shown?.stale;
@@ -215,6 +220,12 @@ class Review {
     this.bar.offer({ steps: [this.next], outcome: el("p.outcome", { role: "status" }, message) });
     this.enable();
     if (hadFocus) this.title.focus();
+  }
+
+  overtaken({ by, verdict, at }) {
+    const [state] = DONE[this.call.reason][verdict];
+    this.close([`Already ${state} by ${visible(by)}, `, time(at), ". Your decision was not recorded."]);
+    this.inbox.settled(state);
   }
 
   askedAgain() {

@@ -39,20 +39,20 @@ export function runs(signal) {
     labelled("Status", select("status", STATUSES)),
     labelled("Principal", el("input", { name: "principal" })),
   );
-  let [cursors, shown, latest] = [[], [], 0];
+  let [cursors, next, latest] = [[], null, 0];
   const load = async () => {
     const turn = ++latest;
     const query = { ...Object.fromEntries(new FormData(filters)), limit: PAGE, before: cursors.at(-1) };
     const found = await get("runs", query);
     if (turn !== latest) return;
-    shown = found.runs;
-    fill(body, shown.map(row));
-    fill(none, !shown.length && empty("No runs", "Runs that match appear here, newest first."));
-    [newer.hidden, older.hidden] = [!cursors.length, shown.length < PAGE];
+    next = found.next;
+    fill(body, found.runs.map(row));
+    fill(none, !found.runs.length && empty("No runs", "Runs that match appear here, newest first."));
+    [newer.hidden, older.hidden] = [!cursors.length, !next];
   };
   const turnTo = (changed) => ((cursors = changed), reporting(problem, load));
   const newer = button("Newer", () => turnTo(cursors.slice(0, -1)));
-  const older = button("Older", () => turnTo([...cursors, shown.at(-1).id]));
+  const older = button("Older", () => turnTo([...cursors, next]));
   newer.hidden = older.hidden = true;
   filters.onchange = filters.onsubmit = (event) => (event.preventDefault(), turnTo([]));
   // New runs come first, which would move the rows, so the list holds still while it is in use.

@@ -19,7 +19,10 @@ import {
   visible,
 } from "./view.js";
 
-const DECIDED = { approve: "approved", deny: "denied", confirm: "confirmed" };
+const DECIDED = { approve: "approved", deny: "denied", confirm: "confirmed", answer: "answered" };
+const PIECES = ["text", "thinking", "arguments", "progress"];
+const TURNS = ["started", "resumed", "steered", "decision", "finished"]; // Those that can change the status.
+const by = (event) => (event.by ? ` by ${visible(event.by)}` : "");
 const prose = (text) => text && el("p.prose", inert(text));
 
 /** Not the browser's own dialog, which takes a second Enter for a yes. */
@@ -54,9 +57,10 @@ class CallCard {
   given = el("div");
   notes = el("div.notes");
   ask = el("div");
+  word = el("p.muted");
 
   constructor(group, name, text = "") {
-    this.group = group;
+    Object.assign(this, { group, name });
     fill(this.given, el("pre.muted", exact(text)));
     const head = el("div.line", el("strong", visible(name)), this.took, this.state);
     this.node = el("div.call.card", head, el("div.track", this.bar), this.given, this.notes, this.ask);
@@ -66,10 +70,23 @@ class CallCard {
   mark(state, event) {
     fill(this.state, badge(state));
     fill(this.ask);
+    this.word.remove();
     if (event.arguments) fill(this.given, fields(event.arguments));
   }
 
   call = (event) => this.mark("running", event);
+
+  progress({ text, done, total }) {
+    const count = done === undefined ? "" : ` ${number(done)}${total ? ` of ${number(total)}` : ""}`;
+    this.word.textContent = inert(text + count);
+    this.notes.append(this.word);
+  }
+
+  suspended(event) {
+    this.mark("suspended", event);
+    const wait = event.on === "time" ? ["until ", time(event.until)] : "for the calls under it";
+    this.notes.append(el("p.muted", "Waits ", wait, ". ", inert(event.problem ?? "")));
+  }
 
   pending(event) {
     this.mark(event.reason === "approval" ? "waiting" : event.reason, event);
@@ -104,6 +121,7 @@ class Timeline {
   title = el("h1.prose");
   steps = el("ol.timeline");
   stats = el("dl.stats.card");
+  state = el("span");
   actions = el("div.line");
   problem = alertLine();
 
@@ -161,50 +179,61 @@ class Timeline {
     this.draft.lastChild.append(inert(event.text));
   }
 
-  reply(event) {
-    const { text, calls = [] } = event.message;
+  group(calls = []) {
     const group = new Group();
     for (const call of calls) this.cards.set(call.id, new CallCard(group, call.name, call.arguments));
-    this.step("Model", this.cost(event), prose(text), calls.length > 0 && group.node);
+    return calls.length > 0 && group.node;
+  }
+
+  reply = (event) =>
+    this.step("Model", this.cost(event), prose(event.message.text), this.group(event.message.calls));
+
+  requested(event) {
+    const who = this.cards.get(event.parent)?.name ?? `the ${event.origin}`;
+    this.step(`Requested by ${visible(who)}`, time(event.at), prose(event.text), this.group(event.calls));
   }
 
   finished(event) {
     if (event.status === "paused") return;
     const title = { done: "Done", failed: "Failed", cancelled: "Cancelled" }[event.status];
-    this.step(title, time(event.at), event.error && el("p.note.bad", inert(event.error))).classList.add(
-      event.status,
-    );
+    const error = event.error && el("p.note.bad", inert(event.error));
+    this.step(title + by(event), time(event.at), error).classList.add(event.status);
   }
 
+  resumed = (event) => event.by && this.step(`Resumed${by(event)}`, time(event.at));
+  steered = (event) => this.step(`${visible(event.by)} asked to ${event.action}`, time(event.at));
+  erased = (event) => this.step(`Content erased${by(event)}`, time(event.at));
   consulted = (event) => this.step("A tool consulted the model", this.cost(event));
   compacted = (event) => this.step("The conversation was shortened", "", prose(event.summary));
   notice = (event) => this.step("The model was told", "", prose(event.text));
 
   add(event) {
     if (event.type === "text") return this.text(event);
+    if (PIECES.includes(event.type)) return this.cards.get(event.call_id)?.progress(event);
     this.draft?.remove();
     this.draft = null;
     (event.call_id ? this.card(event) : this)[event.type]?.(event);
-    const status = event.type === "finished" ? event.status : "running";
     const stat = (name, value) => el("div", el("dt", name), el("dd", value));
     fill(
       this.stats,
-      stat("Status", badge(status)),
+      stat("Status", this.state),
       stat("Principal", visible(this.first.principal ?? "none")),
       stat("Model", visible(this.first.model || "none")),
       stat("Elapsed", duration(number(event.at) - number(this.first.at))),
       stat("Calls", String(this.cards.size)),
       stat("Tokens", tokens(this.usage)),
     );
-    if (status !== this.status) this.offer((this.status = status));
   }
 
-  offer(status) {
+  /** The service says what the status is. Events alone cannot tell that a run's process has died. */
+  offer(status, principal) {
+    if (status === this.status) return;
+    fill(this.state, badge((this.status = status)));
     const act = (action) => () => reporting(this.problem, () => send(`${runPath(this.id)}/${action}`));
     const cancel = () => confirmCancel(act("cancel"));
     const isStopped = status === "failed" || status === "cancelled";
     const action = isStopped ? button("Resume run", act("resume")) : button("Cancel run", cancel, "danger");
-    const mayAct = may("review") || (may("start") && this.first.principal === session.name);
+    const mayAct = may("review") || (may("start") && principal === session.name);
     fill(this.actions, mayAct && status !== "done" && action);
   }
 }
@@ -216,18 +245,26 @@ export function timeline(signal, id) {
   signal.addEventListener("abort", () => source.close());
   source.onmessage = ({ data, lastEventId }) => {
     seen = Number(lastEventId) + 1;
-    page.add(parse(data));
-    if (page.status === "done") source.close();
+    const event = parse(data);
+    page.add(event);
+    if (TURNS.includes(event.type)) refresh();
   };
   // The browser reconnects a stream that breaks, but not one that ended or was refused. This says why it
   // broke, and draws the page anew if the run has gone on, as after a resume or a new sign-in.
   const check = async () => {
-    const { events } = await get(runPath(id));
+    const { events, status, principal } = await get(runPath(id));
+    page.offer(status, principal);
     const isBehind = source.readyState === EventSource.CLOSED && events.length > seen;
     if (isBehind && !signal.aborted) dispatchEvent(new Event("hashchange"));
   };
-  const watch = () =>
-    source.readyState === EventSource.OPEN || page.status === "done" || reporting(broken, check);
+  let [latest, isQueued] = [Promise.resolve(), false];
+  const refresh = () => {
+    if (!isQueued) latest = latest.then(() => ((isQueued = false), reporting(broken, check)));
+    isQueued = true;
+    return latest;
+  };
+  const isIdle = () => page.status === "paused" && source.readyState === EventSource.OPEN;
+  const watch = () => page.status === "done" || isIdle() || refresh();
   const broken = alertLine();
   page.problem.before(broken);
   source.onopen = () => (broken.textContent = "");
