@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 from node import node_folder  # noqa: F401
 from servers import mariadb, pgbouncer, postgres  # noqa: F401
 
+from tukang.journal import MemoryJournal, PostgresJournal, SQLiteJournal
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -18,3 +20,11 @@ def isolated_environment(monkeypatch, tmp_path_factory):
         if name.endswith(("_API_KEY", "_BASE_URL")) or name.startswith("TUKANG_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+
+
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
+def journal(request, tmp_path):
+    if request.param == "postgres":
+        server = request.getfixturevalue("postgres")
+        return PostgresJournal(server.url(server.create_database()))
+    return MemoryJournal() if request.param == "memory" else SQLiteJournal(tmp_path / "runs.db")

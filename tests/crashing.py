@@ -135,10 +135,10 @@ class _CutLog:
         self._left -= len(events)
         return self._left > 0 or die()
 
-    def append(self, event, *more):
+    def append(self, entry):
         self._left -= 1
         if self._left >= 0:
-            self._log.append(event, *more)
+            self._log.append(entry)
         if self._left == 0:
             self._dying = asyncio.create_task(self._log.commit())
             self._dying.add_done_callback(lambda _: die())

@@ -4,9 +4,10 @@ import time
 
 import pytest
 
-from tukang import Limits, Policy, RunError, Toolbox, UsageError, ask, tool
+from tukang import Agent, Limits, Policy, RunError, Toolbox, UsageError, ask, tool
 from tukang.journal import MemoryJournal
 from tukang.journal.sql.removing import prune
+from tukang.testing import ScriptedModel
 
 
 def message(*calls):
@@ -144,3 +145,13 @@ def test_taint_denials_and_unknown_outcomes_outlive_a_restart_and_pruning(tmp_pa
     assert "taint" in said("write") and ran == ["charge", "write", "write"]
     said("write", principal="another")
     assert len(ran) == 4
+
+
+async def test_a_refused_message_leaves_an_agents_run_as_it_was():
+    agent = Agent(ScriptedModel("end"))
+    run = await agent.submit("go")
+    with pytest.raises(RunError, match="an Agent's"):
+        await Toolbox([stock], journal=agent.setup.journal).execute(
+            message(("a", "stock", {})), "openai-chat", run_id=run.id
+        )
+    assert (await agent.load(run.id)).events == run.events

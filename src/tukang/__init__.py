@@ -20,6 +20,7 @@ lazy from tukang.events import Event, Pending
 lazy from tukang.messages import Image
 lazy from tukang.policy import Policy, allow, ask, between, deny, from_user, limit
 lazy from tukang.runtime.run import Run
+lazy from tukang.runtime.undoing import UndoStep
 lazy from tukang.toolbox import Toolbox
 lazy from tukang.tools import Preview, Tool, ToolResult, Toolset, tool
 
@@ -28,6 +29,6 @@ __all__ = [
     "Effect", "Event", "Image",
     "JournalError", "Limits", "ModelError", "Pending", "Policy", "Preview",
     "Run", "RunBusyError", "RunError", "Tool", "ToolError", "ToolResult", "Toolbox", "Toolset",
-    "TukangError", "UnknownOutcomeError", "UsageError",
+    "TukangError", "UndoStep", "UnknownOutcomeError", "UsageError",
     "allow", "ask", "between", "deny", "from_user", "limit", "tool",
 ]  # fmt: skip

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from tukang.confidential import scrub_keys
 from tukang.core.decision import Decision, current_user
 from tukang.core.limits import Limits
-from tukang.core.state import Legacy
+from tukang.core.state import Legacy, State
 from tukang.errors import RunBusyError, RunError, TukangError, UsageError
-from tukang.events import Resumed, Started
+from tukang.events import Resumed, Started, Steered
 from tukang.journal import JournalSource
 from tukang.journal.base import checked_run_id, no_such_run
 from tukang.messages import Usage
@@ -27,13 +27,15 @@ from tukang.runtime.loop import Loop
 from tukang.runtime.run import Run, as_it_stands, load
 from tukang.runtime.session import Session
 from tukang.runtime.setup import Approver, Setup, Subscribers
+from tukang.runtime.source import Source
 from tukang.runtime.starting import RunOptions, check_same, first_event
 from tukang.runtime.stream import RunStream
+from tukang.runtime.undoing import Undoing, UndoStep, ask_to_undo, plan
 from tukang.support.argument_text import well_formed
-from tukang.support.options import checked, refuse_unknown
+from tukang.support.options import checked, names, refuse_unknown
 from tukang.support.threads import cancel_once, wait_for
 from tukang.tools.answers import AnswerTypes
-from tukang.tools.registry import ToolSource
+from tukang.tools.registry import ToolOptions, ToolSource
 
 
 class ResumeOptions(TypedDict, total=False):
@@ -65,15 +67,18 @@ class Agent:
         limits: Limits | None = None,
         on_event: Subscribers = None,
         labels: Mapping[str, str] | None = None,
+        tool_options: ToolOptions | None = None,
     ) -> None:
         if not isinstance(max_steps, int) or max_steps < 1:
             raise UsageError(f"max_steps must be a whole number from 1 up, not {max_steps!r}.")
         self.model = (
             Fallback([resolve(each) for each in model])
-            if isinstance(model, list | tuple)
+            if isinstance(model, (list, tuple))
             else resolve(cast(str | Replier, model))
         )
-        self.setup = Setup(tools, policy, journal, approver, limits, on_event, as_model(self.model))
+        self.setup = Setup(
+            tools, policy, journal, approver, limits, on_event, tool_options, as_model(self.model)
+        )
         for each in as_model(self.model).models if self.setup.limits.cost else ():
             if price(each.spec, Usage()) is None:
                 raise UsageError(f"A cost budget cannot be kept: the price of {each.spec} is not known.")
@@ -89,8 +94,10 @@ class Agent:
         """Another agent with some of the constructor's arguments changed. It shares the journal."""
         setup = self.setup
         own = {name: getattr(self, name) for name in ("model", "instructions", "max_steps", "labels")}
-        shared = {name: getattr(setup, name) for name in ("policy", "journal", "approver", "limits")}
-        own |= {"tools": setup.tools.values(), "on_event": setup.subscribers}
+        shared = {
+            name: getattr(setup, name) for name in ("policy", "journal", "approver", "limits", "tool_options")
+        }
+        own |= {"tools": setup.given.values(), "on_event": setup.subscribers}
         return Agent(**own | shared | changes)
 
     async def run[Output = str](
@@ -174,6 +181,34 @@ class Agent:
     def cancel_sync(self, run_id: str, *, by: str | None = None) -> Run[Any]:
         return wait_for(self.cancel(run_id, by=by))
 
+    async def undo_plan(self, run_id: str) -> list[UndoStep]:
+        """What `undo` would and would not undo, newest first. It changes nothing."""
+        return plan(State((await self.load(run_id)).events), self.setup)
+
+    def undo_plan_sync(self, run_id: str) -> list[UndoStep]:
+        return wait_for(self.undo_plan(run_id))
+
+    async def undo(
+        self, run_id: str, *, by: str | None = None, skip: Iterable[str] = (), deps: Any = None
+    ) -> Run[Any]:
+        """Undoes the run's effects, newest first. It stops at a failure, and at an unknown outcome.
+
+        `skip` takes the ids of calls to leave as they are.
+        """
+        request = Steered(
+            "undo", checked("by", by, str | None) or current_user(), tuple(sorted(names("skip", skip)))
+        )
+
+        async def begin(session: Session) -> bool:
+            return await ask_to_undo(self.setup, session, request, deps)
+
+        return await self._drive(checked_run_id(run_id), begin, None, deps, None)
+
+    def undo_sync(
+        self, run_id: str, *, by: str | None = None, skip: Iterable[str] = (), deps: Any = None
+    ) -> Run[Any]:
+        return wait_for(self.undo(run_id, by=by, skip=skip, deps=deps))
+
     async def _start(
         self, prompt: str, output: Any, options: RunOptions, deliver: Subscriber | None
     ) -> Run[Any]:
@@ -208,7 +243,7 @@ class Agent:
         )
 
         async def begin(session: Session) -> bool:
-            self._check_fit(session, deps)
+            self._check_fit(session, deps, decisions)
             self._answer_types.matching(session.state.started.output, output)
             await record_decisions(session, decisions, by, Driver(self.setup, session, deps))
             session.resumption = self._resumption(session, by, decisions)
@@ -219,8 +254,12 @@ class Agent:
         async with Session(self.setup.journal, run_id, guest=True) as guest:
             with self.setup.secrets.in_force():
                 await begin(guest)
+
+        async def go_on(session: Session) -> bool:  # Unless it was stopped after the decisions.
+            return session.state.standing not in ("failed", "cancelled") and await begin(session)
+
         try:
-            return await self._drive(run_id, begin, output, deps, deliver)
+            return await self._drive(run_id, go_on, output, deps, deliver)
         except RunBusyError:  # Its owner acts on the decisions.
             return await self.load(run_id)
 
@@ -230,26 +269,33 @@ class Agent:
         changed = {name: value for name, value in self.labels.items() if began_with.get(name) != value}
         return Resumed(by or current_user(), as_model(self.model).spec, changed | asked)
 
-    def _check_fit(self, session: Session, deps: Any) -> None:
+    def _check_fit(
+        self, session: Session, deps: Any, decisions: Mapping[str, Decision] | None = None
+    ) -> None:
         """Resuming with the wrong agent must not turn a waiting call into one that never runs."""
         if not (state := session.state).events:
             raise no_such_run(session.run_id)
-        if state.started.source == "client":
+        if state.started.source == "client" and not state.undoing:
             raise RunError(
                 "This run holds calls from a Toolbox or an MCP client, so no agent can resume it."
                 " A call that waits there goes on when its caller sends it again."
             )
         if state.is_erased:
             raise RunError("This run's content has been erased, so it cannot go on.")
-        if state.started.has_deps and deps is None and state.standing != "done":
+        if state.started.has_deps and deps is None and state.standing not in ("done", "undone"):
             raise UsageError("The run began with deps, which are not stored. Pass them again, as deps=….")
         if (
             self.setup.policy.dry_run or ((outer := caller.get()) and outer.dry_run)
         ) and not state.started.dry_run:
             raise RunError("The run is not a dry run, so an agent that only rehearses cannot resume it.")
-        for call in state.open.values():
-            if call.question and call.call.name not in self.setup.tools:
-                raise RunError(f"The run has an open call to {call.call.name}, a tool that this agent lacks.")
+        for call in () if state.undoing else state.open.values():
+            if call.question and not self.setup.tool(call.call.name):
+                decision = call.decision or (decisions or {}).get(call.question.id)
+                if not decision or decision.verdict == "approve":
+                    raise RunError(
+                        f"The run has an open call to {call.call.name}, a tool that this agent lacks. Deny"
+                        f" {call.question.id}, or if the tool was renamed, give it former_names=."
+                    )
 
     async def _drive(
         self,
@@ -267,7 +313,9 @@ class Agent:
                 async with session:
                     goes_on = await begin(session)
                     answer = self._answer_types.matching(session.state.started.output, output)
-                    if goes_on:
+                    if goes_on and session.state.undoing:
+                        await self._until_stopped(Undoing(self.setup, session, deps), session, hands_over)
+                    elif goes_on:
                         model, streams = as_model(self.model), bool(deliver)
                         loop = Loop(self.setup, session, model, deps, self.max_steps, answer, streams)
                         await self._until_stopped(loop, session, hands_over)
@@ -279,9 +327,9 @@ class Agent:
         session.keep()
         return run
 
-    async def _until_stopped(self, loop: Loop, session: Session, hands_over: bool) -> None:
+    async def _until_stopped(self, source: Source, session: Session, hands_over: bool) -> None:
         """In a task of its own, so that `cancel` stops the run and not the caller."""
-        self._running[session.run_id] = task = asyncio.create_task(loop.run())
+        self._running[session.run_id] = task = asyncio.create_task(source.run())
         try:
             await task
         except asyncio.CancelledError:

@@ -7,10 +7,12 @@ from msgspec import Struct, field
 
 from tukang.messages import Assistant, Call, Definition, Image, Message, Result, Results, Stop, Usage, User
 
-Ending = Literal["done", "paused", "failed", "cancelled"]
+Ending = Literal["done", "paused", "failed", "cancelled", "undone"]
 Origin = Literal["model", "client", "script", "undo"]
 Verdict = Literal["approve", "deny", "confirm", "answer"]
-Outcome = Literal["ok", "error", "invalid", "denied", "dry_run", "interrupted", "unknown", "confirmed"]
+Outcome = Literal[
+    "ok", "error", "invalid", "denied", "dry_run", "interrupted", "unknown", "confirmed", "duplicate"
+]
 
 _LONG_RESULTS_KEPT = 200
 _PROMPT_CHARACTERS_KEPT = 100_000
@@ -33,6 +35,8 @@ class Memory(Struct, omit_defaults=True):
     """The latest that the user wrote. A summary is a model's work, so it cannot stand for them."""
     denied: set[str] = set()
     """The fingerprints of calls that a person denied."""
+    workers: dict[str, str] = {}
+    """Where attempts in doubt may still be running, by idempotency key."""
 
     def note_prompt(self, prompt: str) -> None:
         self.prompts += (prompt,)
@@ -52,10 +56,16 @@ class Memory(Struct, omit_defaults=True):
         self.uncertain |= other.uncertain
         self.long_results |= other.long_results
         self.denied |= other.denied
+        self.workers |= other.workers
+
+    def settle(self, key: str) -> None:
+        """The attempts under that idempotency key are no longer in doubt."""
+        self.uncertain = {mark: each for mark, each in self.uncertain.items() if each != key}
+        self.workers.pop(key, None)
 
     def copy(self) -> Memory:
         parts = dict(self.uncertain), set(self.vouched), dict(self.long_results), list(self.loaded)
-        return Memory(self.tainted_by, *parts, self.prompts, set(self.denied))
+        return Memory(self.tainted_by, *parts, self.prompts, set(self.denied), dict(self.workers))
 
 
 class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
@@ -110,11 +120,13 @@ class Resumed(_Event, frozen=True, tag="resumed"):
 
 
 class Steered(_Event, frozen=True, tag="steered"):
-    """A person's request to a run that another process takes further."""
+    """A person's request, for whoever takes the run further."""
 
     type: ClassVar[Literal["steered"]] = "steered"
-    action: Literal["cancel", "resume"]
+    action: Literal["cancel", "resume", "undo"]
     by: str
+    skip: tuple[str, ...] = ()
+    """The calls that an undo is to leave as they are."""
 
 
 class Text(_Event, frozen=True, gc=False, tag="text"):
@@ -168,14 +180,20 @@ class Requested(_Event, frozen=True, tag="requested"):
     stop: Stop = "end"
     text: str = ""
     """What a client's model said beside the calls."""
-    memory: Memory | None = None
-    """What the caller, and the other runs of the conversation, know that bears on these calls."""
     dry_run: bool = False
     key: str = ""
     """By which a client that has no ids finds the call again, while it is open."""
+    undoes: str = ""
     model: str = ""
     native: Any = None
     """The reasoning state of a client's model, and which model that was. Only format 1 recorded them."""
+
+
+class Recalled(_Event, frozen=True, tag="recalled"):
+    """What a client's caller, or the other runs of its conversation, know that bears on its calls."""
+
+    type: ClassVar[Literal["recalled"]] = "recalled"
+    memory: Memory
 
 
 class Consulted(_Event, frozen=True, tag="consulted"):
@@ -232,6 +250,8 @@ class _Judged(_Event, frozen=True, kw_only=True):
     rule: str = ""
     extras: tuple[str, ...] = ()
     """The optional arguments that were not at their defaults, where taint made that matter."""
+    once: str = ""
+    """A digest of its business key."""
 
 
 class Pending(_Judged, frozen=True, kw_only=True, tag="pending"):
@@ -249,6 +269,10 @@ class Pending(_Judged, frozen=True, kw_only=True, tag="pending"):
     """The JSON Schema of the arguments, or of the input, for checks where the tool is not at hand."""
     text: str = ""
     """What input is wanted."""
+    holder: str = ""
+    """The attempt in doubt that holds the business key. An approval is bound to it."""
+    over: tuple[str, ...] = ()
+    """The limits that the call would pass."""
     problem: str = ""
     """Why the last edit was refused, if that is why the question is asked again."""
 
@@ -264,6 +288,11 @@ class Decided(_Event, frozen=True, tag="decision"):
     edit: dict[str, Any] | None = None
     written: str = ""
     """The edit, or the answer, as JSON text, which keeps each number as the reviewer wrote it."""
+    finding: str = ""
+    """The idempotency key that `reconcile=` settles. That answers no question, and approves nothing."""
+    fingerprint: str = ""
+    once: str = ""
+    holder: str = ""
 
 
 class CallStarted(_Judged, frozen=True, kw_only=True, tag="call"):
@@ -272,10 +301,25 @@ class CallStarted(_Judged, frozen=True, kw_only=True, tag="call"):
     type: ClassVar[Literal["call"]] = "call"
     approval: str = ""
     key: str = ""
+    in_doubt: bool = False
+    """An earlier attempt under this key may have happened."""
+    reserved: bool = False
+    """It took a business key, or a share of a limit."""
+    worker: str = ""
+    """The process that runs it, where that may have to be known."""
+
+
+class Kept(_Event, frozen=True, kw_only=True, tag="kept"):
+    """What a tool put on record before its effect, for its `reconcile=` or `undo=`."""
+
+    type: ClassVar[Literal["kept"]] = "kept"
+    call_id: str
+    tool: str
+    text: str
 
 
 class Suspended(_Event, frozen=True, kw_only=True, tag="suspended"):
-    """An attempt has ended with nothing in doubt, and the call starts again once its wait is over."""
+    """An attempt has ended, and the call starts again once its wait is over."""
 
     type: ClassVar[Literal["suspended"]] = "suspended"
     call_id: str
@@ -284,6 +328,8 @@ class Suspended(_Event, frozen=True, kw_only=True, tag="suspended"):
     until: float = 0.0
     problem: str = ""
     """The error after which it is tried again."""
+    in_doubt: bool = False
+    worker: str | None = None
 
 
 class CallEnded(_Judged, frozen=True, kw_only=True, tag="result"):
@@ -305,10 +351,14 @@ class CallEnded(_Judged, frozen=True, kw_only=True, tag="result"):
     """The tools that a search has added to those offered."""
     incomplete: bool = False
     """It ran, and said that it did not do all that it was asked."""
+    is_json: bool = False
+    """The tool did not return text. Set only where `undo=` will be given the result."""
+    worker: str | None = None
+    """After an unknown outcome: where it may still be running, or "" if it is known to have stopped."""
     seconds: float = 0.0
 
     def for_model(self) -> Result:
-        is_error = self.outcome not in ("ok", "confirmed", "dry_run")
+        is_error = self.outcome not in ("ok", "confirmed", "duplicate", "dry_run")
         return Result(self.call_id, self.tool, self.content, is_error, self.images)
 
 
@@ -337,12 +387,14 @@ Stored = (
     | Steered
     | Replied
     | Requested
+    | Recalled
     | Consulted
     | Compacted
     | Notice
     | Pending
     | Decided
     | CallStarted
+    | Kept
     | Suspended
     | CallEnded
     | Finished

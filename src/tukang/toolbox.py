@@ -20,7 +20,7 @@ from tukang.runtime.clients import Client, Desk
 from tukang.runtime.setup import Approver, Setup, Subscribers
 from tukang.support.options import refuse_unknown, role_set
 from tukang.support.threads import wait_for
-from tukang.tools.registry import ToolSource
+from tukang.tools.registry import ToolOptions, ToolSource
 
 # Providers' random ids are longer than this. Shorter ones, such as "call_0", come round again.
 _UNIQUE_ID_LENGTH = 20
@@ -46,8 +46,9 @@ class Toolbox:
         approver: Approver | None = None,
         limits: Limits | None = None,
         on_event: Subscribers = None,
+        tool_options: ToolOptions | None = None,
     ) -> None:
-        self.setup = Setup(tools, policy, journal, approver, limits, on_event)
+        self.setup = Setup(tools, policy, journal, approver, limits, on_event, tool_options)
         self._desk = Desk(self.setup)
         self._paging = False
 
@@ -108,7 +109,7 @@ def _plain(message: Any) -> Any:
         return message.model_dump(mode="json", by_alias=True, exclude_none=True)
     if isinstance(message, dict):
         return {name: _plain(value) for name, value in message.items()}
-    return [_plain(item) for item in message] if isinstance(message, list | tuple) else message
+    return [_plain(item) for item in message] if isinstance(message, (list, tuple)) else message
 
 
 def _derived_id(principal: str | None, roles: frozenset[str], reply: Assistant) -> str:

@@ -6,30 +6,22 @@ import time
 import pytest
 from support import Deaf, eventually, outcomes
 
-from tukang import Agent, Decision, Policy, RunBusyError, RunError, UsageError, deny, tool
-from tukang.core.limits import Rate
+from tukang import Agent, Decision, Policy, RunBusyError, RunError, UsageError, deny, limit, tool
 from tukang.errors import ForbiddenError
 from tukang.events import Notice, Started
-from tukang.journal import MemoryJournal, PostgresJournal, Quota, SQLiteJournal
+from tukang.journal import MemoryJournal
+from tukang.journal.base import Entry
 from tukang.journal.sql import audit
 from tukang.journal.sql.removing import prune
 from tukang.runtime.decisions import decide
 from tukang.testing import ScriptedModel, call
 
 
-@pytest.fixture(params=["memory", "sqlite", "postgres"])
-def journal(request, tmp_path):
-    if request.param == "postgres":
-        server = request.getfixturevalue("postgres")
-        return PostgresJournal(server.url(server.create_database()))
-    return MemoryJournal() if request.param == "memory" else SQLiteJournal(tmp_path / "runs.db")
-
-
 async def test_events_come_back_whole_and_in_order(journal):
     events = [Started("a\0é", run_id="r", at=1.5), *(Notice(str(n), run_id="r") for n in range(50))]
     log = await journal.open("r", Deaf())
     for event in events:
-        log.append(event)
+        log.append(Entry(event))
         await asyncio.sleep(0.0005)
     await log.close()
     log = await journal.open("r", Deaf())
@@ -47,16 +39,13 @@ async def test_a_run_has_one_owner_at_a_time(journal):
     await other.close()
 
 
-async def test_quotas_are_taken_together_or_not_at_all_and_free_up(journal):
-    wide, narrow = Quota("wide", Rate(3, 60, ""), ""), Quota("narrow", Rate(1, 0.3, ""), "")
-    began = time.monotonic()
-    taken = await asyncio.gather(*(journal.reserve([wide, narrow]) for _ in range(5)))
-    assert taken.count(None) == 1
-    assert all(full == narrow and 0 < wait <= 0.3 for full, wait in filter(None, taken))
-    while await journal.reserve([wide, narrow]):
-        await asyncio.sleep(0.02)
-    assert time.monotonic() - began >= 0.29
-    assert await journal.reserve([wide]) is None and (await journal.reserve([wide]))[0] == wide
+async def test_limits_are_taken_together_or_not_at_all_and_free_up(journal):
+    tools = [tool(lambda: 1, name="send", rate_limit="1/second"), tool(lambda: 1, name="post")]
+    steps = [call("send") for _ in range(5)], [call("post") for _ in range(3)], "end", call("send"), "end"
+    agent = Agent(ScriptedModel(*steps), tools, journal=journal, policy=Policy(limit("*", "3/hour")))
+    assert sorted(outcomes(await agent.run("go"))) == ["denied"] * 5 + ["ok"] * 3
+    await asyncio.sleep(1)
+    assert outcomes(await agent.replace(policy=None).run("go")) == ["ok"]
 
 
 async def test_starting_twice_with_one_id_gives_one_run(journal):

@@ -9,6 +9,7 @@ from support import Deaf, eventually, outcomes, tukang
 from tukang import Agent, JournalError, RunBusyError, UsageError, tool
 from tukang.events import Notice, Started
 from tukang.journal import PostgresJournal
+from tukang.journal.base import Entry
 from tukang.journal.sql import audit
 from tukang.testing import ScriptedModel, call
 
@@ -27,7 +28,7 @@ def any_url(request):
 async def test_a_live_owner_keeps_its_run_and_one_that_was_replaced_is_fenced_off(any_url):
     first, second = PostgresJournal(any_url, lease=1), PostgresJournal(any_url)
     old = await first.open("r", Deaf())
-    old.append(Started("go"))
+    old.append(Entry(Started("go")))
     await old.commit()
     await asyncio.sleep(1.3)
     with pytest.raises(RunBusyError):
@@ -36,10 +37,10 @@ async def test_a_live_owner_keeps_its_run_and_one_that_was_replaced_is_fenced_of
     eventually(lambda: audit.unfinished(second) == ["r"])
     new = await second.open("r", Deaf())
     first._tokens["r"] = token
-    old.append(Notice("old"))
+    old.append(Entry(Notice("old")))
     with pytest.raises(RunBusyError, match="taken over"):
         await old.commit(durable=True)
-    new.append(Notice("new"))
+    new.append(Entry(Notice("new")))
     await new.close()
     assert (await second.read("r"))[1:] == [Notice("new")]
 

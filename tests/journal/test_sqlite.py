@@ -12,6 +12,7 @@ from support import Deaf, eventually, outcomes, results, tukang
 from tukang import Agent, JournalError, RunBusyError, RunError, tool
 from tukang.events import Notice, Started
 from tukang.journal import SQLiteJournal
+from tukang.journal.base import Entry
 from tukang.journal.sql import audit
 from tukang.journal.sql.removing import prune
 from tukang.testing import ScriptedModel, ScriptedServer, call
@@ -153,13 +154,13 @@ def test_a_keyed_chain_trusts_only_its_key(path):
 async def test_an_owner_that_was_replaced_cannot_write(path):
     journal = SQLiteJournal(path)
     old = await journal.open("r", Deaf())
-    old.append(Started("go"))
+    old.append(Entry(Started("go")))
     await old.commit()
     journal.release("r")
     new = await journal.open("r", Deaf())
-    new.append(Notice("new"))
+    new.append(Entry(Notice("new")))
     await new.commit()
-    old.append(Notice("old"))
+    old.append(Entry(Notice("old")))
     with pytest.raises(RunBusyError, match="taken over"):
         await old.commit(durable=True)
     await new.close()

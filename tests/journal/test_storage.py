@@ -139,3 +139,13 @@ def test_a_record_cannot_be_passed_off_as_erased(path):
     Agent(ScriptedModel("end"), journal=path).run_sync("go")
     alter(path, "UPDATE events SET body = replace(body, 'end', 'lie'), salt = x'' WHERE position = 1")
     assert "emptied" in audit.verify(SQLiteJournal(path))[2][0]
+
+
+def test_erasing_a_turn_erases_the_later_ones_and_no_process_goes_on_from_its_memory(path):
+    agent = Agent(ScriptedModel("noted", repeat=True), journal=path)
+    first = agent.run_sync("private")
+    second = agent.run_sync("more", after=first.id)
+    erase(agent.setup.journal, first.id, "ana")
+    assert "private" not in str(agent.load_sync(second.id).messages)
+    with pytest.raises(RunError, match="erased"):
+        agent.run_sync("and now?", after=second.id)

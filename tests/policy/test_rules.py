@@ -82,7 +82,7 @@ async def later(_):
 
 @pytest.mark.filterwarnings("ignore:coroutine")
 @pytest.mark.parametrize("kind", [allow, ask, deny])
-@pytest.mark.parametrize("condition", [{"when": lambda _: 1 / 0}, {"amount": len}, {"when": later}])
+@pytest.mark.parametrize("condition", [{"when": lambda _: 1 / 0}, {"amount": len}, {"amount": later}])
 def test_a_predicate_that_raises_denies(kind, condition):
     outcome, rule = fate(paying(), allow("pay"), kind("pay", **condition))
     assert outcome == "denied" and "raised" in rule

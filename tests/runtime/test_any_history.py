@@ -31,13 +31,6 @@ from tukang.server.mcp.calls import Gateway
 from tukang.testing import ScriptedModel, call
 from tukang.tools.deferred import Deferred
 
-# Known fault: the notes about a child's tool are not recalled, so a client's next run forgets its doubts and
-# denials. Until that is mended, the judge expects them to be remembered only within one run.
-CHILDREN_ARE_FORGOTTEN = True
-# Known fault: an owner that hears of a cancel request only after it has recorded the end folds the two in the
-# wrong order, and reports "ready". Until that is mended, such a run's live state is not compared.
-CANCELS_CROSS = True
-
 CHILD, EDITED = 10, 20
 """Added to an argument, so that two calls that are the same never run side by side."""
 
@@ -59,15 +52,13 @@ class World:
         self.permits = {}
         self.is_dead, self.trap, self.held = False, None, None
 
-    def deed(self, run_id, name, n):
-        is_forgotten = CHILDREN_ARE_FORGOTTEN and n % EDITED >= CHILD
-        is_apart = is_forgotten and self.conversation in ("unnamed", "gateway")
-        return run_id if is_apart else self.conversation, name, n
+    def deed(self, name, n):
+        return self.conversation, name, n
 
     def say(self, question, verdict):
         """A person's answer, as near to the verdict as the question allows."""
         n, place = question.arguments["n"], (question.run_id, question.call_id)
-        deed = self.deed(question.run_id, question.tool, n)
+        deed = self.deed(question.tool, n)
         if question.reason == "input":
             return Decision("deny") if verdict == "deny" else Decision("answer", value=7)
         if verdict == "confirm" and question.reason == "unknown_outcome":
@@ -81,7 +72,7 @@ class World:
         return Decision("approve", edit=edit)
 
     def judge(self, name, n, context):
-        place, deed = (context.run_id, context.call_id), self.deed(context.run_id, name, n)
+        place, deed = (context.run_id, context.call_id), self.deed(name, n)
         permitted, reason = self.permits.pop(place, (None, None))
         objections = {
             "is high-risk": name == "pay",
@@ -261,9 +252,6 @@ class AnyHistory(RuleBasedStateMachine):
 
     async def take_turn(self, run_id, work, trouble):
         live = await self.drive(work, trouble)
-        if CANCELS_CROSS and trouble == "cancel":
-            live = None
-            self.live.clear()
         self.turn = await self.agent.replace(journal=self.path).load(run_id)
         for part in ("status", "pending", "messages", "effects", "events") if live else ():
             assert getattr(live, part) == getattr(self.turn, part)

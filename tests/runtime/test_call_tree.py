@@ -52,7 +52,7 @@ def shop(tmp_path):
 def test_a_parent_waits_for_its_child_and_goes_on_in_another_agent_with_nothing_repeated(shop):
     run = shop(call("order", id="o")).run_sync("go")
     assert [(each.tool, each.parent) for each in run.pending] == [("pay", "o")]
-    assert shop.done == ["before", "beside"]
+    assert shop.done == ["before", "beside"] and shop().resume_sync(run.id).events == run.events
     run = shop("end").resume_sync(run.id, approve=[run.pending[0].id])
     assert shop.done == ["before", "beside", 5] and results(run)[0].content == '["noted before","paid"]'
     assert [(each.tool, each.status) for each in run.effects] == [

@@ -8,18 +8,9 @@ from support import outcomes
 
 from tukang import Agent, Context, Decision, tool
 from tukang.errors import AlreadyDecidedError
-from tukang.journal import MemoryJournal, PostgresJournal, SQLiteJournal
 from tukang.journal.sql import audit
 from tukang.runtime.decisions import decide, steer
 from tukang.testing import ScriptedModel, call
-
-
-@pytest.fixture(params=["memory", "sqlite", "postgres"])
-def journal(request, tmp_path):
-    if request.param == "postgres":
-        server = request.getfixturevalue("postgres")
-        return PostgresJournal(server.url(server.create_database()))
-    return MemoryJournal() if request.param == "memory" else SQLiteJournal(tmp_path / "runs.db")
 
 
 async def beside_a_slow_call(journal, **options):
@@ -172,3 +163,24 @@ async def test_a_reader_that_leaves_lets_a_change_end_and_starts_no_other(journa
     await asyncio.wait([reader])
     run = await agent.load("r")
     assert (run.status, outcomes(run), done) == ("cancelled", ["ok", "interrupted"], [1])
+
+
+async def test_no_change_starts_once_a_cancel_is_on_record(journal):
+    class Slow(ScriptedModel):
+        async def reply(self, request, on_text=None):
+            await steer(journal, "r", "cancel", "ana")
+            return await super().reply(request, on_text)
+
+    sent = []
+    run = await Agent(Slow(call("send")), [tool(lambda: sent.append(1), name="send")], journal=journal).run(
+        "go", run_id="r"
+    )
+    assert (run.status, outcomes(run), sent) == ("cancelled", ["interrupted"], [])
+
+
+async def test_a_decision_does_not_wait_for_the_approver_or_revive_a_run_cancelled_since(journal):
+    agent, task, question, sent, _ = await beside_a_slow_call(journal, approver=lambda _: asyncio.sleep(30))
+    deciding = asyncio.create_task(agent.resume("r", approve=[question.id], by="budi"))
+    await asyncio.wait_for(sent.wait(), 3)
+    await agent.cancel("r", by="ana")
+    assert (await task).status == (await deciding).status == "cancelled"

@@ -7,22 +7,29 @@ from typing import Any, Literal
 import msgspec
 
 from tukang.errors import JournalError
-from tukang.events import CallEnded, CallStarted, Decided, Origin, Pending, Suspended
+from tukang.events import CallEnded, CallStarted, Decided, Kept, Origin, Pending, Suspended
 from tukang.messages import Call, Stop
 from tukang.support.argument_text import map_leaves
 
 Phase = Literal["requested", "asked", "decided", "started", "suspended", "ended"]
-CallEvent = Pending | Decided | CallStarted | Suspended | CallEnded
+CallEvent = Pending | Decided | CallStarted | Kept | Suspended | CallEnded
 
 TRANSITIONS: dict[Phase, dict[str, Phase]] = {
-    "requested": {"pending": "asked", "call": "started", "result": "ended"},
-    "asked": {"decision": "decided", "pending": "asked", "result": "ended"},
-    "decided": {"call": "started", "pending": "asked", "result": "ended"},
-    "started": {"result": "ended", "suspended": "suspended", "pending": "asked", "call": "started"},
-    "suspended": {"call": "started", "pending": "asked", "result": "ended"},
+    "requested": {"pending": "asked", "call": "started", "result": "ended", "finding": "requested"},
+    "asked": {"decision": "decided", "pending": "asked", "result": "ended", "finding": "asked"},
+    "decided": {"call": "started", "pending": "asked", "result": "ended", "finding": "decided"},
+    "started": {
+        "result": "ended",
+        "suspended": "suspended",
+        "kept": "started",
+        "pending": "asked",  # For a value, or after a crash, as are the next two.
+        "call": "started",
+        "finding": "requested",
+    },
+    "suspended": {"call": "started", "pending": "asked", "result": "ended", "finding": "requested"},
     "ended": {"decision": "ended"},  # A decision from another process can cross with a cancellation.
 }
-"""For each phase, the types of event that it admits, and where each leads."""
+"""For each phase, the types of event that it admits, and where each leads. A finding is `reconcile=`'s."""
 
 _NUMBER = re.compile(r"(-?\d+)(?:\.(\d+))?")
 
@@ -37,6 +44,7 @@ class Terms(msgspec.Struct, frozen=True):
     stop: Stop = "end"
     tool_choice: str = "auto"
     key: str = ""
+    undoes: str = ""
 
 
 class CallState(msgspec.Struct):
@@ -57,7 +65,15 @@ class CallState(msgspec.Struct):
     may_have_happened: bool = False
     """An attempt to change something has no known outcome."""
     suspended: Suspended | None = None
+    is_stirred: bool = False
+    """A call under it has ended since it was suspended."""
+    retries: int = 0
+    kept: str = ""
+    key: str = ""
+    """The idempotency key of an attempt that was found not to have happened, which a repeat keeps."""
     result: CallEnded | None = None
+    undo: str = ""
+    """The latest call that was to undo this one."""
 
     @property
     def waiting(self) -> Pending | None:
@@ -73,12 +89,14 @@ class CallState(msgspec.Struct):
         return self.question is not None and self.question.reason == "input"
 
     def apply(self, event: CallEvent) -> None:
-        if (phase := TRANSITIONS[self.phase].get(event.type)) is None:
+        is_finding = isinstance(event, Decided) and event.finding
+        if (phase := TRANSITIONS[self.phase].get("finding" if is_finding else event.type)) is None:
             raise JournalError(f"Call {self.call.id!r} is {self.phase}, so no {event.type} event can follow.")
         before, self.phase = self.phase, phase
         match event:
             case CallStarted():
                 self.started, self.may_have_happened = event, event.risk != "low"
+                self.kept = self.kept if event.in_doubt else ""
                 self.attempts += not (before == "suspended" and self.children)
             case CallEnded():
                 self.result = event
@@ -86,11 +104,18 @@ class CallState(msgspec.Struct):
                 self.question, self.decision = event, None
                 self.edit = self.edit_when_asked = self.edit_when_asked if event.problem else self.edit
                 self.may_have_happened &= event.reason != "input"
+            case Decided() if is_finding:
+                self.may_have_happened &= event.verdict != "approve"
+                self.key = event.finding
             case Decided():
                 self.decision = event
-                self.edit = self.edit if event.edit is None else event
+                self.edit, self.key = (self.edit, self.key) if event.edit is None else (event, "")
             case Suspended():
-                self.suspended, self.may_have_happened = event, False
+                self.suspended, self.may_have_happened = event, event.in_doubt
+                self.is_stirred = False
+                self.retries += event.on == "time"
+            case Kept():
+                self.kept = event.text
 
 
 def fingerprint(tool: str, arguments: dict[str, Any]) -> str:
@@ -100,6 +125,6 @@ def fingerprint(tool: str, arguments: dict[str, Any]) -> str:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, str | int | float) and (number := _NUMBER.fullmatch(str(value))):
+    if isinstance(value, (str, int, float)) and (number := _NUMBER.fullmatch(str(value))):
         return f"{number[1]}.{(number[2] or '').rstrip('0')}"
     return value

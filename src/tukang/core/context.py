@@ -1,3 +1,6 @@
+import annotationlib
+import inspect
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -41,6 +44,14 @@ class Host(Reads, Protocol):
         """
         ...
 
+    async def allows(self, tool: str, arguments: dict[str, Any], *, vouched: bool = False) -> bool:
+        """`permits` for an async tool, since a rule may be async too."""
+        ...
+
+    async def keep(self, text: str) -> None: ...
+
+    def keep_sync(self, text: str) -> None: ...
+
     def report(self, text: str, done: float | None, total: float | None) -> None: ...
 
 
@@ -57,8 +68,34 @@ class Context(Struct, frozen=True):
     host: Host | None = None
     approved_state: str | None = None
     """What the tool's `state=` gave when the person was asked, if this call runs on their approval."""
+    kept: str | None = None
+    """For `reconcile=` and `undo=`: what the attempt kept, "" if nothing, or None if its record is gone."""
+
+    async def keep(self, text: str) -> None:
+        """Puts a text on disk, before the effect, for `reconcile=` or `undo=`. A later one replaces it."""
+        if self.host:
+            await self.host.keep(text)
+
+    def keep_sync(self, text: str) -> None:
+        if self.host:
+            self.host.keep_sync(text)
 
     def progress(self, text: str = "", *, done: float | None = None, total: float | None = None) -> None:
         """Tells streams and subscribers how far the call is. It is not stored, and any thread may call it."""
         if self.host:
             self.host.report(text, done, total)
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
+
+
+def taking_context[R](function: Callable[..., R]) -> Callable[[dict[str, Any], Context], R]:
+    """A callback takes `(arguments)`, or `(arguments, context)` if it needs a second parameter."""
+    try:
+        signature_of(function).bind(None)
+    except TypeError:
+        return function
+    except ValueError:  # Some built-in functions have no signature.
+        pass
+    return lambda arguments, _: function(arguments)

@@ -13,6 +13,7 @@ _KEPT = {
     *("message", "role", "calls", "name", "stop", "origin", "id", "call_id", "tool", "risk", "outward"),
     *("effect", "tainted_by", "approval", "key", "verdict", "by", "action", "on", "until", "expires"),
     *("outcome", "untrusted", "incomplete", "status", "limit", "proof"),
+    *("once", "finding", "holder", "undoes", "skip", "in_doubt", "reserved", "memory"),
 }
 _REQUIRED = {"prompt", "text", "content", "arguments"}
 
@@ -25,7 +26,7 @@ def without_content[E: Stored](event: E) -> E:
 
 
 def _emptied(data: Any) -> Any:
-    if isinstance(data, list | tuple):
+    if isinstance(data, (list, tuple)):
         return [_emptied(item) for item in data]
     if not isinstance(data, dict):
         return data

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tukang.core.calls import CallState
-from tukang.core.refusals import DENIED_HINT, UNKNOWN_HINT, facts_of, refusal, told
+from tukang.core.refusals import DENIED_HINT, UNKNOWN_HINT, confirmed, facts_of, refusal, told
 from tukang.events import CallEnded, CallStarted, Pending
 
 
@@ -14,14 +14,25 @@ class Facts(Struct):
     intent: CallStarted
     """The call as the policy saw it, with its ruling."""
     is_repeatable: bool
-    is_in_doubt: bool
-    """This call, or the same one before it, may have happened, and is not safe to repeat."""
     was_denied: bool
     """A person denied the same call earlier in the conversation."""
     is_dry_run: bool
+    holder: str = ""
+    """The attempt in doubt that holds its business key."""
+    over: tuple[str, ...] = ()
+    """The limits that it would pass, and that a person may waive."""
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """This call, or the same one before it, may have happened, and is not safe to repeat."""
+        return self.intent.in_doubt and not self.is_repeatable
 
     def need_a_person(self, call: CallState) -> bool:
-        return self.is_in_doubt or self.intent.effect == "ask" or self.was_denied or call.question is not None
+        return (
+            self.is_in_doubt
+            or self.intent.effect == "ask"
+            or bool(self.was_denied or self.over or call.question)
+        )
 
 
 class Binding(Struct):
@@ -44,7 +55,7 @@ def rehearsal(call: CallState, facts: Facts) -> CallEnded | None:
         return None
     if call.may_have_happened:
         return refusal(call, "dry_run", "This is a dry run.", **facts_of(intent))
-    would = "have asked a person, and run if approved" if intent.effect == "ask" else "have run"
+    would = "have asked a person, and run if approved" if intent.effect == "ask" or facts.over else "have run"
     message = (
         f"Dry run: nothing was done. This call is valid and would {would}. Go on, and say so in the answer."
     )
@@ -60,28 +71,32 @@ def authorise(call: CallState, facts: Facts, bound: Binding) -> CallStarted | Pe
     rule = facts.intent.rule
     if facts.is_in_doubt:
         rule = "once only: this call was started before, and may have taken effect"
+    elif facts.over:
+        rule = f"over {facts.over[0]}"
     elif facts.was_denied and facts.intent.effect != "ask":
         rule = "a person denied the same call earlier"
     elif call.question and rule.startswith("default:"):
         rule = call.question.rule
     return Pending(
-        **facts_of(replace(facts.intent, rule=rule)),
+        **facts_of(facts.intent, rule),
         id=bound.new_id,
         reason="unknown_outcome" if facts.is_in_doubt else "approval",
         definition=bound.definition,
         expires=bound.new_deadline,
         state=bound.state,
         parameters=bound.parameters,
+        holder=facts.holder,
+        over=facts.over,
     )
 
 
 def _is_approved(call: CallState, facts: Facts, bound: Binding) -> bool:
     assert call.decision and call.question
     if (used := call.started) and used.approval == call.decision.id:
-        if call.phase == "suspended":  # It goes on with what was approved, however long the wait was.
-            return (call.question.definition, used.resolved) == (bound.definition, facts.intent.resolved)
-        if not facts.is_repeatable:
+        if facts.is_in_doubt:
             return False
+        if call.phase == "suspended" and not facts.over:  # It goes on with what was approved, however late.
+            return (call.question.definition, used.resolved) == (bound.definition, facts.intent.resolved)
     if call.decision.edit is not None:  # The reviewer wrote these arguments, so they need not match.
         return _still_describes(call.question, facts, bound, call.question, bound.state_as_asked)
     return _still_describes(call.question, facts, bound, facts.intent, bound.state)
@@ -93,7 +108,8 @@ def _still_describes(
     return (
         (question.definition, question.arguments) == (bound.definition, seen.arguments)
         and (question.resolved, question.state) == (seen.resolved, state)
-        and (question.reason == "unknown_outcome" or not facts.is_in_doubt)
+        and (not facts.is_in_doubt or (question.reason, question.holder) == ("unknown_outcome", facts.holder))
+        and set(facts.over) <= set(question.over)
         and (question.expires is None or bound.now < question.expires)
     )
 
@@ -113,8 +129,7 @@ def answered(call: CallState, now: float) -> CallEnded | Pending | None:
     if decision.verdict == "answer":
         return CallEnded(outcome="ok", content=decision.written, **facts)
     if decision.verdict == "confirm":
-        message = f"A person confirmed that this call took effect. Its result is not known.{note}"
-        return CallEnded(outcome="confirmed", content=told("ok", message), **facts)
+        return confirmed(decision, facts)
     if question.reason == "unknown_outcome":
         message = f"Its outcome is unknown, and a person chose not to run it again.{note}"
         return refusal(call, "unknown", message, UNKNOWN_HINT, **facts)

@@ -1,5 +1,6 @@
 import re
 import sys
+from decimal import Decimal
 
 from msgspec import Struct
 from msgspec.structs import force_setattr
@@ -44,7 +45,7 @@ class Limits(Struct, frozen=True, kw_only=True):
             value = getattr(self, name)
             if value is None and name in _OPTIONAL:
                 continue
-            if isinstance(value, bool) or not (isinstance(value, int | float) and value > 0):
+            if isinstance(value, bool) or not (isinstance(value, (int, float)) and value > 0):
                 raise UsageError(f"The limit {name} must be a positive number, not {value!r}.")
             value = min(value, sys.maxsize)
             if name not in ("timeout", "seconds", "cost"):
@@ -66,18 +67,19 @@ _SECONDS = {"second": 1, "minute": 60, "hour": 3_600, "day": 86_400, "week": 604
 class Rate(Struct, frozen=True):
     """At most `count` in any span of `seconds`."""
 
-    count: int
+    count: Decimal
     seconds: float
     text: str
 
     @classmethod
-    def parse(cls, text: str) -> Rate:
+    def parse(cls, text: str, is_sum: bool = False) -> Rate:
         found = re.fullmatch(
-            rf"\s*([1-9]\d{{,17}})\s*/\s*([1-9]\d{{,8}})?\s*({'|'.join(_SECONDS)})s?\s*", str(text)
+            rf"\s*(\d{{1,18}}(?:\.\d{{1,18}})?)\s*/\s*([1-9]\d{{,8}})?\s*({'|'.join(_SECONDS)})s?\s*",
+            str(text),
         )
-        if not found:
+        if not found or not Decimal(found[1]) or ("." in found[1] and not is_sum):
             raise UsageError(
                 f'{text!r} is not a rate. Write one like "10/hour" or "3/15 minutes",'
                 f" in units of {', '.join(_SECONDS)}."
             )
-        return cls(int(found[1]), int(found[2] or 1) * _SECONDS[found[3]], text)
+        return cls(Decimal(found[1]), int(found[2] or 1) * _SECONDS[found[3]], text)

@@ -61,7 +61,7 @@ def _in_json(text: str) -> tuple[str, str]:
 
 
 def _hidden(data: Any, hide: Callable[[Any], Any]) -> Any:
-    if isinstance(data, list | tuple):
+    if isinstance(data, (list, tuple)):
         return [_hidden(item, hide) for item in data]
     if not isinstance(data, dict):
         return data

@@ -4,14 +4,13 @@ Each note follows from an event, and is committed with it. A later run takes in 
 calls as an event of its own, so that its fold stands alone.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from tukang.core.calls import CallState, fingerprint
 from tukang.core.state import State
-from tukang.events import CallEnded, CallStarted, Memory, Pending, Requested, Stored
-from tukang.messages import Call
+from tukang.events import CallEnded, CallStarted, Decided, Memory, Pending, Recalled, Stored
 
 
 class Note(Struct, frozen=True):
@@ -32,50 +31,60 @@ def long_result(call_id: str) -> str:
     return f"long {call_id}"
 
 
-def topics_for(calls: Sequence[Call]) -> list[str]:
-    about_tools = {f"{kind} {call.name}" for call in calls for kind in ("doubt", "denied")}
+def topics_for(tools: Iterable[str]) -> list[str]:
+    about_tools = {f"{kind} {tool}" for tool in tools for kind in ("doubt", "denied")}
     return ["taint", "paging", *(topic for topic in about_tools if topic.isprintable())]
 
 
-def recalled(notes: Iterable[Note]) -> Memory:
-    memory = Memory()
+def recalled(notes: Iterable[Note], state: State, callers_taint: str) -> Memory | None:
+    """What the run does not know yet. Of its own calls, it knows more than their notes do."""
+    known, new = state.memory, Memory("" if state.memory.tainted_by else callers_taint)
     for note in notes:
         kind, value = note.topic.partition(" ")[0], note.value or ""
-        if kind == "taint":
-            memory.tainted_by = value
-        elif kind == "doubt":
-            memory.uncertain[note.name.partition(" ")[0]] = value
-        elif kind == "denied":
-            memory.denied.add(note.name)
-        elif kind == "paging":
-            call_id, _, memory.long_results[call_id] = value.partition(" ")
-    return memory
+        mark, _, key = note.name.partition(" ")
+        if kind == "taint" and not known.tainted_by:
+            new.tainted_by = value
+        elif kind == "doubt" and mark not in known.uncertain and not _is_own(key, state):
+            new.uncertain[mark], new.workers[key] = key, value
+        elif kind == "denied" and mark not in known.denied:
+            new.denied.add(mark)
+        elif kind == "paging" and not known.long_results:
+            call_id, _, new.long_results[call_id] = value.partition(" ")
+    return None if new == Memory() else new
+
+
+def _is_own(key: str, state: State) -> bool:
+    return any(call.started and call.started.key == key for call in reversed(state.calls.values()))
 
 
 def notes_after(event: Stored, state: State) -> Iterator[Note]:
-    """`state` has the event in it."""
-    if isinstance(event, Requested) and event.memory and event.memory.tainted_by:
+    """`state` has the event in it, unless that is an intent."""
+    if isinstance(event, Recalled) and event.memory.tainted_by:
         yield Note("taint", "", state.memory.tainted_by)
-    elif isinstance(event, Pending | CallStarted):
+    elif isinstance(event, (Pending, CallStarted)):
         yield from _while_open(event, state.calls[event.call_id])
+    elif isinstance(event, Decided) and event.finding and event.verdict == "approve":
+        yield Note(f"doubt {event.tool}", f"{event.fingerprint} {event.finding}", None)
     elif isinstance(event, CallEnded):
         yield from _once_ended(event, state.calls[event.call_id], state.memory)
 
 
 def _while_open(event: Pending | CallStarted, call: CallState) -> Iterator[Note]:
-    if call.terms.key and (call.question or call.may_have_happened):
+    if call.terms.key and (isinstance(event, Pending) or event.risk != "low"):
         yield Note(open_call(call.terms.key), "", event.run_id, outlives_run=False)
-    if isinstance(event, CallStarted) and call.may_have_happened:  # A kill would leave no time to write it.
-        yield _doubt(event, event.key)
+    if isinstance(event, CallStarted) and event.risk != "low":  # A kill would leave no time to write it.
+        yield _doubt(event, event.worker)
     if isinstance(event, CallStarted) and event.approval:
         yield Note(f"denied {event.tool}", fingerprint(event.tool, event.arguments), None)
 
 
 def _once_ended(event: CallEnded, call: CallState, memory: Memory) -> Iterator[Note]:
-    if call.terms.key and (call.question or call.may_have_happened):
+    intent = call.started
+    if call.terms.key and (call.question or (intent and intent.risk != "low")):
         yield Note(open_call(call.terms.key), "", None)
-    if (intent := call.started) and intent.risk != "low":
-        yield _doubt(intent, memory.uncertain.get(fingerprint(intent.tool, intent.arguments)))
+    if intent and intent.risk != "low":
+        is_in_doubt = fingerprint(intent.tool, intent.arguments) in memory.uncertain
+        yield _doubt(intent, memory.workers.get(intent.key, "") if is_in_doubt else None)
     if event.outcome == "denied" and (denied := fingerprint(event.tool, event.arguments)) in memory.denied:
         yield Note(f"denied {event.tool}", denied, "")
     if event.untrusted and not call.terms.tainted_by:
@@ -85,6 +94,6 @@ def _once_ended(event: CallEnded, call: CallState, memory: Memory) -> Iterator[N
         yield Note("paging", "", f"{event.call_id} {event.run_id}", outlives_run=False)
 
 
-def _doubt(intent: CallStarted, key: str | None) -> Note:
+def _doubt(intent: CallStarted, worker: str | None) -> Note:
     """Named by its key too, so that the same call's end in another process does not settle this one."""
-    return Note(f"doubt {intent.tool}", f"{fingerprint(intent.tool, intent.arguments)} {intent.key}", key)
+    return Note(f"doubt {intent.tool}", f"{fingerprint(intent.tool, intent.arguments)} {intent.key}", worker)

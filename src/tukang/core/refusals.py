@@ -6,13 +6,13 @@ import msgspec
 
 from tukang.confidential import scrub
 from tukang.core.calls import CallState
-from tukang.events import CallEnded, CallStarted, Outcome, Pending
+from tukang.events import CallEnded, CallStarted, Decided, Outcome, Pending, Suspended
 from tukang.support.argument_text import excerpt, well_formed
 
 UNKNOWN_HINT = "Do not assume either way, and do not repeat it. Check if you can, or tell the user."
 DENIED_HINT = "Do not try to get around this. Go on without it, and tell the user."
 
-_JUDGED = ("arguments", "resolved", "risk", "outward", "tainted_by", "effect", "rule", "extras")
+_JUDGED = ("arguments", "resolved", "risk", "outward", "tainted_by", "effect", "rule", "extras", "once")
 _FATES = {"unknown": "has an unknown outcome", "denied": "was denied", "error": "failed", "ok": "fell short"}
 
 
@@ -31,9 +31,10 @@ def message_of(result: CallEnded) -> str:
     return str(msgspec.json.decode(result.content)["message"])
 
 
-def facts_of(event: CallStarted | Pending) -> dict[str, Any]:
-    """What the policy saw of a call, for the next event about it."""
-    return {name: getattr(event, name) for name in ("call_id", "tool", "parent", *_JUDGED)}
+def facts_of(event: CallStarted | Pending, rule: str = "") -> dict[str, Any]:
+    """What the policy saw of a call, for the next event about it, which another rule may have caused."""
+    facts = {name: getattr(event, name) for name in ("call_id", "tool", "parent", *_JUDGED)}
+    return facts | {"rule": rule} if rule else facts
 
 
 def refusal(call: CallState, outcome: Outcome, message: str, hint: str = "", **facts: Any) -> CallEnded:
@@ -48,8 +49,25 @@ def refusal(call: CallState, outcome: Outcome, message: str, hint: str = "", **f
     return CallEnded(outcome=outcome, content=failure(message, hint), **facts)
 
 
+def confirmed(decision: Decided, facts: dict[str, Any]) -> CallEnded:
+    who = "A check" if decision.finding else "A person"
+    note = (
+        f" {'It says' if decision.finding else 'Their words'}: {decision.reason}" if decision.reason else ""
+    )
+    message = f"{who} confirmed that this call took effect. Its result is not known.{note}"
+    facts["rule"] = f"confirm by {decision.by}"
+    return CallEnded(outcome="confirmed", content=told("ok", message), **facts)
+
+
 def interrupted(call: CallState) -> CallEnded:
     return refusal(call, "interrupted", "The run was interrupted before this call had a result.")
+
+
+def put_off(intent: CallStarted) -> Suspended:
+    """For a call whose intent is on record, but whose tool was never started."""
+    return Suspended(
+        call_id=intent.call_id, tool=intent.tool, parent=intent.parent, on="time", in_doubt=intent.in_doubt
+    )
 
 
 def skipped(call: CallState, earlier: CallEnded) -> CallEnded:

@@ -1,5 +1,6 @@
 """A run's state: a fold of its events. The gate knows nothing of a run that is not here."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
@@ -15,9 +16,11 @@ from tukang.events import (
     Decided,
     Erased,
     Finished,
+    Kept,
     Memory,
     Notice,
     Pending,
+    Recalled,
     Replied,
     Requested,
     Resumed,
@@ -51,6 +54,8 @@ class State:
         self.finished: Finished | None = None
         self.steered: Steered | None = None
         """A person's request that no owner has acted on yet."""
+        self.undoing: Steered | None = None
+        """Once this is asked for, the model is not asked again."""
         self.dialogue = Dialogue(User(""), [])
         self.memory = Memory()
         self.secrets: tuple[str, ...] = ()
@@ -76,12 +81,27 @@ class State:
     def is_being_cancelled(self) -> bool:
         return self.steered is not None and self.steered.action == "cancel"
 
+    def tree(self, call: CallState) -> list[CallState]:
+        """The call, and all that are under it."""
+        return [call, *(each for child in call.children for each in self.tree(self.calls[child]))]
+
+    def is_held_up(self, call: CallState, now: float) -> bool:
+        """It waits on its children, and nothing under it can move."""
+        if call.waits_on != "children" or call.is_stirred:
+            return False
+        return all(
+            each.phase in ("ended", "requested")
+            or each.waits_on == "children"
+            or (each.waiting and now < (each.waiting.expires or math.inf))
+            for each in self.tree(call)
+        ) and any(each.waiting for each in self.tree(call))
+
     def legacy(self) -> Legacy:
         return Legacy(self.dialogue.history(), self.memory.copy(), self.inherited.depth + 1)
 
     def apply(self, event: Stored) -> None:  # noqa: C901 (one case for each event)
         match event:
-            case CallStarted() | CallEnded() | Pending() | Decided() | Suspended():
+            case CallStarted() | CallEnded() | Pending() | Decided() | Suspended() | Kept():
                 self._moved(self.calls[event.call_id], event)
             case Replied():
                 message, dialogue = event.message, self.dialogue
@@ -89,11 +109,22 @@ class State:
                 dialogue.replied(message, self._requested(message.calls, terms))
                 self._spent(event)
             case Requested():
-                if event.memory:
-                    self.memory.absorb(event.memory)
                 taint = self.memory.tainted_by
-                terms = Terms(event.origin, event.parent, taint, event.dry_run, event.stop, key=event.key)
+                terms = Terms(
+                    event.origin,
+                    event.parent,
+                    taint,
+                    event.dry_run,
+                    event.stop,
+                    "auto",
+                    event.key,
+                    event.undoes,
+                )
+                if event.undoes:
+                    self.calls[event.undoes].undo = event.calls[0].id
                 self._requested(event.calls, terms)
+            case Recalled():
+                self.memory.absorb(event.memory)
             case Started():
                 self._started(event)
             case Finished():
@@ -103,6 +134,7 @@ class State:
                 self._resumed()
             case Steered():
                 self.steered = event
+                self.undoing = event if event.action == "undo" else self.undoing
             case Consulted():
                 self._spent(event)
             case Compacted():
@@ -112,7 +144,7 @@ class State:
             case Notice():
                 self.dialogue.noticed(event)
             case Erased():
-                self.is_erased = True
+                self.is_erased, self.dialogue.messages = True, []
         self.events.append(event)
         self.standing = standing_after(event, self.standing)
         if event.secrets:
@@ -165,15 +197,23 @@ class State:
             del self.open[event.call_id]
             self._spent(event)
             self._learn(call, event)
+            self._stir(call)
             if call.terms.origin == "model":
                 self.dialogue.answered()
         elif isinstance(event, Pending):
             self.questions[event.id] = event
             self._doubt(call)
-        elif isinstance(event, Decided):
+        elif isinstance(event, Decided) and not event.finding:
             self.decisions[event.id] = event
+        elif isinstance(event, Decided) and event.verdict == "approve":
+            self.memory.settle(event.finding)
         elif isinstance(event, CallStarted) and event.approval and self.memory.denied:
             self.memory.denied.discard(fingerprint(event.tool, event.arguments))
+
+    def _stir(self, call: CallState) -> None:
+        while call.terms.parent:
+            call = self.calls[call.terms.parent]
+            call.is_stirred = True
 
     def _learn(self, call: CallState, event: CallEnded) -> None:
         memory = self.memory
@@ -188,11 +228,14 @@ class State:
             memory.loaded = [*others, *event.loaded][-_TOOLS_KEPT_LOADED:]
         if event.outcome in ("unknown", "confirmed"):
             self._doubt(call)
-        elif event.outcome == "ok" and memory.uncertain and call.started:
-            memory.uncertain.pop(fingerprint(event.tool, call.started.arguments), None)
+        elif event.outcome in ("ok", "duplicate") and memory.uncertain and call.started:
+            memory.settle(call.started.key)
         elif event.outcome == "denied" and call.decision and call.decision.verdict == "deny":
             memory.denied.add(fingerprint(event.tool, event.arguments))
 
     def _doubt(self, call: CallState) -> None:
-        if call.started and call.may_have_happened:
-            self.memory.uncertain[fingerprint(call.started.tool, call.started.arguments)] = call.started.key
+        if (intent := call.started) and call.may_have_happened:
+            self.memory.uncertain[fingerprint(intent.tool, intent.arguments)] = intent.key
+            if intent.worker:
+                told = call.result.worker if call.result else None
+                self.memory.workers[intent.key] = intent.worker if told is None else told

@@ -18,8 +18,8 @@ def standing_after(event: Stored, standing: Standing) -> Standing:
         return "running"
     if event.type == "decision" and standing == "paused":
         return "ready"
-    if event.type == "steered" and standing in ("paused", "failed", "cancelled"):
-        return "ready"
+    if event.type == "steered" and standing not in ("submitted", "running"):
+        return "ready" if event.action == "undo" or standing not in ("done", "undone") else standing
     return standing
 
 

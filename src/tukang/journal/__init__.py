@@ -1,12 +1,12 @@
 import os
 
 from tukang.errors import UsageError
-from tukang.journal.base import Journal, Quota, RunLog
+from tukang.journal.base import Journal, RunLog
 from tukang.journal.memory import MemoryJournal
 lazy from tukang.journal.postgres import PostgresJournal
 lazy from tukang.journal.sqlite import SQLiteJournal
 
-__all__ = ["Journal", "MemoryJournal", "PostgresJournal", "Quota", "RunLog", "SQLiteJournal", "open_journal"]
+__all__ = ["Journal", "MemoryJournal", "PostgresJournal", "RunLog", "SQLiteJournal", "open_journal"]
 
 JournalSource = Journal | str | os.PathLike[str] | None
 
@@ -16,7 +16,7 @@ def open_journal(source: JournalSource) -> Journal:
         return MemoryJournal()
     if isinstance(source, Journal):
         return source
-    path = os.fspath(source).removeprefix("sqlite:///") if isinstance(source, str | os.PathLike) else ""
+    path = os.fspath(source).removeprefix("sqlite:///") if isinstance(source, (str, os.PathLike)) else ""
     is_postgres = path.startswith(("postgresql://", "postgres://"))
     if not isinstance(path, str) or not path or "\0" in path or ("://" in path and not is_postgres):
         raise UsageError("A journal is a file's path, a postgresql:// URL, a Journal, or None for memory.")

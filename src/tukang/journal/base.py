@@ -4,18 +4,20 @@ from typing import Protocol, runtime_checkable
 
 from msgspec import Struct
 
-from tukang.core.limits import Rate
+from tukang.core.claims import Obstacles, Reservation, Settlement
 from tukang.core.notes import Note
 from tukang.errors import RunError, UsageError
 from tukang.events import Stored
 
 
-class Quota(Struct, frozen=True):
-    """A rate limit, and the name under which its calls are counted."""
+class Entry(Struct, frozen=True, gc=False):
+    """An event, with what is committed beside it."""
 
-    bucket: str
-    rate: Rate
-    rule: str
+    event: Stored
+    notes: Sequence[Note] = ()
+    whole: str = ""
+    """A result that is stored apart."""
+    settlement: Settlement | None = None
 
 
 class Listener(Protocol):
@@ -34,8 +36,12 @@ class RunLog(Protocol):
     events: Sequence[Stored]
     """As they stood when the run was opened, from the position that was asked for."""
 
-    def append(self, event: Stored, notes: Sequence[Note] = (), whole: str = "") -> None:
-        """Returns at once. The event is stored soon, and in order, with its notes and its whole result."""
+    def append(self, entry: Entry) -> None:
+        """Returns at once. The entry is stored soon, and in order."""
+
+    async def reserve(self, intent: Entry, wanted: Reservation, durable: bool) -> bool:
+        """Commits both, and the intent is then heard; or, if anything is in the way, neither."""
+        ...
 
     async def offer(self, events: Sequence[Stored]) -> bool:
         """Commits the events, unless the run has some that were not yet heard. Either kind is then heard."""
@@ -71,8 +77,8 @@ class Journal(Protocol):
 
     async def recall(self, conversation: str, topics: Sequence[str]) -> list[Note]: ...
 
-    async def reserve(self, quotas: Sequence[Quota]) -> tuple[Quota, float] | None:
-        """Counts one call against every quota, or against none: then, a full one and the seconds to wait."""
+    async def obstacles(self, wanted: Reservation) -> Obstacles:
+        """What is in the way of a reservation just now."""
         ...
 
 

@@ -1,12 +1,17 @@
 import threading
-import time
-from collections import OrderedDict, deque
+import weakref
+from collections import OrderedDict
 from collections.abc import Sequence
+from functools import cached_property
+lazy import sqlite3
 
+from tukang.core.claims import Obstacles, Reservation
 from tukang.core.notes import Note
 from tukang.errors import RunBusyError
 from tukang.events import Finished, Started, Stored
-from tukang.journal.base import Listener, Quota
+from tukang.journal.base import Entry, Listener
+lazy from tukang.journal.sql import ledger, schema
+lazy from tukang.journal.sql.database import Connection
 
 
 class _Run:
@@ -32,7 +37,7 @@ class MemoryJournal:
         self._owned: set[str] = set()
         self._ended: OrderedDict[str, None] = OrderedDict()
         self._notes: dict[tuple[str, str], dict[str, Note]] = {}
-        self._expiries: OrderedDict[str, deque[float]] = OrderedDict()
+        self._reservations = 0
 
     async def open(self, run_id: str, listener: Listener, start: int = 0, guest: bool = False) -> _Log:
         with self._lock:
@@ -58,21 +63,17 @@ class MemoryJournal:
         with self._lock:
             return [note for topic in topics for note in self._notes.get((conversation, topic), {}).values()]
 
-    async def reserve(self, quotas: Sequence[Quota]) -> tuple[Quota, float] | None:
-        now = time.monotonic()
+    async def obstacles(self, wanted: Reservation) -> Obstacles:
         with self._lock:
-            while self._expiries and next(iter(self._expiries.values()))[-1] <= now:
-                self._expiries.popitem(last=False)
-            for quota in quotas:
-                used = self._expiries.get(quota.bucket, ())
-                if len(used) >= quota.rate.count and used[-quota.rate.count] > now:
-                    return quota, used[-quota.rate.count] - now
-            for quota in {quota.bucket: quota for quota in quotas}.values():
-                self._expiries.setdefault(quota.bucket, deque()).append(now + quota.rate.seconds)
-                self._expiries.move_to_end(quota.bucket)
-                while self._expiries[quota.bucket][0] <= now:
-                    self._expiries[quota.bucket].popleft()
-        return None
+            return ledger.obstacles(self._ledger, wanted)
+
+    @cached_property
+    def _ledger(self) -> Connection:
+        """The same tables as on disk, so that keys and limits are written once."""
+        connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        weakref.finalize(self, connection.close)
+        schema.migrate(connection, 0, schema.SQLITE)
+        return connection
 
     def _note(self, run: _Run, note: Note, remove: bool = False) -> None:
         topic = self._notes.setdefault(place := (run.conversation, note.topic), {})
@@ -105,18 +106,36 @@ class _Log:
         self.events: Sequence[Stored] = run.events[start:]
         self._known = len(run.events)
 
-    def append(self, event: Stored, notes: Sequence[Note] = (), whole: str = "") -> None:
-        run = self._run
+    def append(self, entry: Entry) -> None:
         with self._journal._lock:
-            position = len(run.events)
-            run.events.append(event)
-            if whole and event.type == "result":
-                run.wholes[event.call_id] = whole
-            elif isinstance(event, Started):
-                run.conversation = event.conversation
-            for note in notes:
-                self._journal._note(run, note)
-        self._tell(position, position + 1)
+            length = self._add(entry)
+        self._tell(length - 1, length)
+
+    def _add(self, entry: Entry) -> int:
+        run, event = self._run, entry.event
+        run.events.append(event)
+        if entry.whole and event.type == "result":
+            run.wholes[event.call_id] = entry.whole
+        elif isinstance(event, Started):
+            run.conversation = event.conversation
+        for note in entry.notes:
+            self._journal._note(run, note)
+        if entry.settlement:
+            ledger.settle(self._journal._ledger, entry.settlement)
+        return len(run.events)
+
+    async def reserve(self, intent: Entry, wanted: Reservation, durable: bool) -> bool:
+        journal = self._journal
+        with journal._lock:
+            if not ledger.is_clear(journal._ledger, wanted):
+                return False
+            ledger.reserve(journal._ledger, wanted)
+            length = self._add(intent)
+            journal._reservations += 1
+            if not journal._reservations % 10_000:
+                ledger.sweep(journal._ledger)
+        self._tell(length, length)
+        return True
 
     async def offer(self, events: Sequence[Stored]) -> bool:
         with self._journal._lock:

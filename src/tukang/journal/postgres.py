@@ -12,7 +12,7 @@ from tukang.confidential import holds_secrets, scrub_error
 from tukang.errors import JournalError, MissingExtraError
 from tukang.journal.sql.database import Connection
 from tukang.journal.sql.journal import SQLJournal
-from tukang.journal.sql.schema import found_format, migrate
+from tukang.journal.sql.schema import POSTGRES, found_format, migrate
 from tukang.support.threads import in_thread, spawn
 from tukang.support.urls import postgres_options
 
@@ -151,7 +151,7 @@ class _Server:
                 # With the token as a key, taking a run over waits for a write that is under way.
                 connection.execute(f"{_OWNERS}; CREATE UNIQUE INDEX owners_by_token ON owners (token)")
             found = found_format(connection, self._name) if has_tables else 0
-            migrate(connection, found, integer="BIGINT", real="DOUBLE PRECISION", bytes="BYTEA")
+            migrate(connection, found, POSTGRES)
 
     def reading(self) -> contextlib.AbstractContextManager[_Connection]:
         return self._transaction(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {self._settings}")

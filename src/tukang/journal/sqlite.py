@@ -14,7 +14,7 @@ from pathlib import Path
 from tukang.confidential import JOURNAL_ID, protect
 from tukang.errors import JournalError
 from tukang.journal.sql.journal import SQLJournal
-from tukang.journal.sql.schema import FORMAT, found_format, migrate
+from tukang.journal.sql.schema import FORMAT, SQLITE, found_format, migrate
 
 _ADVICE = {
     "BUSY": "is locked by another program, which has held it for {timeout:g} seconds. Close that and resume.",
@@ -85,7 +85,7 @@ class _File:
         self._make_private()
         if not is_ready:
             with self.writing(durable=True) as connection:
-                migrate(connection, self._format(connection), integer="INTEGER", real="REAL", bytes="BLOB")
+                migrate(connection, self._format(connection), SQLITE)
                 connection.execute(f"PRAGMA application_id = {JOURNAL_ID}")
         deadline = time.monotonic() + self._timeout
         with self._transaction(None, None) as connection:

@@ -121,7 +121,7 @@ def _number(value: Any) -> Decimal | None:
 
 
 def _compile_one(condition: Any, surely: bool) -> Test:
-    if isinstance(condition, str | re.Pattern):
+    if isinstance(condition, (str, re.Pattern)):
         fits = compile_pattern(condition, surely)
         return lambda value: value is not None and (not surely if _is_object(value) else fits(str(value)))
     if isinstance(condition, range) and condition.step == 1:

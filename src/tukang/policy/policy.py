@@ -1,15 +1,18 @@
 import difflib
 import fnmatch
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from tukang.confidential import scrub_error
+from tukang.core.context import Context
 from tukang.errors import UsageError
 from tukang.policy.rules import Effect, Limit, Rule
 from tukang.support.options import checked
 from tukang.support.schemas import Schema, alternatives
+from tukang.support.threads import awaited
 
 
 class Subject(Struct, frozen=True):
@@ -27,6 +30,16 @@ class Subject(Struct, frozen=True):
     """What the user wrote in this conversation."""
     extras: Sequence[str] = ()
     """The optional arguments that are not at their defaults. Only taint makes them matter."""
+    context: Context = Context()
+    answers: dict[Rule, object] = {}
+    """What each `when=` has said so far."""
+
+
+class Unanswered(Exception):
+    """An async `when=` has to be waited for, and the policy then asked again."""
+
+    def __init__(self, rule: Rule) -> None:
+        self.rule = rule
 
 
 class Ruling(Struct, frozen=True):
@@ -54,7 +67,7 @@ class Policy:
         self_approval: bool = True,
     ) -> None:
         for rule in rules:
-            if not isinstance(rule, Rule | Limit):
+            if not isinstance(rule, (Rule, Limit)):
                 raise UsageError(f"Policy takes rules made by allow, ask, deny and limit, not {rule!r}.")
         approval_expires = checked("approval_expires", approval_expires, float | None)
         if approval_expires is not None and not approval_expires > 0:
@@ -76,10 +89,13 @@ class Policy:
                 if not (
                     rule.binds(call.principal, call.roles)
                     and rule.matches(call.arguments, bool(call.tainted_by), call.prompts)
+                    and (rule.when is None or _holds(rule, call))
                 ):
                     continue
+            except Unanswered:
+                raise
             except Exception as error:
-                return Ruling("deny", scrub_error(f"{rule.name} raised {type(error).__name__}: {error}"))
+                return _broken(rule, error)
             if rule.effect == "deny":
                 return Ruling("deny", rule.name)
             if rule.effect == "ask":
@@ -87,6 +103,17 @@ class Policy:
             else:
                 allowing.append(rule)
         return Ruling("ask", asking.name) if asking else self._unopposed(call, allowing)
+
+    async def rule_on(self, call: Subject, timeout: float) -> Ruling:
+        """`decide`, for a policy whose rules may be async."""
+        while True:
+            try:
+                return self.decide(call)
+            except Unanswered as waiting:
+                try:
+                    call.answers[waiting.rule] = await awaited(call.answers[waiting.rule], timeout)
+                except Exception as error:
+                    return _broken(waiting.rule, error)
 
     def _unopposed(self, call: Subject, allowing: list[Rule]) -> Ruling:
         if self.default_deny and not allowing:
@@ -121,6 +148,11 @@ class Policy:
         for name in named - names:
             if "*" not in name and (near := difflib.get_close_matches(name, names, 1, cutoff=0.85)):
                 raise UsageError(f"A rule names {name!r}, which is no tool. Did you mean {near[0]!r}?")
+        for limit in self.limits:
+            capped = [schema for (name, _), schema in tools.items() if fnmatch.fnmatchcase(name, limit.tool)]
+            for name in filter(None, (limit.sum, limit.per)):
+                if capped and not any(_may_hold(schema, name) for schema in capped):
+                    raise UsageError(f"{limit} names {name!r}, which its tools do not take.")
         for rule in self.rules:
             schemas = [schema for tool, schema in tools.items() if rule.covers(*tool)]
             known = {name for schema in schemas for name in schema.get("properties", ())}
@@ -140,6 +172,19 @@ class Policy:
         if (rules := self._by_tool.get((tool, risk))) is None:
             rules = self._by_tool[tool, risk] = [rule for rule in self.rules if rule.covers(tool, risk)]
         return rules
+
+
+def _holds(rule: Rule, call: Subject) -> bool:
+    assert rule.when
+    if rule not in call.answers:
+        call.answers[rule] = rule.when(call.arguments, call.context)
+    if inspect.isawaitable(call.answers[rule]):
+        raise Unanswered(rule)
+    return bool(call.answers[rule])
+
+
+def _broken(rule: Rule, error: Exception) -> Ruling:
+    return Ruling("deny", scrub_error(f"{rule.name} raised {type(error).__name__}: {error}"))
 
 
 def _may_hold(root: Schema, path: str) -> bool:

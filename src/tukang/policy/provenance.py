@@ -28,7 +28,7 @@ def user_wrote(value: Any, prompts: Sequence[str]) -> bool:
     """Whether the value stands in a prompt as whole words. A number may be spelled otherwise, as 10.50."""
     if value is None or isinstance(value, bool):
         return False
-    if isinstance(value, int | float | Decimal):
+    if isinstance(value, (int, float, Decimal)):
         return Decimal(str(value)) in _numbers_in(tuple(prompts))
     text = str(value)
     return any(map(str.isalnum, text)) and any(_stands_in(prompt, text) for prompt in prompts)
@@ -57,7 +57,7 @@ def extras(schema: Schema, arguments: dict[str, Any]) -> tuple[str, ...]:
 
 
 def _extras(root: Schema, schemas: list[Any], value: Any, prefix: str) -> Iterator[str]:
-    if not isinstance(value, list | dict):
+    if not isinstance(value, (list, dict)):
         return
     places = alternatives(root, schemas)
     if isinstance(value, list):

@@ -4,9 +4,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from tukang.core.context import taking_context
 from tukang.core.limits import RISKS, Rate
 from tukang.errors import UsageError
-from tukang.policy.matching import compile_condition, constrains, is_absent, options_of, truth, value_at
+from tukang.policy.matching import compile_condition, constrains, is_absent, options_of, value_at
 from tukang.policy.provenance import from_user
 from tukang.support.options import checked, names
 
@@ -20,7 +21,7 @@ def _names(option: str, given: Names | None) -> frozenset[str] | None:
 
 def _show(value: Any) -> str:
     """The same text in every process, since it names the rule in the journal."""
-    if isinstance(value, set | frozenset):
+    if isinstance(value, (set, frozenset)):
         return f"{{{', '.join(sorted(map(_show, value)))}}}"
     if isinstance(value, dict):
         return f"{{{', '.join(f'{key!r}: {_show(item)}' for key, item in value.items())}}}"
@@ -40,7 +41,7 @@ class Rule:
         risk: Names | None = None,
         principal: Names | None = None,
         roles: Names | None = None,
-        when: Callable[[dict[str, Any]], object] | None = None,
+        when: Callable[..., object] | None = None,
         tainted: bool | None = None,
         label: str | None = None,
         arguments: Mapping[str, Any] | None = None,
@@ -61,7 +62,7 @@ class Rule:
         self.conditions = {**(arguments or {}), **conditions}
         names("A rule's arguments", self.conditions.keys())
         self.tainted = checked("A rule's tainted", tainted, bool | None)
-        self._when = when
+        self.when = when and taking_context(when)
         self._tests = [(n, compile_condition(c, self.effect == "allow")) for n, c in self.conditions.items()]
         self._from_user = [name for name, each in self.conditions.items() if from_user in options_of(each)]
         if self._from_user and self.effect != "allow":
@@ -87,6 +88,7 @@ class Rule:
         )
 
     def matches(self, arguments: dict[str, Any], tainted: bool, prompts: Sequence[str]) -> bool:
+        """Apart from `when`."""
         # On an allow rule, tainted=True widens it to tainted runs; on the others it narrows it to them.
         if self.tainted is not None and self.tainted != tainted and (tainted or self.effect != "allow"):
             return False
@@ -98,13 +100,11 @@ class Rule:
             if not (name in self._from_user and is_absent(value)):
                 return False
             left_out += 1
-        if left_out and left_out == len(self._from_user):  # The user named nothing in this call.
-            return False
-        return self._when is None or truth(self._when(arguments))
+        return not (left_out and left_out == len(self._from_user))  # Else the user named nothing in it.
 
     def overlooked(self, extras: Sequence[str]) -> list[str]:
         """Those of a call's optional arguments that a rule on its other arguments says nothing about."""
-        if not (self.conditions or self._when):
+        if not (self.conditions or self.when):
             return []
         named = [f"{name}." for name in self.conditions]
         return [
@@ -139,13 +139,33 @@ class Limit(Struct, frozen=True):
     tool: str
     rate: Rate
     per_principal: bool
+    sum: str | None = None
+    per: str | None = None
+    over: str = "deny"
 
     def __repr__(self) -> str:
-        return f"limit({self.tool!r}, {self.rate.text!r}{', per_principal=True' * self.per_principal})"
+        options = {"sum": self.sum, "per": self.per, "per_principal": self.per_principal}
+        given = "".join(f", {name}={value!r}" for name, value in options.items() if value)
+        return f"limit({self.tool!r}, {self.rate.text!r}{given})"
 
 
-def limit(tool: str, rate: str, *, per_principal: bool = False) -> Limit:
-    """Caps the calls, counted together, of all tools that match the pattern."""
+def limit(
+    tool: str,
+    rate: str,
+    *,
+    sum: str | None = None,
+    per: str | None = None,
+    per_principal: bool = False,
+    over: Literal["deny", "ask"] = "deny",
+) -> Limit:
+    """Caps the calls of all tools that match the pattern, counted together, or the sum of one argument.
+
+    `per` names an argument, each of whose values has a cap of its own.
+    """
+    if over not in ("deny", "ask") or "" in (sum, per):
+        raise UsageError('A limit\'s over= is "deny" or "ask", and its sum= and per= name arguments.')
+    sum, per = checked("A limit's sum", sum, str | None), checked("A limit's per", per, str | None)
+    per_principal = checked("per_principal", per_principal, bool)
     return Limit(
-        checked("A limit's tool", tool, str), Rate.parse(rate), checked("per_principal", per_principal, bool)
+        checked("A limit's tool", tool, str), Rate.parse(rate, bool(sum)), per_principal, sum, per, over
     )

@@ -104,6 +104,6 @@ _encode_exactly = msgspec.json.Encoder(enc_hook=_as_data, decimal_format="number
 
 def _plain(value: Any) -> Any:
     """A Decimal is stored as text, so it stays one only where a float would change its value."""
-    if isinstance(value, float | Decimal) and not Decimal(value).is_finite():
+    if isinstance(value, (float, Decimal)) and not Decimal(value).is_finite():
         raise ValueError(f"{value} is not a JSON value")
     return float(value) if isinstance(value, Decimal) and Decimal(repr(float(value))) == value else value

@@ -1,5 +1,6 @@
 """Puts a question to the `approver=` function."""
 
+import asyncio
 import copy
 import inspect
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ from tukang.runtime.setup import Approver
 from tukang.support.threads import in_thread
 
 _MOST_EDITS = 10
+_LISTEN_SECONDS = 0.25
 
 
 async def ask_approver(driver: Drives, call: CallState, earlier: Sequence[CallState]) -> None:
@@ -27,16 +29,33 @@ async def ask_approver(driver: Drives, call: CallState, earlier: Sequence[CallSt
     if approver is None or question is None or question.reason == "input":
         return
     await session.log.commit()
-    async with session.reviewer:
-        if first_failure(earlier) or not call.waiting:
-            return
+    asking = asyncio.create_task(_in_turn(driver, approver, call, earlier))
+    try:
+        while call.waiting and not (await asyncio.wait([asking], timeout=_LISTEN_SECONDS))[0]:
+            await session.listen()
+    except BaseException:
+        asking.cancel()
+        raise
+    if not asking.done():
+        if inspect.iscoroutinefunction(approver):  # A thread cannot be stopped, so it keeps its turn.
+            asking.cancel()
+        return
+    while (event := asking.result()) and call.waiting and not await session.offer(event):
+        pass
+
+
+async def _in_turn(
+    driver: Drives, approver: Approver, call: CallState, earlier: Sequence[CallState]
+) -> Decided | None:
+    async with driver.session.reviewer:
         try:
-            event = await _answer(driver, approver, call, question)
+            is_moot = first_failure(earlier)
+            return (
+                await _answer(driver, approver, call, call.waiting) if call.waiting and not is_moot else None
+            )
         except Exception as error:
             log_failure("The approver gave no usable answer, so the call stays pending.", error)
-            return
-    while event and call.waiting and not await session.offer(event):
-        pass
+            return None
 
 
 async def _answer(driver: Drives, approver: Approver, call: CallState, question: Pending) -> Decided | None:

@@ -49,6 +49,6 @@ class Audience:
     def _tell(self, event: Event) -> None:
         for subscriber in self._subscribers:
             try:
-                self._context.copy().run(subscriber, event)
+                self._context.run(subscriber, event)
             except BaseException as error:
                 log_failure("An event subscriber raised.", error)

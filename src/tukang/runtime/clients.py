@@ -6,13 +6,13 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tukang.core.calls import CallState
-from tukang.core.notes import recalled, topics_for
 from tukang.core.refusals import unanswered
 from tukang.core.state import State
 from tukang.errors import RunError
-from tukang.events import CallEnded, Finished, Memory, Pending, Requested, Started
+from tukang.events import CallEnded, Finished, Pending, Requested, Started
 from tukang.messages import Assistant
 from tukang.runtime.admitting import admitted, call_key
 from tukang.runtime.callers import caller
@@ -38,6 +38,7 @@ class _Visit:
 
     def __init__(self, session: Session) -> None:
         self.session, self.users, self.was_cut_off = session, 0, False
+        self.is_served = False
         self.door = asyncio.Lock()
         self.driven: set[str] = set()
 
@@ -54,7 +55,7 @@ class Desk:
         """The same change waits to see how the last one ended. With `keeps_order`, so do ordered calls."""
         needs: Needs = {}
         for call in message.calls:
-            if tool := self.setup.tools.get(call.name):
+            if tool := self.setup.tool(call.name):
                 for thing, alone in needs_of(tool).items() if keeps_order else ():
                     needs[thing] = alone or needs.get(thing, False)
                 if tool.risk != "low":
@@ -68,7 +69,11 @@ class Desk:
         async with self._visit(run_id) as visit:
             session, state = visit.session, visit.session.state
             async with visit.door:
-                memory = await self._begin(session, client, message)
+                self._begin(session, client)
+                visit.is_served = True
+                await session.recall(
+                    self._names_in(message), outer.tainted_by if (outer := caller.get()) else ""
+                )
                 idle = [
                     call
                     for call in state.open.values()
@@ -76,7 +81,7 @@ class Desk:
                 ]
                 if not (calls := earlier(state, idle)):  # The client has moved on from those.
                     session.interrupt([call.call.id for call in idle if not (waits and call.question)])
-                    calls = self._request(session, message, memory, key)
+                    calls = self._request(session, message, key)
             ids = {call.call.id for call in calls}
             async with self._turns.taken(run_id, dict.fromkeys(ids, True)):
                 visit.driven |= ids
@@ -90,31 +95,33 @@ class Desk:
                     visit.driven -= ids
             return [call.result or _question(state, call) for call in calls]
 
-    async def _begin(self, session: Session, client: Client, message: Assistant) -> Memory | None:
-        """Starts the run if it is new. Gives what else bears on the message."""
-        started, policy, memory = session.state.started, self.setup.policy, Memory()
-        who = (client.principal, client.roles)
-        if session.state.events and (started.source, started.principal, started.roles) != ("client", *who):
-            raise RunError(f"Run {session.run_id!r} has another principal or roles, or is an Agent's.")
-        if client.conversation and not session.state.open:
-            memory = recalled(await session.journal.recall(client.conversation, topics_for(message.calls)))
-        if not session.state.events:
+    def _begin(self, session: Session, client: Client) -> None:
+        """Starts the run if it is new."""
+        state, policy, who = session.state, self.setup.policy, (client.principal, client.roles)
+        if not state.events:
+            started = Started("", "", "", *who, dry_run=policy.dry_run, self_approval=policy.self_approval)
             session.record(
-                Started(
-                    "", "", "", *who, dry_run=policy.dry_run, self_approval=policy.self_approval,
-                    has_deps=client.deps is not None, source="client", conversation=client.conversation,
+                replace(
+                    started,
+                    has_deps=client.deps is not None,
+                    source="client",
+                    conversation=client.conversation,
                 )
-            )  # fmt: skip
-        memory.tainted_by = memory.tainted_by or (outer.tainted_by if (outer := caller.get()) else "")
-        return None if memory == Memory() else memory
+            )
+        elif (state.started.source, state.started.principal, state.started.roles) != ("client", *who):
+            raise RunError(f"Run {session.run_id!r} has another principal or roles, or is an Agent's.")
+        elif state.is_erased:
+            raise RunError(f"The content of run {session.run_id!r} has been erased, so it cannot go on.")
 
-    def _request(
-        self, session: Session, message: Assistant, memory: Memory | None, key: str
-    ) -> list[CallState]:
+    def _names_in(self, message: Assistant) -> list[str]:
+        tools = filter(None, (self.setup.tool(call.name) for call in message.calls))
+        return [name for tool in tools for name in (tool.name, *tool.former_names)]
+
+    def _request(self, session: Session, message: Assistant, key: str) -> list[CallState]:
         state, outer = session.state, caller.get()
         calls = admitted(message.calls, self.setup.limits, state.call_ids, len(state.events))
         is_dry_run, secrets = bool(outer and outer.dry_run), self.setup.secrets_in(calls)
-        session.record(Requested(calls, "client", message.stop, "", memory, is_dry_run, key, secrets=secrets))
+        session.record(Requested(calls, "client", message.stop, dry_run=is_dry_run, key=key, secrets=secrets))
         return [state.calls[call.id] for call in calls]
 
     @contextlib.asynccontextmanager
@@ -140,8 +147,10 @@ class Desk:
 async def _settle(driver: Driver, calls: Sequence[CallState], waits: bool) -> None:
     session = driver.session
     await driver.settle(calls)
+    if session.state.is_being_cancelled:
+        session.cancel()
     while not waits and any(call.result is None for call in calls):
-        waiting = [call for top in calls for call in _tree(session.state, top) if call.waiting]
+        waiting = [call for top in calls for call in session.state.tree(top) if call.waiting]
         if not waiting:  # Whoever began the run that this is inside of has stopped it.
             raise asyncio.CancelledError
         for call in waiting:
@@ -152,17 +161,13 @@ async def _settle(driver: Driver, calls: Sequence[CallState], waits: bool) -> No
 async def _leave(visit: _Visit) -> None:
     session, state = visit.session, visit.session.state
     try:
-        if state.events and state.standing in ("running", "ready"):
+        if visit.is_served and state.standing in ("running", "ready"):
             session.record(Finished("paused" if state.open else "cancelled" if visit.was_cut_off else "done"))
     finally:
         await session.__aexit__()
     session.keep()
 
 
-def _tree(state: State, call: CallState) -> list[CallState]:
-    return [call, *(each for child in call.children for each in _tree(state, state.calls[child]))]
-
-
 def _question(state: State, call: CallState) -> Pending:
     """The call's own, one under it, or else that of an earlier call that holds it up."""
-    return next((each.waiting for each in _tree(state, call) if each.waiting), None) or state.pending[0]
+    return next((each.waiting for each in state.tree(call) if each.waiting), None) or state.pending[0]

@@ -47,7 +47,7 @@ class Meter:
 
     def total(self, events: Sequence[Stored]) -> Decimal | None:
         for event in events[self._seen :]:
-            if isinstance(event, Replied | Consulted) and self._total is not None:
+            if isinstance(event, (Replied, Consulted)) and self._total is not None:
                 cost = price(event.model, event.usage, event.at)
                 self._total = None if cost is None else self._total + cost
         self._seen = len(events)

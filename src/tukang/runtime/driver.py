@@ -1,7 +1,6 @@
 """The one driver. Whoever asked for a call, it goes this way: gate, person, quota, intent, run, outcome."""
 
 import asyncio
-import math
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 
 from tukang.core.calls import CallState
 from tukang.core.context import Context
-from tukang.core.refusals import facts_of, refusal, skipped
+from tukang.core.refusals import facts_of, put_off, refusal, skipped
 from tukang.events import CallEnded, Pending
 from tukang.models.base import Model
 from tukang.runtime.approving import ask_approver
@@ -18,13 +17,19 @@ from tukang.runtime.callers import brake
 from tukang.runtime.checks import Checks, Cleared
 from tukang.runtime.execution import Attempt
 from tukang.runtime.host import CallHost
+from tukang.runtime.judging import Judge
 from tukang.runtime.ordering import first_failure, predecessors
 from tukang.runtime.outcomes import fitted
+from tukang.runtime.recovering import recover
 from tukang.runtime.session import Session
 from tukang.runtime.setup import Setup
+from tukang.runtime.workers import GRACE_SECONDS
+from tukang.support.slots import Seat
 from tukang.support.threads import cancel_once, outlast
 
 _MOST_QUESTIONS = 10  # An approver that always says yes must not chase a state that never stops changing.
+_MOST_ATTEMPTS = 3
+"""In one go, at a call that is each time found not to have happened."""
 _LISTEN_SECONDS = 0.1
 
 
@@ -78,31 +83,45 @@ class Driver:
         self, call: CallState, earlier: Sequence[CallState], running: Sequence[asyncio.Task[None]]
     ) -> None:
         """People are asked before the call's turn comes, so they see all at once."""
-        asked, questions = None, 0
-        while call.phase != "ended":
-            if call.suspended and call.waits_on == "time":
-                await asyncio.sleep(call.suspended.until - time.time())
-            decision = call.decision
-            verdict = await self.checks.judge(call, self.context(call))
-            if call.decision is not decision:
-                continue
-            is_refused = isinstance(verdict, CallEnded) and verdict.outcome != "dry_run"
-            if earlier and not (is_refused or call.awaits_input) and (failed := first_failure(earlier)):
-                verdict = skipped(call, failed)
-            if isinstance(verdict, CallEnded):
-                self._end(call, verdict)
-            elif isinstance(verdict, Pending) and verdict is not call.question:
-                await self._pose(call, verdict)
-            elif isinstance(verdict, Pending) and verdict is not asked and questions < _MOST_QUESTIONS:
-                asked, questions = verdict, questions + 1
-                await ask_approver(self, call, earlier)
-            elif running:  # Then it is judged afresh, since those calls may change what this one means.
-                await asyncio.wait(running)
-                running = ()
-            else:
-                is_its_turn = all(each.result for each in earlier)
-                if not (is_its_turn and isinstance(verdict, Cleared) and await self._run(call, verdict)):
+        judge, asked, questions, most_attempts = Judge(self, call), None, 0, call.attempts + _MOST_ATTEMPTS
+        if call.children and not self.setup.approver and self.session.state.is_held_up(call, time.time()):
+            return
+        with Seat() as seat:
+            while call.phase != "ended":
+                verdict = await judge.verdict()
+                is_refused = isinstance(verdict, CallEnded) and verdict.outcome != "dry_run"
+                if earlier and not (is_refused or call.awaits_input) and (failed := first_failure(earlier)):
+                    verdict = skipped(call, failed)
+                if isinstance(verdict, CallEnded):
+                    self._end(call, verdict)
+                elif isinstance(verdict, Pending) and verdict is not call.question:
+                    seat.leave()
+                    await self._pose(call, verdict)
+                elif isinstance(verdict, Pending) and verdict is not asked and questions < _MOST_QUESTIONS:
+                    asked, questions = verdict, questions + 1
+                    await ask_approver(self, call, earlier)
+                elif running:  # Then it is judged afresh, since those calls may change what this one means.
+                    await asyncio.wait(running)
+                    running = ()
+                elif not isinstance(verdict, Cleared) or not self._may_start(earlier):
                     return
+                elif verdict.tool.slots and not seat.take_if_free(verdict.tool.slots):
+                    await self._queue(call, verdict, seat)
+                else:
+                    judge.must_look |= not await self._run(call, verdict, seat, most_attempts)
+                    if call.waits_on == "children":
+                        return
+
+    def _may_start(self, earlier: Sequence[CallState]) -> bool:
+        is_stopping = self.session.state.is_being_cancelled or ((stop := brake.get()) and stop.is_pulled)
+        return not is_stopping and all(each.result for each in earlier)
+
+    async def _queue(self, call: CallState, cleared: Cleared, seat: Seat) -> None:
+        tool = cleared.tool
+        if tool.slots and not await seat.take(tool.slots, cleared.timeout + GRACE_SECONDS):
+            message = f"Not run: {tool.name} is at its limit of calls at once, and none of them ends."
+            facts = facts_of(cleared.facts.intent, f"concurrency= of {tool.name}")
+            self._end(call, refusal(call, "denied", message, "Tell the user.", **facts))
 
     async def _pose(self, call: CallState, question: Pending) -> None:
         if call.waiting:  # Somebody may be deciding the one that it replaces.
@@ -113,7 +132,7 @@ class Driver:
     def _end(self, call: CallState, result: CallEnded) -> None:
         if call.children:
             self.session.interrupt(call.children)
-        if tool := self.setup.tools.get(call.call.name):  # Even an invalid change is on the receipt.
+        if tool := self.setup.tool(call.call.name):  # Even an invalid change is on the receipt.
             result = replace(result, risk=tool.risk)
             if result.outcome == "ok":  # A value that it waited for.
                 result = replace(
@@ -123,43 +142,36 @@ class Driver:
                 )
         self.session.record(result)
 
-    async def _run(self, call: CallState, cleared: Cleared) -> bool:
-        """One attempt. False if the call can go no further for now."""
-        session, stop = self.session, brake.get()
-        if (stop and stop.is_pulled) or session.state.is_being_cancelled:
-            return False
-        if not call.children and (over := await self._over_limit(call, cleared)):
-            self._end(call, over)
+    async def _run(self, call: CallState, cleared: Cleared, seat: Seat, most_attempts: int) -> bool:
+        """One attempt. False if something was in the way of its reservation."""
+        session, stop, budget = self.session, brake.get(), self.setup.limits.calls
+        if budget and not call.children and session.state.starts + session.reserving >= budget:
+            facts = facts_of(cleared.facts.intent, rule := f"the budget of {budget} calls")
+            self._end(call, refusal(call, "denied", f"Not run: {rule} is used up.", "Answer now.", **facts))
             return True
         changes_something = cleared.tool.risk != "low"
         if stop and (changes_something or stop.spares_reads):
             stop.in_flight.add(id(call))
         try:
-            session.record(cleared.facts.intent)
-            if changes_something or (session.audience and session.audience.followers):
-                await session.log.commit(durable=changes_something)
-            await Attempt(session, call, cleared, self.setup.limits).run()
+            if not cleared.wanted:
+                session.record(cleared.facts.intent)
+                if changes_something or (session.audience and session.audience.followers):
+                    await session.log.commit(durable=changes_something)
+            elif not await session.reserve(cleared.facts.intent, cleared.wanted):
+                return False
+            if session.state.is_being_cancelled:  # That commit has brought word of it.
+                session.record(put_off(cleared.facts.intent))
+                return True
+            ending = await (
+                attempt := Attempt(session, call, cleared, self.setup.limits, seat.pass_on())
+            ).run()
+            if isinstance(ending, CallEnded) and ending.outcome != "ok":
+                await recover(session, call, cleared, ending, attempt.may_pass, call.attempts < most_attempts)
+            else:
+                session.record(ending)
             if changes_something:  # A kill from here on must not turn a known outcome into an unknown one.
                 await session.log.commit()
         finally:
             if stop:
                 stop.let_go(id(call))
-        return call.waits_on != "children"
-
-    async def _over_limit(self, call: CallState, cleared: Cleared) -> CallEnded | None:
-        session, budget, intent = self.session, self.setup.limits.calls, cleared.facts.intent
-        if budget and session.state.starts + session.reserving >= budget:
-            facts = facts_of(intent) | {"rule": f"the budget of {budget} calls"}
-            return refusal(call, "denied", f"Not run: {facts['rule']} is used up.", "Answer now.", **facts)
-        if not (quotas := self.setup.quotas(cleared.tool, cleared.context.principal)):
-            return None
-        session.reserving += 1
-        try:
-            if not (full := await session.journal.reserve(quotas)):
-                return None
-        finally:
-            session.reserving -= 1
-        quota, wait = full
-        message = f"Not run: the rate limit of {quota.rate.text} for {intent.tool} is used up."
-        hint = f"Try again in {math.ceil(wait)} seconds, or tell the user that it was not done."
-        return refusal(call, "denied", message, hint, **facts_of(intent) | {"rule": quota.rule})
+        return True

@@ -1,43 +1,77 @@
-"""Runs one cleared call under its timeout, and records how the attempt ended."""
+"""Runs one cleared call under its timeout, and says how the attempt ended."""
 
 import asyncio
 import inspect
 import os
 import time
 from collections.abc import Awaitable
+from contextlib import nullcontext
 from typing import Any, cast
 
 from tukang.core.calls import CallState
 from tukang.core.limits import Limits
 from tukang.core.refusals import facts_of
+from tukang.errors import ToolError, UnknownOutcomeError
 from tukang.events import CallEnded, Pending, Suspended
+from tukang.runtime import workers
 from tukang.runtime.callers import Caller, brake, caller
 from tukang.runtime.checks import Cleared
 from tukang.runtime.host import CallHost
 from tukang.runtime.outcomes import Fields, failed, presented, timed_out
 from tukang.runtime.session import Session
+from tukang.support.slots import Slots
 from tukang.support.threads import in_thread
 from tukang.tools.deferred import Deferred
 
 _CLEAN_UP_SECONDS = 1.0
 
+Ending = CallEnded | Pending | Suspended
+
 
 class Attempt:
-    def __init__(self, session: Session, call: CallState, cleared: Cleared, limits: Limits) -> None:
+    def __init__(
+        self, session: Session, call: CallState, cleared: Cleared, limits: Limits, slots: Slots | None
+    ) -> None:
+        """It gives back one of `slots` once the tool has really stopped."""
         self._session, self._call, self._cleared, self._limits = session, call, cleared, limits
         self._host = cast(CallHost, cleared.context.host)
         self._began = time.monotonic()
+        self.may_pass = False
+        """It failed in a way that need not happen again."""
+        key = cleared.facts.intent.key
+        self._watch = (
+            workers.Watch(key, slots)
+            if slots or cleared.facts.intent.worker or cleared.tool.retries
+            else None
+        )
 
-    async def run(self) -> None:
-        """Records the outcome, even while being cancelled if the tool has finished."""
+    async def run(self) -> Ending:
+        """While being cancelled, it records the outcome itself if the tool has finished."""
+        with self._watch or nullcontext():
+            return await self._run()
+
+    def _task(self, started: Awaitable[Any] | None = None) -> asyncio.Task[Any]:
+        task = asyncio.create_task(self._awaited(started), eager_start=True)
+        if (watch := self._watch) and not task.done():
+            watch.hold()
+            task.add_done_callback(lambda _: watch.let_go())
+        return task
+
+    def _thread(self) -> asyncio.Future[Any]:
+        if self._watch:
+            self._watch.hold()
+        return in_thread(self._invoked)
+
+    async def _run(self) -> Ending:
         cleared, tool = self._cleared, self._cleared.tool
-        timeout = tool.timeout or self._limits.timeout
+        timeout = cleared.timeout
         # Even an async tool gets its own task, so that one which ignores cancellation can be left behind.
-        work = asyncio.create_task(self._awaited()) if tool.is_async else in_thread(self._invoked)
+        work = self._task() if tool.is_async else self._thread()
         try:
-            await asyncio.wait((work,), timeout=timeout)
+            if not work.done():
+                await asyncio.wait((work,), timeout=timeout)
             if not tool.is_async and work.done() and inspect.isawaitable(started := work.result()):
-                work = asyncio.create_task(self._awaited(started))  # A sync wrapper on an async function.
+                work = self._task(started)  # A sync wrapper on an async function.
                 await asyncio.wait((work,), timeout=self._began + timeout - time.monotonic())
             is_late = work.cancel()
             await self._host.close()
@@ -45,31 +79,31 @@ class Attempt:
             if work.cancel() and isinstance(work, asyncio.Task):
                 await asyncio.wait((work,), timeout=_CLEAN_UP_SECONDS)
             await self._host.close(cancelling=True)
-            if work.done() and not work.cancelled() and isinstance(work.result(), dict | Deferred):
-                self._record(work.result())
+            if work.done() and not work.cancelled() and isinstance(work.result(), (dict, Deferred)):
+                self._session.record(self._ending(work.result()))
             raise
-        self._record(
-            timed_out(cleared, timeout, isinstance(work, asyncio.Task)) if is_late else work.result()
-        )
+        if is_late:
+            self.may_pass = True
+            return self._ending(timed_out(cleared, timeout, isinstance(work, asyncio.Task)), is_late)
+        return self._ending(work.result())
 
-    def _record(self, outcome: Fields | Deferred | BaseException) -> None:
+    def _ending(self, outcome: Fields | Deferred | BaseException, is_late: bool = False) -> Ending:
         call, tool, intent = self._call, self._cleared.tool, self._cleared.facts.intent
         about: dict[str, Any] = {"call_id": intent.call_id, "tool": tool.name, "parent": intent.parent}
         if self._host.has_waiting_child:  # Even if the tool caught the signal, or wrapped it in a group.
-            self._session.record(Suspended(on="children", **about))
-            return
+            return Suspended(on="children", **about)
         if call.children:
             self._session.interrupt(call.children)
         if isinstance(outcome, Deferred):
             deadline = outcome.timeout and time.time() + outcome.timeout
             wanted: dict[str, Any] = {"parameters": outcome.schema, "text": outcome.text, "expires": deadline}
-            self._session.record(
-                Pending(id=os.urandom(6).hex(), reason="input", **wanted, **facts_of(intent))
-            )
-            return
+            return Pending(id=os.urandom(6).hex(), reason="input", **wanted, **facts_of(intent))
         if isinstance(outcome, BaseException):
+            self.may_pass = not isinstance(outcome, ToolError) or isinstance(outcome, UnknownOutcomeError)
             outcome = failed(self._cleared, outcome) | {"untrusted": tool.untrusted}
-        self._session.record(CallEnded(seconds=round(time.monotonic() - self._began, 6), **about, **outcome))
+        if intent.worker and outcome["outcome"] == "unknown":
+            about["worker"] = workers.this_worker() if is_late else workers.STOPPED
+        return CallEnded(seconds=round(time.monotonic() - self._began, 6), **about, **outcome)
 
     def _enter(self) -> None:
         """In the tool's own context."""
@@ -89,6 +123,9 @@ class Attempt:
             return value if inspect.isawaitable(value) else self._presented(value)
         except BaseException as error:
             return error
+        finally:
+            if self._watch:
+                self._watch.let_go()
 
     async def _awaited(self, started: Awaitable[Any] | None = None) -> Any:
         cleared = self._cleared

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
 from typing import Any, Protocol
 
 from tukang.confidential import scrub
@@ -14,10 +14,11 @@ from tukang.core.notes import long_result
 from tukang.core.refusals import message_of
 from tukang.core.state import State
 from tukang.errors import ModelError, ToolError, UsageError
-from tukang.events import Consulted, Progress, Requested
+from tukang.events import Consulted, Kept, Progress, Requested
 from tukang.messages import Call, Request, Result, Results, User
 from tukang.models.base import Model
 from tukang.policy import Subject
+from tukang.policy.policy import Unanswered
 from tukang.policy.provenance import extras
 from tukang.runtime.admitting import admitted
 from tukang.runtime.checks import Checks
@@ -30,6 +31,7 @@ from tukang.support.threads import cancel_once, outlast
 from tukang.tools.encoding import encode
 
 _DEEPEST = 8
+_MOST_KEPT = 2_000_000
 
 
 class Drives(Protocol):
@@ -110,19 +112,56 @@ class CallHost(RunHost):
         self._loop = asyncio._get_running_loop()
 
     def permits(self, tool: str, arguments: dict[str, Any], *, vouched: bool = False) -> bool:
+        policy, subject = self._driver.setup.policy, self._subject(tool, arguments, vouched)
+        try:
+            return policy.decide(subject).effect == "allow"
+        except Unanswered:
+            ruling = self._from_thread(policy.rule_on(subject, self._driver.setup.limits.timeout))
+            return ruling.effect == "allow"
+
+    async def allows(self, tool: str, arguments: dict[str, Any], *, vouched: bool = False) -> bool:
+        setup = self._driver.setup
+        return (
+            await setup.policy.rule_on(self._subject(tool, arguments, vouched), setup.limits.timeout)
+        ).effect == "allow"
+
+    def _from_thread[T](self, work: Coroutine[Any, Any, T]) -> T:
+        if self._loop is None or asyncio._get_running_loop() is self._loop:
+            work.close()
+            raise UsageError("An async tool must await `context.keep` and `context.host.allows` instead.")
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def keep(self, text: str) -> None:
+        session, call = self._driver.session, self._call
+        if self._is_closed or not call.started or call.phase != "started":
+            raise ToolError("Not done: this call has already been given up.")
+        if not isinstance(text, str) or len(text) > _MOST_KEPT or well_formed(text) != text:
+            raise UsageError(f"A tool can keep a text of up to {_MOST_KEPT:,} characters.")
+        session.record(
+            Kept(call_id=call.call.id, tool=call.started.tool, text=scrub(text), parent=call.terms.parent)
+        )
+        await session.log.commit(durable=True)
+
+    def keep_sync(self, text: str) -> None:
+        self._from_thread(self.keep(text))
+
+    def _subject(self, tool: str, arguments: dict[str, Any], vouched: bool) -> Subject:
         setup, state = self._driver.setup, self._driver.session.state
-        known, who = setup.tools.get(tool), state.started
+        known, who = setup.tool(tool), state.started
         risk, outward = (known.risk, known.outward and not vouched) if known else ("low", False)
         added = extras(known.parameters, arguments) if known and (outward or risk != "low") else ()
         facts = (self._call.terms.tainted_by, who.principal, who.roles, state.memory.prompts, added)
-        return setup.policy.decide(Subject(tool, risk, arguments, outward, *facts)).effect == "allow"
+        return Subject(tool, risk, arguments, outward, *facts, self._driver.context(self._call))
 
     def report(self, text: str, done: float | None, total: float | None) -> None:
         session = self._driver.session
         if session.audience and self._loop and not self._is_closed:
             shown = masker(session.state.secrets)(scrub(well_formed(str(text))))
             piece = Progress(shown, self._call.call.id, done, total, run_id=session.run_id)
-            self._loop.call_soon_threadsafe(session.publish, piece)
+            if asyncio._get_running_loop() is self._loop:
+                session.publish(piece)
+            else:
+                self._loop.call_soon_threadsafe(session.publish, piece)
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> str:
         child = self._child(tool, encode(arguments))
@@ -139,7 +178,7 @@ class CallHost(RunHost):
         """The one that was recorded at this place, or else a new one."""
         setup, session, parent = self._driver.setup, self._driver.session, self._call
         state, ordinal = session.state, len(self._children)
-        own = setup.tools.get(parent.call.name)
+        own = setup.tool(parent.call.name)
         if self._is_closed or parent.phase != "started" or not (own and own.repeatable):
             raise UsageError("Only a running tool that is low-risk or idempotent can call others.")
         [call] = admitted(
@@ -162,7 +201,8 @@ class CallHost(RunHost):
         return state.calls[call.id]
 
     async def _settle(self, child: CallState) -> None:
-        tool = self._driver.setup.tools.get(child.call.name)
+        if (tool := self._driver.setup.tool(child.call.name)) and child.phase != "ended":
+            await self._driver.session.recall([tool.name, *tool.former_names])
         async with _turns.taken(
             f"{self._driver.session.run_id} {child.terms.parent}", needs_of(tool) if tool else {}
         ):

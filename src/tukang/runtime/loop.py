@@ -1,29 +1,27 @@
 """The model as a source of calls: ask it, hand its calls to the driver, and go on to an answer."""
 
-import asyncio
 import time
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
-from tukang.confidential import scrub_error
 from tukang.core.steps import next_step
-from tukang.errors import JournalError, ModelError
+from tukang.errors import ModelError
 from tukang.events import Arguments, Finished, Progress, Replied, Text, Thinking
 from tukang.messages import Assistant, Definition, Request
 from tukang.models.base import Model
 from tukang.runtime.admitting import admitted
-from tukang.runtime.callers import brake
 from tukang.runtime.compaction import Gauge, compact
 from tukang.runtime.cost import Meter
 from tukang.runtime.driver import Driver
 from tukang.runtime.host import RunHost
 from tukang.runtime.session import Session
 from tukang.runtime.setup import Setup
+from tukang.runtime.source import Source
 from tukang.support.argument_text import well_formed
 from tukang.tools.answers import AnswerType
 
 
-class Loop:
+class Loop(Source):
     def __init__(
         self,
         setup: Setup,
@@ -47,22 +45,6 @@ class Loop:
         """The model has too many tools to be shown, and searches for them."""
         self._driver.checks.searching = self._searching
 
-    async def run(self) -> None:
-        """Goes on until the run is done, fails or waits."""
-        session = self._session
-        if session.state.standing == "done":
-            return
-        if session.state.standing != "paused":
-            session.wake()
-        try:
-            await session.log.commit()  # A journal that cannot be written is found before any cost.
-            await self._go_on()
-        except asyncio.CancelledError, JournalError:  # Neither is the run's own failure.
-            raise
-        except BaseException as error:  # Open calls stay open, as after a crash.
-            session.record(Finished("failed", error=well_formed(scrub_error(str(error) or repr(error)))))
-            raise
-
     async def _go_on(self) -> None:
         session, state = self._session, self._session.state
         limits, meter = self._setup.limits, Meter()
@@ -80,20 +62,6 @@ class Loop:
                 if isinstance(step, Finished):
                     return
 
-    def _is_stopped(self) -> bool:
-        if (stop := brake.get()) and stop.is_pulled:
-            raise asyncio.CancelledError
-        if is_asked_to := self._session.state.is_being_cancelled:
-            self._session.cancel()
-        return is_asked_to
-
-    async def _pause(self) -> bool:
-        """False if a decision came first."""
-        state = self._session.state
-        deadlines = [each.expires for each in state.pending if each.reason == "input" and each.expires]
-        pause = Finished("paused", until=min(deadlines, default=None))
-        return state.standing == "paused" or await self._session.offer(pause)
-
     async def _ask_model(self) -> None:
         session, state = self._session, self._session.state
         request = self._request()
@@ -102,7 +70,7 @@ class Loop:
             request = self._request()
         began = time.monotonic()
         try:
-            reply = await self._model.reply(request, partial(self._publish, Text) if self._streams else None)
+            reply = await self._model.reply(request, self._publisher(Text))
         except ModelError as error:
             if error.kind == "context_full" and await self._make_room(self._gauge.overflowed(request)):
                 return  # Each time there is less left to shrink, so this ends.
@@ -125,8 +93,8 @@ class Loop:
         request = Request(dialogue.messages, started.instructions, output=started.output, memo=self._memo)
         request.changing = self._setup.catalogue.changing
         if self._streams:
-            request.on_thinking = partial(self._publish, Thinking)
-            request.on_progress = partial(self._publish, Progress)
+            request.on_thinking = self._publisher(Thinking)
+            request.on_progress = self._publisher(Progress)
             request.on_arguments = self._publish_arguments
         if (choice := dialogue.tool_choice) != "auto":
             request.tool_choice = "none" if choice == "none" else "required"
@@ -142,10 +110,14 @@ class Loop:
             names = catalogue.fitting(wanted, self._host.context_tokens, at_least=1)
         return catalogue.definitions(names, bool(memory.long_results), self._searching)
 
-    def _publish(self, kind: type[Text | Thinking | Progress], text: str) -> None:
-        self._session.publish(kind(text, run_id=self._session.run_id))
+    def _publisher(self, kind: type[Text | Thinking | Progress]) -> Callable[[str], None] | None:
+        """With as few calls as may be, since pieces are many."""
+        if not (self._streams and (audience := self._session.audience)):
+            return None
+        show, events, run_id = audience.show_piece, self._session.state.events, self._session.run_id
+        return lambda text: show(kind(text, run_id=run_id), len(events))
 
     def _publish_arguments(self, index: int, name: str, text: str) -> None:
         """A secret cannot be masked in pieces, so a tool that takes one shows none."""
-        if (tool := self._setup.tools.get(name)) and not tool.takes_secrets:
+        if (tool := self._setup.tool(name)) and not tool.takes_secrets:
             self._session.publish(Arguments(text, name, index, run_id=self._session.run_id))

@@ -27,7 +27,7 @@ def predecessors(calls: Sequence[CallState], setup: Setup) -> list[list[CallStat
     ordered: list[tuple[CallState, Needs | None]] = []
     found = []
     for call in calls:
-        needs = needs_of(tool) if (tool := setup.tools.get(call.call.name)) else None
+        needs = needs_of(tool) if (tool := setup.tool(call.call.name)) else None
         found.append([earlier for earlier, its in ordered if _follows(needs, its)] if needs else [])
         if needs != {} and call.position < setup.limits.calls_per_reply:
             ordered.append((call, needs))

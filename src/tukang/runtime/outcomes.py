@@ -39,7 +39,7 @@ def timed_out(call: Cleared, timeout: float, stopped: bool) -> Fields:
 
 
 def failed(call: Cleared, error: BaseException) -> Fields:
-    if not isinstance(error, Exception | SystemExit | asyncio.CancelledError):
+    if not isinstance(error, (Exception, SystemExit, asyncio.CancelledError)):
         raise error
     note = (
         f"A reviewer changed the arguments to {encode(call.facts.intent.arguments)}. "
@@ -74,6 +74,8 @@ def presented(call: Cleared, value: Any, limits: Limits) -> Fields:
     try:
         if isinstance(value, ToolResult):
             value, fields = value.value, fields | _attachments(value)
+        if call.tool.undo:
+            fields["is_json"] = call.is_edited or not isinstance(value, str)
         if call.is_edited:
             note = "A reviewer changed the arguments."
             value = {"note": note, "arguments": call.facts.intent.arguments, "result": value}

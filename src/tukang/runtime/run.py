@@ -40,7 +40,7 @@ class Run[Output = str]:
     @property
     def effects(self) -> list[Effect]:
         """What was really changed, refused or left unknown, from the journal and not from the answer."""
-        return effects(State(self.events).calls.values())
+        return effects(State(self.events).calls)
 
     @cached_property
     def output(self) -> Output:

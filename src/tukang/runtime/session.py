@@ -3,19 +3,32 @@
 import asyncio
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Coroutine, Iterable, Sequence
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 from msgspec.structs import force_setattr, replace
 
+from tukang.core.claims import Reservation, settlement_after
 from tukang.core.masking import masked
-from tukang.core.notes import notes_after
+from tukang.core.notes import Note, notes_after, recalled, topics_for
 from tukang.core.refusals import interrupted
 from tukang.core.state import Legacy, State
 from tukang.errors import RunBusyError
-from tukang.events import CallEnded, Decided, Finished, Piece, Resumed, Started, Steered, Stored
+from tukang.events import (
+    CallEnded,
+    CallStarted,
+    Decided,
+    Finished,
+    Piece,
+    Recalled,
+    Resumed,
+    Started,
+    Steered,
+    Stored,
+)
 from tukang.journal import Journal, RunLog
+from tukang.journal.base import Entry
 from tukang.runtime.audience import Audience, Subscriber
 from tukang.runtime.folding import fold, keep_state, take_state
 from tukang.support.threads import seen_through
@@ -40,6 +53,8 @@ class Session:
         """How many events have come from elsewhere."""
         self.reserving = 0
         """How many calls are about to start."""
+        self.rehearsed: list[Reservation] = []
+        """What the calls of a dry run would have reserved."""
         self._offered: set[int] = set()
         self._asleep, self._is_sound = False, True
 
@@ -81,7 +96,8 @@ class Session:
     async def _folded(self, known: State | None, events: Sequence[Stored]) -> State:
         if known is None:
             return await fold(self.journal, events)
-        if not events or events[0] != known.events[-1]:  # It was restored from a backup, or erased.
+        is_known = events and events[0] == known.events[-1]  # Else it was restored from a backup.
+        if not is_known or any(event.type == "erased" for event in events):
             length = len(known.events) - 1 + len(events) if events else None
             return await fold(self.journal, (await self.journal.read(self.run_id))[:length])
         for event in events[1:]:
@@ -90,7 +106,7 @@ class Session:
 
     async def __aexit__(self, *_: object) -> None:
         is_sound, news, self._is_sound = self._is_sound, self.news, False
-        await self.log.close()
+        await seen_through(self.log.close())
         self._is_sound = is_sound and news == self.news
 
     def keep(self) -> None:
@@ -104,7 +120,7 @@ class Session:
             self._asleep = False
             steered = self.state.steered
             self.record(
-                self.resumption or Resumed(steered.by if steered and steered.action == "resume" else "")
+                self.resumption or Resumed(steered.by if steered and steered.action != "cancel" else "")
             )
 
     def begin(self, started: Started, inherited: Legacy | None) -> None:
@@ -120,35 +136,66 @@ class Session:
             digest = hashlib.sha256(whole.encode()).hexdigest()[:32]
             event = replace(event, full="", size=len(whole), digest=digest)
         state.apply(event)
-        has_notes = state.started.conversation and state.started.source == "client"
         try:
-            self.log.append(event, list(notes_after(event, state)) if has_notes else (), whole)
+            self.log.append(Entry(event, self._notes(event), whole, settlement_after(event, state.calls)))
         except BaseException:
             state.events.pop()
             self._is_sound = False
             raise
 
+    def _notes(self, event: Stored) -> Sequence[Note]:
+        started = self.state.started
+        return (
+            list(notes_after(event, self.state))
+            if started.conversation and started.source == "client"
+            else ()
+        )
+
+    async def reserve(self, intent: CallStarted, wanted: Reservation) -> bool:
+        """Records the intent together with what it reserves, or neither."""
+        self.wake()
+        self._stamp(intent)
+        self.reserving += 1
+        try:
+            work = self.log.reserve(Entry(intent, self._notes(intent)), wanted, intent.risk != "low")
+            return await self._own(work, [intent])
+        finally:
+            self.reserving -= 1
+
     async def offer(self, *events: Stored) -> bool:
         """Records events that would be wrong if the run had moved on. If it has, the state now shows how."""
         for event in events:
-            if not isinstance(event, Decided | Steered):
+            if not isinstance(event, (Decided, Steered)):
                 self.wake()
             self._stamp(event)
+        return await self._own(self.log.offer(events), events)
+
+    async def _own(self, work: Coroutine[Any, Any, bool], events: Sequence[Stored]) -> bool:
+        """These events are heard once they are committed, but are no news."""
         self._offered.update(own := set(map(id, events)))
         try:
-            return await seen_through(self.log.offer(events))
+            return await seen_through(work)
         finally:
             self._offered -= own
 
+    async def recall(self, tools: Iterable[str], callers_taint: str = "") -> None:
+        """Takes in what the other runs of a client's conversation know about calls to these tools."""
+        started, notes = self.state.started, []
+        if started.conversation and started.source == "client":
+            notes = await self.journal.recall(started.conversation, topics_for(tools))
+        if memory := recalled(notes, self.state, callers_taint):
+            self.record(Recalled(memory))
+
     async def listen(self) -> None:
         """Takes in what guests have recorded."""
+        await self.log.commit()
         if await self.journal.read(self.run_id, len(self.state.events)):
             await self.log.offer(())
 
     def cancel(self) -> None:
         """Gives each open call a result, so that the history can be continued."""
         state = self.state
-        if state.standing in ("done", "cancelled") and not state.open:
+        if state.standing in ("done", "cancelled", "undone") and not state.open:
             return
         steered = state.steered
         self.interrupt(list(state.open))

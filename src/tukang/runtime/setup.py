@@ -1,3 +1,4 @@
+import copy
 import inspect
 import logging
 import threading
@@ -10,18 +11,19 @@ from tukang.core.decision import Decision
 from tukang.core.limits import Limits
 from tukang.errors import UsageError
 from tukang.events import Pending
-from tukang.journal import JournalSource, Quota, open_journal
+from tukang.journal import JournalSource, open_journal
 from tukang.messages import Call
 from tukang.models.base import Model
 from tukang.policy import Policy
 from tukang.runtime.audience import Subscriber
 from tukang.runtime.catalogue import Catalogue
-from tukang.tools.registry import ServedTool, ToolSource, register
+from tukang.tools.registry import ServedTool, ToolOptions, ToolSource, by_any_name, register, with_options
 from tukang.tools.tool import AnyTool
 
 Answer = bool | dict[str, Any] | Decision | None
 Approver = Callable[[Pending], Answer | Awaitable[Answer]]
 Subscribers = Subscriber | Sequence[Subscriber] | None
+_Table = tuple[dict[str, AnyTool], Catalogue, dict[str, AnyTool]]
 
 
 class Setup:
@@ -35,6 +37,7 @@ class Setup:
         approver: Approver | None,
         limits: Limits | None,
         on_event: Subscribers,
+        tool_options: ToolOptions | None = None,
         model: Model | None = None,
     ) -> None:
         if not isinstance(policy, Policy | None):
@@ -50,13 +53,14 @@ class Setup:
             raise UsageError("on_event must be a plain function. For async work, read agent.stream(…).")
         add_environment_secrets()
         self.journal = open_journal(journal)  # First, so that toolsets know to keep away from it.
-        found = register(tools)
+        self.given = found = register(tools)
+        """The tools without their `tool_options`."""
         self.secrets = Secrets(model, self.journal, *self.subscribers, *found.values())
         self.policy = policy or Policy()
-        self._check(found)
+        self.tool_options = {} if tool_options is None else tool_options
         self.approver = approver
         self.limits = limits or Limits()
-        self._table = found, Catalogue(found, self.policy, self.limits)
+        self._table = self._table_of(found)
         self._revisions = {tool.server: -1 for tool in found.values() if isinstance(tool, ServedTool)}
         self._updating = threading.Lock()
 
@@ -68,7 +72,23 @@ class Setup:
     def catalogue(self) -> Catalogue:
         return self._current()[1]
 
-    def _current(self) -> tuple[dict[str, AnyTool], Catalogue]:
+    def tool(self, name: str) -> AnyTool | None:
+        """By its name, or a former one."""
+        return self._current()[2].get(name)
+
+    def _table_of(self, given: dict[str, AnyTool]) -> _Table:
+        tools = with_options(given, self.tool_options)
+        self._check(tools)
+        return tools, Catalogue(tools, self.policy, self.limits), by_any_name(tools)
+
+    def narrowed(self, tools: dict[str, AnyTool], policy: Policy) -> Setup:
+        """For calls to other tools within the same run."""
+        other = copy.copy(self)
+        other.policy, other._revisions = policy, {}
+        other._table = tools, Catalogue(tools, policy, self.limits), by_any_name(tools)
+        return other
+
+    def _current(self) -> _Table:
         for server, seen in self._revisions.items():
             if server.revision != seen:
                 self._update()
@@ -79,22 +99,24 @@ class Setup:
         """Takes in changed definitions. Names stay as they are, so no rule comes to cover another tool."""
         with self._updating:
             revisions = {server: server.revision for server in self._revisions}
-            tools = self._table[0]
-            for name, tool in tools.items():
+            for name, tool in self.given.items():
                 try:
                     if isinstance(tool, ServedTool) and (latest := tool.server.latest(tool)) is not tool:
-                        self._check(changed := tools | {name: latest})
-                        tools = changed
+                        self._table = self._table_of(changed := self.given | {name: latest})
+                        self.given = changed
                 except UsageError as error:  # The old one stays, and refuses every call.
                     logging.getLogger("tukang").warning("%s has changed, and cannot be used: %s", name, error)
-            if tools is not self._table[0]:
-                self._table = tools, Catalogue(tools, self.policy, self.limits)
             self._revisions = revisions
 
     def _check(self, tools: dict[str, AnyTool]) -> None:
         patterns = [pattern for rule in self.policy.rules for pattern in rule.tools]
         patterns += [limit.tool for limit in self.policy.limits]
         for name, tool in tools.items():
+            for pattern in patterns if tool.former_names else ():
+                if not fnmatchcase(name, pattern) and any(
+                    fnmatchcase(old, pattern) for old in tool.former_names
+                ):
+                    raise UsageError(f"A rule names {pattern!r}, but that tool is now {name}. Use that name.")
             if isinstance(tool, ServedTool) and name != tool.plain_name:
                 for pattern in patterns:
                     if fnmatchcase(tool.plain_name, pattern) and not fnmatchcase(name, pattern):
@@ -105,21 +127,9 @@ class Setup:
         self.policy.check({(tool.name, tool.risk): tool.parameters for tool in tools.values()})
 
     def secrets_in(self, calls: Sequence[Call]) -> tuple[str, ...]:
-        tools = self.tools
         return tuple(
             secret
             for call in calls
-            if call.name in tools
-            for secret in tools[call.name].secrets_in(call.arguments)
+            if (tool := self.tool(call.name))
+            for secret in tool.secrets_in(call.arguments)
         )
-
-    def quotas(self, tool: AnyTool, principal: str | None) -> list[Quota]:
-        quotas = []
-        if tool.rate:
-            quotas.append(
-                Quota(f"{tool.name} {tool.rate.seconds}", tool.rate, f"rate_limit={tool.rate.text!r}")
-            )
-        for limit in self.policy.limits and self.policy.limits_on(tool.name):
-            scope = f" {principal!r}" if limit.per_principal else ""
-            quotas.append(Quota(f"{limit.tool} {limit.rate.seconds}{scope}", limit.rate, repr(limit)))
-        return quotas

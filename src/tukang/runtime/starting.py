@@ -54,7 +54,7 @@ async def first_event(
         if not names or choice not in ("required", *names):
             raise UsageError(f"tool_choice={choice!r} fits no tool. The tools: {', '.join(names) or 'none'}.")
     images = options.get("images") or ()
-    if isinstance(images, str | bytes) or not isinstance(images, Iterable):
+    if isinstance(images, (str, bytes)) or not isinstance(images, Iterable):
         raise UsageError("images takes a list, as in images=[path].")
     started: Started = replace(
         base,
@@ -85,6 +85,8 @@ async def _continuing(journal: Journal, after: Run[Any] | str, started: Started)
         if state.started.principal != started.principal:
             raise RunError(f"Run {after!r} belongs to another principal.")
         after = Run(state)
+    if after.events[-1].type == "erased":
+        raise RunError(f"The content of run {after.id!r} has been erased, so it cannot be continued.")
     if after._has_open_calls:  # They could yet be approved there, and be asked for again here.
         raise RunError(f"Run {after.id!r} has calls that are still open. Resume or cancel it first.")
     legacy, length = after._legacy, len(after.events)

@@ -13,10 +13,10 @@ from tukang.core.masking import masker
 from tukang.core.state import State
 from tukang.errors import ToolError
 from tukang.events import Pending
-from tukang.policy.matching import truth
 from tukang.runtime.driver import Driver
 from tukang.runtime.session import Session
 from tukang.support.argument_text import well_formed
+from tukang.support.threads import awaited, wait_for
 from tukang.tools.encoding import as_stored, encode
 from tukang.tools.tool import AnyTool, Preview
 
@@ -38,7 +38,7 @@ def preview(agent: Agent, state: State, question_id: str) -> dict[str, Any] | No
 
 def _preview(agent: Agent, state: State, question_id: str) -> dict[str, Any] | None:
     pending = next((each for each in state.pending if each.id == question_id), None)
-    if pending is None or (tool := agent.setup.tools.get(pending.tool)) is None:
+    if pending is None or (tool := agent.setup.tool(pending.tool)) is None:
         return None
     if tool.preview is None and tool.state is None:
         return None
@@ -71,16 +71,20 @@ def _context(agent: Agent, state: State, pending: Pending) -> Context:
 
 def _checked(agent: Agent, tool: AnyTool, pending: Pending, context: Context) -> dict[str, Any]:
     """The arguments, once they have passed the tool's guards again."""
-    if pending.definition != tool.digest:
+    if not tool.is_defined_as(pending.definition):
         raise _StaleError("The tool has changed since this was asked.")
     arguments = tool.validate(encode(pending.arguments), agent.setup.limits.argument_depth)
-    resolved = tool.resolve(arguments.values) if tool.resolve else {}
+    resolved = _said(tool.resolve(arguments.values, context), agent) if tool.resolve else {}
     if as_stored(resolved) != pending.resolved:
         raise _StaleError("What this call refers to has changed since it was asked.")
     values = tool.defaults | arguments.shown | arguments.values
-    if tool.allowed and not truth(tool.allowed(values | resolved, context)):
+    if tool.allowed and not _said(tool.allowed(values | resolved, context), agent):
         raise ToolError(f"allowed= of {tool.name} now refuses this call.")
     return values
+
+
+def _said(answer: Any, agent: Agent) -> Any:
+    return wait_for(awaited(answer, agent.setup.limits.timeout))
 
 
 def _check_state(tool: AnyTool, pending: Pending, values: dict[str, Any]) -> None:

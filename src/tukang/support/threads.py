@@ -5,6 +5,7 @@ import atexit
 import concurrent.futures
 import contextlib
 import contextvars
+import inspect
 import os
 import threading
 from collections.abc import Callable, Collection, Coroutine
@@ -87,6 +88,21 @@ async def outlast(tasks: Collection[asyncio.Task[Any]]) -> None:
     while not all(task.done() for task in tasks):
         with contextlib.suppress(asyncio.CancelledError):
             await asyncio.wait(tasks)
+
+
+async def awaited(value: Any, timeout: float) -> Any:
+    """What a function that may be async gave. One that hangs is left behind, even if it ignores that."""
+    if not inspect.isawaitable(value):
+        return value
+    task = asyncio.ensure_future(value)
+    try:
+        if not (await asyncio.wait([task], timeout=timeout))[0]:
+            raise TimeoutError(f"no answer in {timeout:g} seconds")
+    finally:
+        task.cancel()
+    if task.cancelled():
+        raise RuntimeError("it was cancelled")
+    return await awaited(task.result(), timeout)
 
 
 async def seen_through[T](work: Coroutine[Any, Any, T]) -> T:

@@ -42,7 +42,7 @@ class Shape:
             return self._fit_object(value, depth - 1)
         if isinstance(value, list):
             return self._fit_array(value, depth - 1)
-        if isinstance(value, float | Decimal) or (type(value) is int and abs(value) > _LARGEST_EXACT_FLOAT):
+        if isinstance(value, (float, Decimal)) or (type(value) is int and abs(value) > _LARGEST_EXACT_FLOAT):
             return self._fit_number(value)
         return value
 

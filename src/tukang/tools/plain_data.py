@@ -38,7 +38,7 @@ def plain(value: Any) -> Any:
         if _SCALARS.issuperset(map(type, value.values())):
             return value
         return {key: plain(item) for key, item in value.items()}
-    if kind in _TIMES or isinstance(value, Decimal | UUID | bytes | bytearray | memoryview | msgspec.Raw):
+    if kind in _TIMES or isinstance(value, (Decimal, UUID, bytes, bytearray, memoryview, msgspec.Raw)):
         return value
     if isinstance(value, msgspec.Struct):
         return _struct(value)
@@ -51,7 +51,7 @@ def well_formed_data(value: Any) -> Any:
     """For built-in data in which some text holds a lone surrogate."""
     if isinstance(value, dict):
         return _object((well_formed_data(key), well_formed_data(item)) for key, item in value.items())
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [well_formed_data(item) for item in value]
     return well_formed(value) if isinstance(value, str) else value
 
@@ -80,7 +80,7 @@ def _struct(value: msgspec.Struct) -> msgspec.Struct:
 def _labelled(value: Any) -> Iterable[tuple[Any, Any]] | None:
     """The fields of a mapping, a record or a database row."""
     kind = type(value)
-    if _library(value) in ("pandas", "polars") or isinstance(value, type | enum.Enum):
+    if _library(value) in ("pandas", "polars") or isinstance(value, (type, enum.Enum)):
         return None
     if dataclasses.is_dataclass(kind):
         return [(field.name, getattr(value, field.name)) for field in dataclasses.fields(kind)]
@@ -120,7 +120,7 @@ def _general(value: Any) -> Any:
     for method in ("isoformat", "to_pylist", "tolist"):
         if hasattr(type(value), method):
             return getattr(value, method)()
-    if isinstance(value, Collection | Iterator) and not isinstance(value, UserString):
+    if isinstance(value, (Collection, Iterator)) and not isinstance(value, UserString):
         return _items(value)
     kind: Any = type(value)
     has_own_text = kind.__str__ is not object.__str__ or kind.__repr__ is not object.__repr__

@@ -1,16 +1,17 @@
 import difflib
-import functools
 import hashlib
 import inspect
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, cast
 
 from tukang.errors import ToolError, UsageError
 from tukang.tools.shortening import PAGER
-from tukang.tools.tool import AnyTool, Tool, Toolset, tool
+from tukang.tools.tool import AnyTool, Tool, Toolset, Traits, tool
 
 ToolSource = AnyTool | Toolset | Callable[..., Any] | Sequence["ToolSource"]
+ToolOptions = Mapping[str, Traits]
+"""Options of `@tool`, by the name of a tool from any source."""
 
 
 class Server(Protocol):
@@ -27,12 +28,12 @@ class Server(Protocol):
 class ServedTool(Tool[..., Any]):
     def __init__(self, tool: AnyTool, server: Server, key: str, plain_name: str, identity: bytes) -> None:
         vars(self).update(vars(tool))
+        vars(self).pop("digest", None)
         self.server, self.key, self.plain_name, self._identity = server, key, plain_name, identity
 
-    @functools.cached_property
-    def digest(self) -> str:
+    def digest_as(self, name: str) -> str:
         """An approval does not pass to the same definition on another server."""
-        return hashlib.sha256(self._identity + f"{self.name} {self.risk}".encode()).hexdigest()[:32]
+        return hashlib.sha256(self._identity + f"{name} {self.risk}".encode()).hexdigest()[:32]
 
 
 def register(sources: Iterable[ToolSource]) -> dict[str, AnyTool]:
@@ -54,6 +55,27 @@ def register(sources: Iterable[ToolSource]) -> dict[str, AnyTool]:
             raise UsageError(f"{each.name} is a method. Pass it from an instance: instance.{each.name}.")
         tools[each.name] = each
     return tools
+
+
+def with_options(tools: dict[str, AnyTool], options: ToolOptions) -> dict[str, AnyTool]:
+    if not isinstance(options, Mapping) or not all(isinstance(each, Mapping) for each in options.values()):
+        raise UsageError('tool_options takes options by tool, as in tool_options={"pay": {"risk": "high"}}.')
+    if unknown := options.keys() - tools.keys():
+        raise UsageError(
+            f"tool_options: {(error := unknown_tool(str(min(unknown)), list(tools))).message} {error.hint}"
+        )
+    return tools | {name: tools[name].with_options(**traits) for name, traits in options.items()}
+
+
+def by_any_name(tools: dict[str, AnyTool]) -> dict[str, AnyTool]:
+    found = dict(tools)
+    for each in tools.values():
+        for name in each.former_names:
+            if found.setdefault(name, each) is not each:
+                raise UsageError(
+                    f"{name!r} is a former name of {each.name}, and also names {found[name].name}."
+                )
+    return found
 
 
 def _flatten(sources: Iterable[ToolSource]) -> Iterator[AnyTool]:

@@ -79,6 +79,6 @@ def _item(schema: Schema, index: int) -> Any:
 def _leaves(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, tuple | list):
+    elif isinstance(value, (tuple, list)):
         for item in value:
             yield from _leaves(item[1] if isinstance(value, tuple) else item)

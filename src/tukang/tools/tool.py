@@ -1,21 +1,22 @@
-import annotationlib
 import copy
 import functools
 import hashlib
 import inspect
 import re
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Literal, Protocol, Self, TypedDict, Unpack, overload
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from typing import Any, Literal, Protocol, Self, TypedDict, Unpack, cast, overload
 
 import msgspec
 
 from tukang.confidential.known import Secrets, holder
-from tukang.core.context import Context
+from tukang.core.context import Context, signature_of, taking_context
 from tukang.core.limits import RISKS, Rate
 from tukang.errors import UsageError
 from tukang.messages import Definition, Image
-from tukang.support.options import checked
+from tukang.support.options import checked, names
 from tukang.support.schemas import Schema, alternatives
+from tukang.support.slots import Slots
+from tukang.tools.keys import key_maker
 from tukang.tools.validation import Validator
 lazy from tukang.tools.signature import Signature  # pydantic is slow to import, and raw schemas do without.
 
@@ -37,7 +38,7 @@ class Traits(TypedDict, total=False):
     risk: Risk
     timeout: float
     rate_limit: str
-    allowed: Callable[..., bool]
+    allowed: Callable[..., object]
     untrusted: bool
     outward: bool
     destination: str
@@ -45,9 +46,17 @@ class Traits(TypedDict, total=False):
     harmless: type[Exception] | tuple[type[Exception], ...]
     serial: bool
     resource: Hashable
-    resolve: Callable[[dict[str, Any]], dict[str, Any]]
+    resolve: Callable[..., dict[str, Any] | Awaitable[dict[str, Any]]]
     preview: Callable[..., Preview]
     state: Callable[[dict[str, Any]], str]
+    once: str | Callable[[dict[str, Any]], object]
+    once_for: float
+    reconcile: Callable[..., object]
+    reconcile_after: float
+    undo: Callable[[dict[str, Any], Any, Context], object]
+    retries: int
+    concurrency: int
+    former_names: Sequence[str]
 
 
 class Options(Traits, total=False):
@@ -79,7 +88,6 @@ class Tool[**P, R]:
         invoke: Callable[[Callable[P, R], dict[str, Any], Context], R],
         traits: Traits,
     ) -> None:
-        _check(definition.name, traits)
         checked(f"The description of {definition.name}", definition.description, str)
         self.definition = definition
         self.name = definition.name
@@ -95,11 +103,16 @@ class Tool[**P, R]:
         self.invoke = invoke
         self.is_async = inspect.iscoroutinefunction(function)
         self.needs_instance = False
+        self._take(traits)
+
+    def _take(self, traits: Traits) -> None:
+        _check(self.name, traits)
+        self.traits = traits
         self.declares_risk = "risk" in traits
         self.risk: Risk = traits.get("risk", "medium")
         self.timeout = float(timeout) if (timeout := traits.get("timeout")) else None
         self.rate = Rate.parse(rate) if (rate := traits.get("rate_limit")) else None
-        self.allowed = (allowed := traits.get("allowed")) and _taking_context(allowed)
+        self.allowed = (allowed := traits.get("allowed")) and taking_context(allowed)
         self.untrusted = traits.get("untrusted", False)
         self.outward = traits.get("outward", False)
         self.destination = traits.get("destination")
@@ -108,8 +121,26 @@ class Tool[**P, R]:
         self.harmless = traits.get("harmless", ())
         self.state = traits.get("state")
         self.resource = traits.get("resource")
-        self.resolve = traits.get("resolve")
-        self.preview = (preview := traits.get("preview")) and _taking_context(preview)
+        self.resolve = (resolve := traits.get("resolve")) and taking_context(resolve)
+        self.preview = (preview := traits.get("preview")) and taking_context(preview)
+        self.once = (
+            None if (once := traits.get("once")) is None else key_maker(self.name, once, self.parameters)
+        )
+        self.once_for = traits.get("once_for")
+        self.reconcile = (reconcile := traits.get("reconcile")) and taking_context(reconcile)
+        self.reconcile_after = traits.get("reconcile_after", 1.0)
+        self.undo = traits.get("undo")
+        self.retries = traits.get("retries", 0)
+        self.slots = Slots(count) if (count := traits.get("concurrency")) else None
+        self.former_names = names(f"former_names= of {self.name}", traits.get("former_names", ()))
+
+    def with_options(self, **traits: Unpack[Traits]) -> Self:
+        """A copy with some options changed, such as for a tool of a toolset or an MCP server."""
+        changed = copy.copy(self)
+        changed._take(self.traits | traits)
+        vars(changed).pop("digest", None)
+        changed.slots = changed.slots if "concurrency" in traits else self.slots
+        return changed
 
     @staticmethod
     def from_schema[T](
@@ -124,8 +155,8 @@ class Tool[**P, R]:
             schema = _closed({"type": "object", "properties": {}, **copy.deepcopy(parameters)})
         except (AttributeError, TypeError) as error:
             raise UsageError(f"The parameters of {name} are not a valid JSON Schema: {error}") from None
-        call = _taking_context(function)
-        if call is function and set(_signature(function).parameters) <= set(schema["properties"]):
+        call = taking_context(function)
+        if call is function and set(signature_of(function).parameters) <= set(schema["properties"]):
             raise UsageError(f"The function of {name} gets its arguments as one dict, not by name.")
         return Tool(
             Definition(name, description, schema),
@@ -138,9 +169,15 @@ class Tool[**P, R]:
     @functools.cached_property
     def digest(self) -> str:
         """Changes with the definition, which voids approvals given for the old one."""
-        return hashlib.sha256(msgspec.json.encode((self.definition, self.risk), order="sorted")).hexdigest()[
-            :32
-        ]
+        return self.digest_as(self.name)
+
+    def is_defined_as(self, digest: str) -> bool:
+        return digest == self.digest or digest in map(self.digest_as, self.former_names)
+
+    def digest_as(self, name: str) -> str:
+        """As it was under a former name, if nothing else has changed."""
+        definition = Definition(name, self.description, self.parameters)
+        return hashlib.sha256(msgspec.json.encode((definition, self.risk), order="sorted")).hexdigest()[:32]
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         """Calls the plain function, with no checks."""
@@ -196,10 +233,7 @@ def _check(name: str, traits: Traits) -> None:
         raise UsageError(f"{name} has an unknown option {min(unknown)!r}. The options: {known}.")
     if traits.get("risk", "low") not in RISKS:
         raise UsageError(f"The risk of {name} must be one of {', '.join(RISKS)}, not {traits['risk']!r}.")
-    for option in ("allowed", "resolve", "preview", "state"):
-        callback = traits.get(option)
-        if callback is not None and (not callable(callback) or inspect.iscoroutinefunction(callback)):
-            raise UsageError(f"{option}= of {name} must be a plain function, not {callback!r}.")
+    _check_functions(name, traits)
     for option in ("untrusted", "outward", "idempotent", "serial"):
         checked(f"{option}= of {name}", traits.get(option, False), bool)
     checked(f"destination= of {name}", traits.get("destination"), str | None)
@@ -208,9 +242,42 @@ def _check(name: str, traits: Traits) -> None:
         raise UsageError(
             f"harmless= of {name} takes an exception class, or a tuple of them, as `except` does."
         )
+    _check_numbers(name, traits)
+    if traits.get("risk") == "low" and (changing := traits.keys() & {"once", "reconcile", "undo"}):
+        raise UsageError(f"{min(changing)}= is for a tool that changes something, but {name} is low-risk.")
+    if "once_for" in traits and "once" not in traits:
+        raise UsageError(f"once_for= of {name} needs once=.")
+
+
+def _check_functions(name: str, traits: Traits) -> None:
+    for option in ("allowed", "resolve", "reconcile", "undo", "preview", "state", "once"):
+        if (given := traits.get(option)) is None or (option == "once" and isinstance(given, str)):
+            continue
+        is_plain = option in ("preview", "state", "once")
+        if not callable(given) or (is_plain and inspect.iscoroutinefunction(given)):
+            raise UsageError(f"{option}= of {name} must be a {'plain ' * is_plain}function, not {given!r}.")
+    try:
+        if undo := traits.get("undo"):
+            signature_of(undo).bind(None, None, None)
+    except TypeError:
+        raise UsageError(f"undo= of {name} must take (arguments, result, context).") from None
+
+
+def _check_numbers(name: str, traits: Traits) -> None:
     timeout = checked(f"The timeout of {name}", traits.get("timeout"), float | None)
     if timeout is not None and not timeout > 0:
         raise UsageError(f"The timeout of {name} must be a positive number of seconds, not {timeout!r}.")
+    kinds = {
+        "once_for": (float, 1e-3),
+        "reconcile_after": (float, 0),
+        "retries": (int, 0),
+        "concurrency": (int, 1),
+    }
+    for option in kinds.keys() & traits.keys():
+        value, (kind, least) = traits.get(option), kinds[option]
+        if type(value) not in (int, kind) or not least <= cast(float, value) < 1e12:
+            what = "a whole number" if kind is int else "a number of seconds"
+            raise UsageError(f"{option}= of {name} must be {what}, from {least} up, not {value!r}.")
 
 
 def _closed(schema: Schema) -> Schema:
@@ -229,18 +296,3 @@ def _closed(schema: Schema) -> Schema:
         name: bodies[0] if len(bodies) == 1 else {"anyOf": bodies} for name, bodies in elsewhere.items()
     }
     return schema | {"properties": schema["properties"] | lifted, "additionalProperties": False}
-
-
-def _signature(function: Callable[..., Any]) -> inspect.Signature:
-    return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
-
-
-def _taking_context[R](function: Callable[..., R]) -> Callable[[dict[str, Any], Context], R]:
-    """A callback takes `(arguments)`, or `(arguments, context)` if it needs a second parameter."""
-    try:
-        _signature(function).bind(None)
-    except TypeError:
-        return function
-    except ValueError:  # Some built-in functions have no signature.
-        pass
-    return lambda arguments, _: function(arguments)

@@ -60,7 +60,7 @@ def _rounded(value: Any, path: tuple[str | int, ...], problems: list[Problem]) -
 
 def _merged_keys(given: Any, value: Any, path: tuple[str | int, ...]) -> Iterator[Problem]:
     """Keys that differ as text can be one key once converted, as "1" and "01" are for an integer."""
-    if isinstance(given, list) and isinstance(value, list | tuple):
+    if isinstance(given, list) and isinstance(value, (list, tuple)):
         for index, pair in enumerate(zip(given, value, strict=False)):
             yield from _merged_keys(*pair, (*path, index))
     elif isinstance(given, dict):

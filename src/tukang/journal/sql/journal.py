@@ -1,18 +1,17 @@
 """A journal in SQL tables. A subclass supplies the database, and decides who owns a run."""
 
-import asyncio
 import os
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from tukang.confidential import holds_secrets, keep_secret
+from tukang.core.claims import Obstacles, Reservation
 from tukang.core.notes import Note
 from tukang.errors import RunBusyError
 from tukang.events import Stored
-from tukang.journal.base import Listener, Quota
-from tukang.journal.sql import wholes
+from tukang.journal.base import Listener
+from tukang.journal.sql import ledger, wholes
 from tukang.journal.sql.audit import Tables
 from tukang.journal.sql.chain import KEY_VARIABLE, Chain, head_of
 from tukang.journal.sql.database import Connection, Database, Writer
@@ -90,19 +89,5 @@ class SQLJournal(Tables):
         with self.database.reading() as connection:
             return query(connection, *arguments)
 
-    async def reserve(self, quotas: Sequence[Quota]) -> tuple[Quota, float] | None:
-        done: asyncio.Future[tuple[Quota, float] | None] = asyncio.get_running_loop().create_future()
-        self.writer.submit(partial(_reserve, quotas), done=done)
-        return await done
-
-
-def _reserve(quotas: Sequence[Quota], connection: Connection) -> tuple[Quota, float] | None:
-    now = time.time()
-    for quota in quotas:
-        connection.execute("DELETE FROM starts WHERE bucket = ? AND expires <= ?", (quota.bucket, now))
-        query = "SELECT expires FROM starts WHERE bucket = ? ORDER BY expires DESC LIMIT 1 OFFSET ?"
-        if oldest := connection.execute(query, (quota.bucket, quota.rate.count - 1)).fetchone():
-            return quota, oldest[0] - now
-    expiries = {quota.bucket: now + quota.rate.seconds for quota in quotas}
-    connection.executemany("INSERT INTO starts VALUES (?, ?)", list(expiries.items()))
-    return None
+    async def obstacles(self, wanted: Reservation) -> Obstacles:
+        return await in_thread(self._query, ledger.obstacles, wanted)

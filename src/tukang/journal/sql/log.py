@@ -3,14 +3,14 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 
-from tukang.core.notes import Note
+from tukang.core.claims import Reservation
 from tukang.errors import TukangError
 from tukang.events import Stored
-from tukang.journal.base import Listener
+from tukang.journal.base import Entry, Listener
 from tukang.journal.sql.database import Connection, Writer
-from tukang.journal.sql.records import encode_event
-from tukang.journal.sql.tip import Entry, Tip
+from tukang.journal.sql.tip import Encoded, Tip, encoded
 
 _LONGEST_DELAY = 0.01
 
@@ -27,7 +27,7 @@ class Log:
         self.events = events
         self._writer, self._tip, self._listener, self._release = writer, tip, listener, release
         self._loop = asyncio.get_running_loop()
-        self._unsent: list[Entry] = []
+        self._unsent: list[Encoded] = []
         self._timer: asyncio.TimerHandle | None = None
         self._heard = self._sent = 0
         # The writer's thread sets these.
@@ -35,13 +35,20 @@ class Log:
         self._failure: TukangError | None = None
         self._written = 0
 
-    def append(self, event: Stored, notes: Sequence[Note] = (), whole: str = "") -> None:
-        self._unsent.append(Entry(event, encode_event(event), notes, whole))
+    def append(self, entry: Entry) -> None:
+        self._unsent.append(encoded(entry))
         self._timer = self._timer or self._loop.call_later(_LONGEST_DELAY, self._send_late)
 
     async def offer(self, events: Sequence[Stored]) -> bool:
-        entries = [Entry(event, encode_event(event)) for event in events]
-        return await self._wait(self._send(False, entries))
+        offered = [encoded(Entry(event)) for event in events]
+        return await self._wait(
+            self._send(False, partial(self._tip.offer, offered=offered, heard=self._heard))
+        )
+
+    async def reserve(self, intent: Entry, wanted: Reservation, durable: bool) -> bool:
+        return await self._wait(
+            self._send(durable, partial(self._tip.reserve, intent=encoded(intent), wanted=wanted))
+        )
 
     async def commit(self, durable: bool = False) -> None:
         if durable or self._is_behind():
@@ -69,9 +76,12 @@ class Log:
             self._tell()
 
     def _send(
-        self, durable: bool, offered: Sequence[Entry] | None = None, is_last: bool = False
+        self,
+        durable: bool,
+        how: Callable[[Connection, Sequence[Encoded]], bool] | None = None,
+        is_last: bool = False,
     ) -> asyncio.Future[bool]:
-        batch, self._unsent, heard, tip = self._unsent, [], self._heard, self._tip
+        batch, self._unsent, tip = self._unsent, [], self._tip
         self._sent += 1
         outcome: list[tuple[list[tuple[int, Stored]], int]] = []
 
@@ -79,12 +89,16 @@ class Log:
             if self._failure:  # What follows a lost event must not be stored either.
                 raise type(self._failure)(str(self._failure))
             try:
-                is_taken = tip.write(connection, batch, offered, heard)
+                if how:
+                    return how(connection, batch)
+                if batch:
+                    tip.write(connection, batch)
+                return True
             except TukangError as error:
                 self._failure = error
                 raise
-            outcome.append((tip.take_news(), tip.length))
-            return is_taken
+            finally:
+                outcome.append((tip.take_news(), tip.length))
 
         def then(error: TukangError | None) -> None:
             self._failure = self._failure or error

@@ -5,15 +5,16 @@ import time
 from tukang.core.erasing import without_content
 from tukang.errors import RunError
 from tukang.events import Erased
-from tukang.journal.base import no_such_run
+from tukang.journal.base import Entry, no_such_run
+from tukang.journal.sql import ledger
 from tukang.journal.sql.audit import heads, sound_runs
-from tukang.journal.sql.chain import ERASED, Head, head_of, rows_of
+from tukang.journal.sql.chain import ERASED, HEAD_COLUMNS, Head, rows_of
 from tukang.journal.sql.database import Connection
 from tukang.journal.sql.journal import SQLJournal
 from tukang.journal.sql.records import encode_event
-from tukang.journal.sql.tip import Entry, Tip
+from tukang.journal.sql.tip import Tip, encoded
 
-_ENDED = ("done", "failed", "cancelled")
+_ENDED = ("done", "failed", "cancelled", "undone")
 
 
 def prune(journal: SQLJournal, before: float, dry_run: bool = False) -> int:
@@ -31,7 +32,7 @@ def prune(journal: SQLJournal, before: float, dry_run: bool = False) -> int:
     finally:
         if not dry_run:
             with journal.database.writing(True) as connection:
-                connection.execute("DELETE FROM starts WHERE expires <= ?", (time.time(),))
+                ledger.sweep(connection)
                 emptied = "SELECT number FROM runs WHERE length = 0"
                 connection.execute(f"DELETE FROM questions WHERE run IN ({emptied})")
                 connection.execute(f"DELETE FROM rests_on WHERE run IN ({emptied})")
@@ -57,19 +58,32 @@ def _empty(journal: SQLJournal, connection: Connection, head: Head) -> bool:
 
 
 def erase(journal: SQLJournal, run_id: str, by: str) -> None:
-    """Removes the content of a run that has ended, in either format. Its chain still verifies."""
-    tip = Tip(journal.chain, run_id, None)
+    """Removes the content of a run that has ended, and of the later turns that rest on it, which echo it."""
+    query = (
+        "WITH RECURSIVE later (run) AS (SELECT number FROM runs WHERE id = ?"
+        " UNION SELECT rests_on.run FROM rests_on JOIN later ON earlier = later.run)"
+        f" SELECT {HEAD_COLUMNS} FROM runs JOIN later ON number = run"
+        " WHERE status != 'pruned' ORDER BY number"
+    )
     with journal.database.writing(True) as connection:
-        events, head = tip.read(connection, 0), head_of(connection, run_id)
-        if head is None:
+        if not (found := [Head(*row) for row in connection.execute(query, (run_id,))]):
             raise no_such_run(run_id)
-        if head.status not in _ENDED:
-            raise RunError(f"Run {run_id!r} is still open. Let it end, or cancel it, before it is erased.")
-        for position, event in enumerate(events):
-            values = (encode_event(without_content(event)).decode(), ERASED, head.number, position)
-            connection.execute("UPDATE events SET body = ?, salt = ? WHERE run = ? AND position = ?", values)
-        connection.execute("DELETE FROM wholes WHERE run = ?", (head.number,))
-        connection.execute("UPDATE runs SET principal = NULL, prompt = '' WHERE number = ?", (head.number,))
-        mark = Erased(by, journal.chain.proof(rows_of(connection, head)), run_id=run_id, at=time.time())
-        tip.write(connection, [Entry(mark, encode_event(mark))], None, 0)
+        for head in found:
+            if head.status not in _ENDED:
+                raise RunError(
+                    f"Run {head.id!r} is still open. Let it end, or cancel it, before it is erased."
+                )
+            _erase(journal, connection, head, by)
     journal.tidy()
+
+
+def _erase(journal: SQLJournal, connection: Connection, head: Head, by: str) -> None:
+    """In either format, the chain still verifies."""
+    tip = Tip(journal.chain, head.id, None)
+    for position, event in enumerate(tip.read(connection, 0)):
+        values = (encode_event(without_content(event)).decode(), ERASED, head.number, position)
+        connection.execute("UPDATE events SET body = ?, salt = ? WHERE run = ? AND position = ?", values)
+    connection.execute("DELETE FROM wholes WHERE run = ?", (head.number,))
+    connection.execute("UPDATE runs SET principal = NULL, prompt = '' WHERE number = ?", (head.number,))
+    mark = Erased(by, journal.chain.proof(rows_of(connection, head)), run_id=head.id, at=time.time())
+    tip.write(connection, [encoded(Entry(mark))])

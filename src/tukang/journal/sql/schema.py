@@ -5,6 +5,8 @@ from tukang.journal.sql.database import Connection
 lazy from tukang.journal.sql import format_1
 
 FORMAT = 2
+SQLITE = {"integer": "INTEGER", "real": "REAL", "bytes": "BLOB", "compact": " WITHOUT ROWID"}
+POSTGRES = {"integer": "BIGINT", "real": "DOUBLE PRECISION", "bytes": "BYTEA", "compact": ""}
 _STEPS = {
     1: """
 CREATE TABLE runs (
@@ -46,7 +48,18 @@ CREATE TABLE notes (
     conversation TEXT NOT NULL, topic TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, run {integer},
     PRIMARY KEY (conversation, topic, name)
 );
-CREATE INDEX notes_by_run ON notes (run) WHERE run IS NOT NULL
+CREATE INDEX notes_by_run ON notes (run) WHERE run IS NOT NULL;
+CREATE TABLE claims (
+    key TEXT PRIMARY KEY, run_id TEXT NOT NULL, call_id TEXT NOT NULL, attempt INTEGER NOT NULL,
+    state TEXT NOT NULL, arguments TEXT NOT NULL, principal TEXT NOT NULL, idempotency_key TEXT NOT NULL,
+    worker TEXT NOT NULL, lasts {real}, expires {real}, holder TEXT NOT NULL
+){compact};
+CREATE TABLE amounts (
+    bucket TEXT NOT NULL, expires {real} NOT NULL, amount TEXT NOT NULL, holder TEXT NOT NULL
+);
+CREATE INDEX amounts_by_bucket ON amounts (bucket, expires);
+CREATE INDEX amounts_by_holder ON amounts (holder);
+CREATE TABLE totals (bucket TEXT PRIMARY KEY, amount TEXT NOT NULL){compact}
 """,
 }
 
@@ -63,10 +76,10 @@ def found_format(connection: Connection, name: str) -> int:
     return found[0]
 
 
-def migrate(connection: Connection, found: int, **types: str) -> None:
+def migrate(connection: Connection, found: int, dialect: dict[str, str]) -> None:
     """From format `found`, which is 0 for an empty database. No record is rewritten."""
     for number in range(found + 1, FORMAT + 1):
-        for statement in _STEPS[number].format(**types).split(";"):
+        for statement in _STEPS[number].format(**dialect).split(";"):
             connection.execute(statement)
         connection.execute("UPDATE journal SET format = ?", (number,))
     if found == 1:

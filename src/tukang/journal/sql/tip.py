@@ -2,26 +2,27 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, cast
+from typing import cast
 
-from tukang.core.notes import Note
+from tukang.core.claims import Reservation
 from tukang.core.status import Standing, standing_after
 from tukang.errors import RunBusyError, RunError
 from tukang.events import CallEnded, Decided, Finished, Pending, Started, Steered, Stored
-from tukang.journal.sql import wholes
+from tukang.journal.base import Entry
+from tukang.journal.sql import ledger, wholes
 from tukang.journal.sql.chain import SALT_BYTES, Chain, Head, head_of
 from tukang.journal.sql.database import Connection
-from tukang.journal.sql.records import write_notes
+from tukang.journal.sql.records import encode_event, write_notes
 
 Fence = Callable[[Connection, str], bool]
 """Whether the run is still ours."""
 
 
-class Entry(NamedTuple):
-    event: Stored
-    body: bytes
-    notes: Sequence[Note] = ()
-    whole: str = ""
+Encoded = tuple[Entry, bytes]
+
+
+def encoded(entry: Entry) -> Encoded:
+    return entry, encode_event(entry.event)
 
 
 class Tip:
@@ -52,33 +53,45 @@ class Tip:
         news, self._news = self._news, []
         return news
 
-    def write(
-        self, connection: Connection, batch: Sequence[Entry], offered: Sequence[Entry] | None, heard: int
-    ) -> bool:
-        """Writes the batch, and then what is offered if no more than `heard` events came from elsewhere."""
-        if not (batch or offered is not None):
-            return False
+    def write(self, connection: Connection, batch: Sequence[Encoded]) -> None:
         if self._fence and not self._fence(connection, self._run_id):
             raise self._replaced()
         if batch and not self._number:
-            self._create(connection, cast(Started, batch[0].event))
+            self._create(connection, cast(Started, batch[0][0].event))
         if batch and not self._extend(connection, batch):
             self._catch_up(connection)
             if not self._extend(connection, batch):
                 raise self._replaced()
-        if offered is None:
-            return False
-        start = self.length
+
+    def offer(
+        self, connection: Connection, batch: Sequence[Encoded], offered: Sequence[Encoded], heard: int
+    ) -> bool:
+        """After the batch, writes what is offered if no more than `heard` events came from elsewhere."""
+        self.write(connection, batch)
         if offered and heard == self._news_count and self._extend(connection, offered):
-            self._hear(start, [entry.event for entry in offered])
+            self._hear(self.length - len(offered), [entry.event for entry, _ in offered])
             return True
         self._catch_up(connection)
         return False
 
+    def reserve(
+        self, connection: Connection, batch: Sequence[Encoded], intent: Encoded, wanted: Reservation
+    ) -> bool:
+        if any(entry.settlement for entry, _ in batch):  # They may clear the way.
+            self.write(connection, batch)
+            batch = ()
+        if not ledger.is_clear(connection, wanted):
+            self.write(connection, batch)
+            return False
+        self.write(connection, [*batch, intent])
+        ledger.reserve(connection, wanted)
+        self._hear(self.length - 1, [intent[0].event])
+        return True
+
     def _catch_up(self, connection: Connection) -> None:
         start = self.length
         events = self.read(connection, start)
-        is_intruded = self._fence and not all(isinstance(event, Decided | Steered) for event in events)
+        is_intruded = self._fence and not all(isinstance(event, (Decided, Steered)) for event in events)
         if is_intruded or self.length < start:
             raise self._replaced()
         self._hear(start, events)
@@ -87,14 +100,17 @@ class Tip:
         self._news += enumerate(events, start)
         self._news_count += len(events)
 
-    def _extend(self, connection: Connection, batch: Sequence[Entry]) -> bool:
+    def _extend(self, connection: Connection, batch: Sequence[Encoded]) -> bool:
         """False, with nothing written, if the run has grown meanwhile."""
         last, standing, length, rows = self._last, self._standing, self.length + len(batch), []
-        for position, entry in enumerate(batch, self.length):
-            last = self._chain.link(last + (salt := os.urandom(SALT_BYTES)), entry.body)
-            rows.append((self._number, position, entry.body.decode(), last, salt))
+        for position, (entry, body) in enumerate(batch, self.length):
+            last = self._chain.link(last + (salt := os.urandom(SALT_BYTES)), body)
+            rows.append((self._number, position, body.decode(), last, salt))
             standing = standing_after(entry.event, standing)
-        seal, latest = self._chain.seal(last, self._number, self._run_id, standing, length), batch[-1].event
+        seal, latest = (
+            self._chain.seal(last, self._number, self._run_id, standing, length),
+            batch[-1][0].event,
+        )
         if not connection.execute(
             "UPDATE runs SET length = ?, seal = ?, updated = ? WHERE number = ? AND length = ?",
             (length, seal, latest.at, self._number, self.length),
@@ -105,7 +121,7 @@ class Tip:
             query = "UPDATE runs SET status = ?, due = ? WHERE number = ?"
             connection.execute(query, (standing, due, self._number))
         connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows)
-        for position, entry in enumerate(batch, self.length):
+        for position, (entry, _) in enumerate(batch, self.length):
             self._index(connection, position, entry)
         self._last, self._standing, self.length = last, standing, length
         return True
@@ -114,9 +130,13 @@ class Tip:
         event = entry.event
         if entry.notes:
             write_notes(connection, self._number, self._conversation, entry.notes)
+        if entry.settlement:
+            ledger.settle(connection, entry.settlement)
         if isinstance(event, Steered) and event.action == "cancel":  # So that a sweep finds it, owned or not.
             connection.execute("UPDATE runs SET due = ? WHERE number = ?", (event.at, self._number))
-        if not isinstance(event, Pending | Decided | CallEnded):
+        if not isinstance(event, (Pending, Decided, CallEnded)) or (
+            event.type == "decision" and event.finding
+        ):
             return
         if entry.whole:
             wholes.write(connection, self._chain, self._number, event.call_id, entry.whole)

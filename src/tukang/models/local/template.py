@@ -138,6 +138,6 @@ def _entries(before: Message | None, message: Message | None) -> list[dict[str, 
 def _escaped(value: Any, escape: Escape) -> Any:
     if isinstance(value, dict):
         return {escape(key): _escaped(item, escape) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [_escaped(item, escape) for item in value]
     return escape(value) if isinstance(value, str) else value

@@ -165,7 +165,7 @@ class HttpModel(Model):
             )
         except _NETWORK_ERRORS as error:
             hung_up = isinstance(error, aiohttp.ClientConnectionError) and not isinstance(
-                error, aiohttp.ClientConnectorError | TimeoutError
+                error, (aiohttp.ClientConnectorError, TimeoutError)
             )
             raise (_Hangup if hung_up else Failure)(self._describe(error)) from None
         try:

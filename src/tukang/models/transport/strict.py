@@ -164,7 +164,7 @@ def _problem(node: Any, is_root: bool) -> str:
         return "combines a type, a reference or a union with another"
     if not _PLAIN_REFERENCE.fullmatch(node.get("$ref", "#")):
         return "refers to something other than a top-level definition"
-    if any(isinstance(value, dict | list) for value in (*node.get("enum", ()), node.get("const"))):
+    if any(isinstance(value, (dict, list)) for value in (*node.get("enum", ()), node.get("const"))):
         return "has a list or an object as a fixed value"
     if _has_type(node, "array") and not isinstance(node.get("items"), dict):
         return "is a list without one type for its items"

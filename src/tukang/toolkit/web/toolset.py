@@ -122,7 +122,7 @@ class Web:
                 async with request("GET", target, public_only=not opened, headers=_ACCEPT) as response:
                     if response.status in _REDIRECTS and "Location" in response.headers:
                         target = _parse(response.headers["Location"], target)
-                        _check_redirect(url, target, context)
+                        await _check_redirect(url, target, context)
                         continue
                     if response.status >= 300:
                         raise status_error(str(target.host), response)
@@ -162,11 +162,11 @@ def _resolve(arguments: dict[str, Any]) -> dict[str, Any]:
     return {"url": _for_rules(arguments["url"])}
 
 
-def _check_redirect(first: str, target: URL, context: Context) -> None:
+async def _check_redirect(first: str, target: URL, context: Context) -> None:
     """Rules hold on every hop. So does taint, unless a hit, the prompt or a person let the first through."""
     if host := context.host:
-        vouched = not host.permits("fetch_url", {"url": _for_rules(first)})
-        if not host.permits("fetch_url", {"url": _for_rules(str(target))}, vouched=vouched):
+        vouched = not await host.allows("fetch_url", {"url": _for_rules(first)})
+        if not await host.allows("fetch_url", {"url": _for_rules(str(target))}, vouched=vouched):
             raise ToolError(
                 f"The page redirects to {target}, which the policy does not let you fetch unasked.",
                 "If you need it, call fetch_url with that address.",

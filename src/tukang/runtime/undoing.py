@@ -1,0 +1,174 @@
+"""Undoing as a source of calls: for each effect, newest first, a call to `undo_NAME`."""
+
+import copy
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from tukang.core.calls import CallState
+from tukang.core.context import Context
+from tukang.core.effects import fate
+from tukang.core.refusals import message_of
+from tukang.core.state import State
+from tukang.errors import RunError, UsageError
+from tukang.events import Finished, Notice, Requested, Steered
+from tukang.journal.base import no_such_run
+from tukang.messages import Call
+from tukang.policy import Policy, allow
+from tukang.runtime.admitting import admitted
+from tukang.runtime.callers import caller
+from tukang.runtime.driver import Driver
+from tukang.runtime.session import Session
+from tukang.runtime.setup import Setup
+from tukang.runtime.source import Source
+from tukang.support.threads import in_thread
+from tukang.tools.encoding import encode
+from tukang.tools.tool import AnyTool
+
+_PREFIX = "undo_"
+
+
+class UndoStep(msgspec.Struct):
+    call_id: str
+    tool: str
+    arguments: dict[str, Any]
+    status: Literal["can", "cannot", "unknown", "undone"]
+    """It `cannot` be undone if its tool has no `undo=`. An undo stops at one whose outcome is `unknown`."""
+
+
+def plan(state: State, setup: Setup) -> list[UndoStep]:
+    """The calls that changed something, or may have, newest first."""
+    ended = [event.call_id for event in state.events if event.type == "result"]
+    steps = []
+    for call in (state.calls[call_id] for call_id in reversed([*ended, *state.open])):
+        how, intent, tool = fate(call, state.calls), call.started, setup.tool(call.call.name)
+        how = "incomplete" if call.awaits_input and not call.result else how
+        if not intent or intent.risk == "low" or call.terms.undoes:
+            continue
+        if how in ("unknown", "undone"):
+            steps.append(UndoStep(call.call.id, intent.tool, intent.arguments, how))
+        elif how in ("done", "incomplete"):
+            steps.append(
+                UndoStep(
+                    call.call.id, intent.tool, intent.arguments, "can" if tool and tool.undo else "cannot"
+                )
+            )
+    return steps
+
+
+async def ask_to_undo(setup: Setup, session: Session, request: Steered, deps: Any) -> bool:
+    """Records the request, unless there is nothing for it to do."""
+    if not (state := session.state).events:
+        raise no_such_run(session.run_id)
+    if state.is_erased:
+        raise RunError("This run's content has been erased, so it cannot be undone.")
+    if state.started.has_deps and deps is None:
+        raise UsageError("The run began with deps, which are not stored. Pass them again, as deps=….")
+    steps = plan(state, setup)
+    if unknown := set(request.skip) - {step.call_id for step in steps}:
+        raise UsageError(f"{min(unknown)!r} is not one of this run's effects, so it cannot be skipped.")
+    is_rehearsal = setup.policy.dry_run or ((outer := caller.get()) and outer.dry_run)
+    has_work = any(step.status in ("can", "unknown") and step.call_id not in request.skip for step in steps)
+    if is_rehearsal or not (has_work or (state.undoing and state.standing != "undone")):
+        return False
+    while not await session.offer(request):
+        pass
+    return True
+
+
+class Undoing(Source):
+    def __init__(self, setup: Setup, session: Session, deps: Any) -> None:
+        assert session.state.undoing
+        self._setup, self._session, self._request = setup, session, session.state.undoing
+        undoers = {
+            each.name: each for tool in setup.tools.values() if tool.undo and (each := self._undoer(tool))
+        }
+        self._driver = Driver(setup.narrowed(undoers, self._policy()), session, deps)
+
+    def _policy(self) -> Policy:
+        """Asking for the undo is its approval, unless a rule objects, or a second person is needed."""
+        policy, started, by = self._setup.policy, self._session.state.started, self._request.by
+        is_enough = started.self_approval or by != started.principal
+        asked = [allow(tainted=True, label=f"undo asked by {by}")] * is_enough
+        return Policy(*asked, *policy.rules, approval_expires=policy.approval_expires)
+
+    def _undoer(self, tool: AnyTool) -> AnyTool:
+        async def undo(values: dict[str, Any], context: Context) -> object:
+            assert tool.undo
+            calls = self._session.state.calls
+            done = calls[calls[context.call_id].terms.undoes]
+            arguments = tool.defaults | values | (done.started.resolved if done.started else {})
+            given = await _result_of(done, context), replace(context, kept=done.kept)
+            result = await in_thread(tool.undo, arguments, *given)
+            result = await result if hasattr(result, "__await__") else result
+            return "Undone." if result is None else result
+
+        undoer = copy.copy(tool)
+        undoer.name, undoer.is_async = f"{_PREFIX}{tool.name}"[:128], True
+        undoer.definition = replace(tool.definition, name=undoer.name)
+        undoer.invoke = lambda _, values, context: undo(values, context)
+        undoer.traits = {"risk": tool.risk, "harmless": tool.harmless, "untrusted": tool.untrusted}
+        return undoer.with_options(**({"timeout": tool.timeout} if tool.timeout else {}))  # type: ignore[arg-type]
+
+    async def _go_on(self) -> None:
+        session, state = self._session, self._session.state
+        session.interrupt([call_id for call_id, call in state.open.items() if not call.terms.undoes])
+        for step in plan(state, self._setup):
+            if step.status in ("cannot", "undone") or step.call_id in self._request.skip:
+                continue
+            if step.status == "unknown":
+                return self._end(
+                    f"The outcome of {step.tool} ({step.call_id}) is unknown. Look into it, then skip it."
+                )
+            call = self._call_for(step)
+            while call.result is None:
+                await self._driver.settle([call])
+                if call.result is None and (self._is_stopped() or await self._pause()):
+                    return None
+            if call.result.for_model().is_error:
+                return self._end(f"{step.tool} ({step.call_id}) was not undone. {message_of(call.result)}")
+        return self._end("")
+
+    def _call_for(self, step: UndoStep) -> CallState:
+        """One for each request, unless an earlier one is still open."""
+        state, request = self._session.state, str(self._request.at)
+        earlier = state.calls.get(state.calls[step.call_id].undo)
+        if earlier and (
+            earlier.result is None
+            or (earlier.terms.key == request and earlier.result.outcome != "interrupted")
+        ):
+            return earlier
+        done, tool = state.calls[step.call_id], self._setup.tool(step.tool)
+        assert tool
+        arguments = (done.edit.written or encode(done.edit.edit)) if done.edit else done.call.arguments
+        call = Call(f"undo-{step.call_id}", f"{_PREFIX}{tool.name}"[:128], arguments)
+        calls = admitted([call], self._setup.limits, state.call_ids, len(state.events))
+        self._session.record(Requested(calls, "undo", key=request, undoes=step.call_id))
+        return state.calls[calls[0].id]
+
+    def _end(self, problem: str) -> None:
+        session = self._session
+        session.interrupt(list(session.state.open))
+        undone = [
+            f"{step.tool} ({step.call_id})"
+            for step in plan(session.state, self._setup)
+            if step.status == "undone"
+        ]
+        if undone and session.state.started.source == "agent":  # A later turn must not count on them.
+            session.record(Notice(f"These calls have since been undone: {', '.join(undone)}."))
+        session.record(
+            Finished("failed", error=f"The undo stopped. {problem}") if problem else Finished("undone")
+        )
+
+
+async def _result_of(call: CallState, context: Context) -> Any:
+    """As the tool returned it, in plain data. None if it is not known."""
+    assert context.host and call.result
+    if call.result.outcome != "ok":
+        return None
+    text = await context.host.earlier_result(call.call.id)
+    if not call.result.is_json:
+        return text
+    value = msgspec.json.decode(text)
+    return value["result"] if call.edit else value
