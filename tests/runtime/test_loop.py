@@ -31,7 +31,7 @@ async def test_a_stream_is_the_same_run_with_text_between():
         stream = Agent(server.model(), [add]).stream("1 + 2?")
         events = [event async for event in stream]
     assert [event.text for event in events if event.type == "text"] == ["It", " is", " three."]
-    assert [event for event in events if event.type != "text"] == stream.run.events
+    assert [event for event in events if event.type not in ("text", "arguments")] == stream.run.events
 
 
 def test_context_carries_deps_and_principal():

@@ -98,7 +98,7 @@ def test_links_inside_work_and_policy_sees_the_real_path(root):
     assert files.list_files().split() == ["link.txt", "sub/", "sub/a.txt", "sub/up/"]
     for path in ("link.txt", "./sub//up/sub/../link.txt", str(root / "sub/a.txt")):
         assert files.read_file(path) == "changed"
-        assert all(tool.resolve({"path": path}) == {"path": "sub/a.txt"} for tool in files.tools())
+        assert all(tool.resolve({"path": path}, None) == {"path": "sub/a.txt"} for tool in files.tools())
 
 
 @pytest.mark.parametrize(
@@ -165,4 +165,4 @@ def test_the_root_must_be_a_folder(root):
 def test_a_method_given_alone_keeps_its_guards(root):
     read_file = Files(root).read_file
     assert read_file.untrusted
-    assert read_file.resolve({"path": "sub/../b"}) == {"path": "b"}
+    assert read_file.resolve({"path": "sub/../b"}, None) == {"path": "b"}

@@ -36,26 +36,26 @@ async def ask_approver(driver: Drives, call: CallState, earlier: Sequence[CallSt
     except BaseException:
         asking.cancel()
         raise
-    if not asking.done():
-        if inspect.iscoroutinefunction(approver):  # A thread cannot be stopped, so it keeps its turn.
-            asking.cancel()
-        return
-    while (event := asking.result()) and call.waiting and not await session.offer(event):
-        pass
+    if asking.done():
+        asking.result()
+    elif inspect.iscoroutinefunction(approver):  # A thread cannot be stopped, so it keeps its turn.
+        asking.cancel()
 
 
-async def _in_turn(
-    driver: Drives, approver: Approver, call: CallState, earlier: Sequence[CallState]
-) -> Decided | None:
+async def _in_turn(driver: Drives, approver: Approver, call: CallState, earlier: Sequence[CallState]) -> None:
     async with driver.session.reviewer:
+        is_moot = first_failure(earlier) or any(
+            each.decision and each.decision.verdict == "deny" for each in earlier
+        )
+        if is_moot or not call.waiting:
+            return
         try:
-            is_moot = first_failure(earlier)
-            return (
-                await _answer(driver, approver, call, call.waiting) if call.waiting and not is_moot else None
-            )
+            event = await _answer(driver, approver, call, call.waiting)
         except Exception as error:
             log_failure("The approver gave no usable answer, so the call stays pending.", error)
-            return None
+            return
+        while event and call.waiting and not await driver.session.offer(event):
+            pass
 
 
 async def _answer(driver: Drives, approver: Approver, call: CallState, question: Pending) -> Decided | None:
