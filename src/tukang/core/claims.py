@@ -26,6 +26,7 @@ class Claim(Struct, frozen=True):
     attempt: int
     state: ClaimState
     arguments: str
+    """With the tool's name."""
     principal: str
     idempotency_key: str
     worker: str
@@ -105,17 +106,19 @@ def settlement_after(event: Stored, calls: Mapping[str, CallState]) -> Settlemen
     if is_done and isinstance(event, CallEnded):  # Even a call that never started can confirm another's.
         key = event.once or (intent.once if intent else "")
         return Settlement(key, own, "done") if key else None
-    return _short_of_done(event, intent, own) if intent and intent.reserved else None
+    return _short_of_done(event, call, intent, own) if intent and intent.reserved else None
 
 
 def _short_of_done(
-    event: CallEnded | Pending | Suspended, intent: CallStarted, own: str
+    event: CallEnded | Pending | Suspended, call: CallState, intent: CallStarted, own: str
 ) -> Settlement | None:
     if isinstance(event, Pending):
         return Settlement(intent.once, own, "waiting" if event.reason == "input" else "unknown")
     if isinstance(event, Suspended) and event.on == "children":
         return Settlement(intent.once, own, "waiting")
     is_unknown = event.in_doubt if isinstance(event, Suspended) else event.outcome in ("unknown", "duplicate")
+    if isinstance(event, CallEnded) and call.children and event.outcome not in ("error", "unknown"):
+        return Settlement(intent.once, own, "unknown", "")  # Stopped halfway, by a cancel or a rule.
     if is_unknown or intent.in_doubt:
         return Settlement(intent.once, own, "unknown", event.worker)
     return Settlement(intent.once, own, frees=intent.key)

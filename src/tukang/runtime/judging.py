@@ -15,7 +15,7 @@ from tukang.events import CallEnded, Pending
 from tukang.runtime.checks import Cleared
 from tukang.runtime.host import Drives
 from tukang.runtime.reckoning import Reckoning, reckon, want
-from tukang.runtime.reconciling import reconcile
+from tukang.runtime.reconciling import reconcile, unless_overtaken
 from tukang.tools.encoding import encode
 from tukang.tools.tool import AnyTool
 
@@ -35,9 +35,15 @@ class Judge:
             await asyncio.sleep(call.suspended.until - time.time())
         while True:
             decision = call.decision
-            verdict = (call.question and gate.answered(call, time.time())) or await self._weigh()
+            verdict = (call.question and await self._answered()) or await self._weigh()
             if verdict and call.decision is decision:
                 return verdict
+
+    async def _answered(self) -> CallEnded | Pending | None:
+        question, fate = self._call.question, gate.answered(self._call, time.time())
+        if question and isinstance(fate, CallEnded) and fate.outcome == "confirmed":
+            return await unless_overtaken(self._driver.session, fate, question.holder)
+        return fate
 
     async def _weigh(self) -> Verdict | None:
         """None if something has changed, and the call must be weighed again."""
@@ -70,7 +76,11 @@ class Judge:
         if not (is_new_doubt and (finding := await reconcile(session, call, cleared, found.doubt))):
             return verdict
         self.must_look = True
-        return confirmed(finding, facts_of(cleared.facts.intent)) if finding.verdict == "confirm" else None
+        if finding.verdict != "confirm":
+            return None
+        return await unless_overtaken(
+            session, confirmed(finding, facts_of(cleared.facts.intent)), finding.holder
+        )
 
     def _gated(self, cleared: Cleared) -> Verdict:
         call, facts = self._call, cleared.facts

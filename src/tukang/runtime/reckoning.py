@@ -35,7 +35,7 @@ def want(call: CallState, cleared: Cleared, policy: Policy) -> None:
     quotas = tuple(quotas_of(tool, policy, cleared.subject, context.principal))
     if tool.once:
         attempt = (context.run_id, call.call.id, call.attempts + 1)
-        digests = fingerprint("", intent.arguments), digest_of(context.principal)
+        digests = fingerprint(tool.name, intent.arguments), digest_of(context.principal)
         claim = Claim(intent.once, *attempt, "running", *digests, intent.key, worker, tool.once_for)
     if claim or quotas:
         cleared.wanted = Reservation(intent.key, quotas, (), claim, None, intent.in_doubt and tool.repeatable)
@@ -54,12 +54,21 @@ async def reckon(
     found = await _obstacles(session, wanted)
     if (first := found.claim) and wanted.claim:
         is_own = (first.run_id, first.call_id) == (session.run_id, call.call.id)
-        if not is_own and await _has_changed(session, first):
+        if not is_own and await _has_changed(session, first, cleared):
             return None
+        if first.arguments in (
+            fingerprint(name, facts.intent.arguments) for name in cleared.tool.former_names
+        ):
+            wanted = replace(wanted, claim=replace(wanted.claim, arguments=first.arguments))
+        assert wanted.claim
         is_settled = first.state == "done" or (first.state == "waiting" and not is_own)
         if is_settled or first.arguments != wanted.claim.arguments:
             return await repeated(session, call, facts.intent, wanted.claim, first)
-        doubt = Doubt(first.run_id, first.worker, first.holder)
+        is_foreign = first.principal != wanted.claim.principal
+        facts.is_repeatable &= not is_foreign  # A repeat under their key would be given their result.
+        is_live = first.state == "running" and not is_own and await _is_live(session, first)
+        worker = workers.without_deadline(first.worker) if is_live else first.worker
+        doubt = Doubt(first.run_id, worker, first.holder, is_foreign)
         _take_over(cleared, wanted.quotas, wanted.claim, first)
     facts.over = tuple(quota.rule for quota, _ in found.full if quota.asks)
     refusals = (over_limit(call, facts.intent, quota, wait) for quota, wait in found.full if not quota.asks)
@@ -93,12 +102,18 @@ def _less(quotas: Sequence[Quota], taken: Sequence[Quota]) -> Iterator[Quota]:
         yield replace(quota, rate=replace(quota.rate, count=quota.rate.count - used)) if used else quota
 
 
-async def _has_changed(session: Session, first: Claim) -> bool:
+async def _is_live(session: Session, first: Claim) -> bool:
+    return not workers.has_died(first.worker) and await session.journal.has_owner(first.run_id)
+
+
+async def _has_changed(session: Session, first: Claim, cleared: Cleared) -> bool:
     """Waits while the first call runs. If its claim has not changed by then, its outcome is unknown."""
     journal, pause = session.journal, 0.005
+    # After a timeout, its own run waits for it to stop, and then reconciles.
+    reconciling = 2 * cleared.timeout + cleared.tool.reconcile_after if cleared.tool.reconcile else 0
     while first.state == "running":
-        is_lost = time.time() > workers.deadline(first.worker) + workers.GRACE_SECONDS
-        is_lost = is_lost or workers.has_died(first.worker) or not await journal.has_owner(first.run_id)
+        is_late = time.time() > workers.deadline(first.worker) + reconciling + workers.GRACE_SECONDS
+        is_lost = is_late or not await _is_live(session, first)
         if (await journal.obstacles(Reservation("", claim=first))).claim != first:
             return True
         if is_lost:

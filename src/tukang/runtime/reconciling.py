@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from tukang.confidential import log_failure, scrub
 from tukang.core.calls import CallState, fingerprint
+from tukang.core.claims import Claim, Reservation
 from tukang.core.decision import Decision
 from tukang.core.masking import masker
 from tukang.errors import RunError
-from tukang.events import Decided
+from tukang.events import CallEnded, Decided
 from tukang.runtime import workers
 from tukang.runtime.checks import Cleared
 from tukang.runtime.folding import read_state
@@ -28,6 +29,8 @@ class Doubt(Struct, frozen=True):
     run_id: str
     worker: str
     holder: str = ""
+    is_foreign: bool = False
+    """It was made for another principal, so what is said of it is not shown."""
 
 
 async def reconcile(session: Session, call: CallState, cleared: Cleared, doubt: Doubt) -> Decided | None:
@@ -46,12 +49,22 @@ async def reconcile(session: Session, call: CallState, cleared: Cleared, doubt: 
         return None
     if answer is None or answer.verdict not in ("confirm", "approve"):
         return None
-    reason = excerpt(scrub(well_formed(answer.reason)), 1000)
+    reason = "" if doubt.is_foreign else excerpt(scrub(well_formed(answer.reason)), 1000)
     finding = Decided("", call.call.id, tool.name, answer.verdict, "reconcile", reason, parent=intent.parent)
     mark = fingerprint(tool.name, intent.arguments)
     finding = replace(finding, finding=intent.key, once=intent.once, holder=doubt.holder, fingerprint=mark)
     session.record(finding)
     return finding
+
+
+async def unless_overtaken(session: Session, confirmation: CallEnded, holder: str) -> CallEnded:
+    """If a later attempt has the key by now, the effect is that one's, to report and to undo."""
+    if not confirmation.once:
+        return confirmation
+    probe = Claim(confirmation.once, "", "", 0, "unknown", "", "", "", "", None)
+    now = (await session.journal.obstacles(Reservation("", claim=probe))).claim
+    is_overtaken = now and now.attempt and now.holder != holder and now.state in ("running", "done")
+    return replace(confirmation, outcome="duplicate") if is_overtaken else confirmation
 
 
 async def _has_stopped(worker: str, key: str, patience: float) -> bool:

@@ -30,21 +30,24 @@ def quotas_of(
         yield Quota(f"{tool.name} {tool.rate.seconds}", tool.rate, f"rate_limit={tool.rate.text!r}")
     for limit in policy.limits and policy.limits_on(tool.name):
         bucket = f"{limit.tool} {limit.rate.seconds}" + f" {principal!r}" * limit.per_principal
+        shares = [""]
         if limit.per:
-            if (value := value_at(subject, limit.per)) in (None, "", []):
+            values = _items(as_stored({"": value_at(subject, limit.per)})[""])
+            if not values or None in values or "" in values:
                 raise ToolError(f"Not run: {limit!r} needs a value for {limit.per}.", f"Give {limit.per}.")
-            bucket += f" per {fingerprint(limit.per, as_stored({'': value}))}"
+            shares = sorted({f" per {fingerprint(limit.per, {'': value})}" for value in values})
         amount = amount_of(value_at(subject, limit.sum)) if limit.sum else None
         if limit.sum and amount is None:
             message = f"Not run: {limit!r} needs {limit.sum} to be a number that is not negative."
             raise ToolError(message, f"Correct {limit.sum}, or tell the user.")
-        yield Quota(
-            bucket + f" sum {limit.sum}" * bool(limit.sum),
-            limit.rate,
-            repr(limit),
-            amount,
-            limit.over == "ask",
-        )
+        for share in shares:
+            name = bucket + share + f" sum {limit.sum}" * bool(limit.sum)
+            yield Quota(name, limit.rate, repr(limit), amount, limit.over == "ask")
+
+
+def _items(value: Any) -> list[Any]:
+    """A call counts against each, or every new list would have a cap of its own."""
+    return [each for item in value for each in _items(item)] if isinstance(value, list) else [value]
 
 
 def amount_of(value: Any) -> Decimal | None:
@@ -86,9 +89,8 @@ async def repeated(
         content = told("already_done", f"{message} Its result is not available.")
         return CallEnded(outcome="duplicate", content=content, **facts)
     content = told("already_done", message, result=result.content)
-    return CallEnded(
-        outcome="duplicate", content=content, untrusted=result.untrusted, images=result.images, **facts
-    )
+    facts |= {"untrusted": result.untrusted, "images": result.images, "secrets": result.secrets}
+    return CallEnded(outcome="duplicate", content=content, **facts)
 
 
 async def _result_of(session: Session, first: Claim) -> CallEnded | None:

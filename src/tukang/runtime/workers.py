@@ -68,6 +68,10 @@ def deadline(worker: str) -> float:
     return float(worker.rpartition(" ")[2])
 
 
+def without_deadline(worker: str) -> str:
+    return f"{worker.rpartition(' ')[0]} {math.inf}"
+
+
 def has_died(worker: str) -> bool:
     """Only a process on this machine can be known to have."""
     machine, process, _ = worker.split(" ")

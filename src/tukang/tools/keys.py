@@ -10,6 +10,7 @@ from tukang.errors import ToolError, UsageError
 from tukang.support.schemas import Schema
 
 KeyMaker = Callable[[dict[str, Any]], object]
+_MASK = "*" * 10
 
 
 def key_maker(name: str, once: str | KeyMaker, parameters: Schema) -> Callable[[dict[str, Any]], str]:
@@ -42,6 +43,7 @@ def _at(value: Any, path: str) -> Any:
 
 def _spelt(value: object, what: str) -> str:
     """Equal numbers give one key, however they were written."""
+    value = value.get_secret_value() if hasattr(value, "get_secret_value") else value
     if value is None or value == "":
         raise ToolError(f"Not run: {what} is needed, to make sure that this happens only once.")
     if isinstance(value, (float, Decimal)):
@@ -56,7 +58,9 @@ def _spelt(value: object, what: str) -> str:
         )
     if type(value).__str__ is object.__str__ and type(value).__repr__ is object.__repr__:
         raise TypeError(f"{what} gives an object whose text is its address, which no later call would share")
-    return str(value.value if isinstance(value, Enum) else value)
+    if _MASK in (text := str(value.value if isinstance(value, Enum) else value)):
+        raise TypeError(f"{what} gives the mask of a secret, which all secrets share. Use the secret itself")
+    return text
 
 
 def _escaped(text: str, parts: list[tuple[str, str | None]]) -> str:

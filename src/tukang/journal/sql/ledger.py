@@ -86,6 +86,8 @@ def reserve(connection: Connection, wanted: Reservation) -> None:
 def settle(connection: Connection, change: Settlement) -> None:
     if change.state is None:
         query = "DELETE FROM claims WHERE key = ? AND holder = ?"
+        if change.frees:  # A finding can arrive after the effect is confirmed. Only an undo frees that.
+            query += " AND state != 'done'"
         # If another attempt has the key by now, the amounts under it are that one's.
         if (
             not change.key or connection.execute(query, (change.key, change.holder)).rowcount
@@ -93,10 +95,12 @@ def settle(connection: Connection, change: Settlement) -> None:
             _give_back(connection, "holder = ?", change.frees)
     elif change.state == "done":
         attempt, call_id, run_id = change.holder.split(" ", 2)
+        # A call that only confirms another's attempt has nothing to undo, so that one can still free it.
+        holder = change.holder if int(attempt) else None
         connection.execute(
             "UPDATE claims SET state = 'done', worker = '', expires = lasts + ?, run_id = ?, call_id = ?,"
-            " attempt = ?, holder = ? WHERE key = ? AND state != 'done'",
-            (time.time(), run_id, call_id, int(attempt), change.holder, change.key),
+            " attempt = ?, holder = coalesce(?, holder) WHERE key = ? AND state != 'done'",
+            (time.time(), run_id, call_id, int(attempt), holder, change.key),
         )
     elif change.key:
         query = "UPDATE claims SET state = ?, worker = coalesce(?, worker) WHERE key = ? AND holder = ?"
