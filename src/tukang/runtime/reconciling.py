@@ -82,4 +82,6 @@ async def _kept(session: Session, run_id: str, key: str) -> str | None:
     except RunError:  # It was pruned.
         return None
     attempts = [each for each in state.calls.values() if each.started and each.started.key == key]
-    return attempts[-1].kept if attempts and not state.is_erased else None
+    # Without a worker, it was made before the tool could reconcile, so that it kept nothing proves nothing.
+    is_on_record = attempts and attempts[-1].started and attempts[-1].started.worker and not state.is_erased
+    return attempts[-1].kept if is_on_record else None
