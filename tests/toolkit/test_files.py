@@ -214,7 +214,7 @@ def test_a_failure_after_the_rename_is_an_unknown_outcome(files, file, monkeypat
             raise OSError(5, "Input/output error")
 
     monkeypatch.setattr(os, "fsync", sync)
-    with pytest.raises(UnknownOutcomeError, match="was replaced"):
+    with pytest.raises(UnknownOutcomeError, match="was changed"):
         files.write_file("a.txt", "new")
     assert file.read_text() == "new"
 

@@ -5,9 +5,11 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 from tukang.confidential import holds_secrets
+from tukang.core.context import Context
 from tukang.errors import MissingExtraError, ToolError, UsageError
 from tukang.toolkit.database.engine import Engine, Limits, Result, Tables, Value
 from tukang.toolkit.database.sqlite import SQLite
@@ -18,6 +20,7 @@ lazy from tukang.toolkit.database.postgres import Postgres
 # A description is trusted and a schema is not, so it gets only names too short and plain to give orders.
 _PLAIN_NAME = re.compile(r"(?=.{1,32}$)[A-Za-z0-9]+(?:_[A-Za-z0-9]+){0,3}")
 _MAX_OUTLINE = 600
+_NO_RUN = Context()
 _NO_SUCH_NAME = re.compile(
     r"no such (column|table)|has no column|does not exist|doesn't exist|Unknown column"
 )
@@ -63,6 +66,8 @@ class Database:
                 " also give read_url, with a login that has only the SELECT privilege."
             )
         self._write = write
+        # Only PostgreSQL can say later what became of a transaction.
+        self._postgres = cast("Postgres", self._writer) if self._writer.dialect == "PostgreSQL" else None
         self._timeout = 3 * timeout + 10  # room to connect, and to stop the statement afterwards
         # The methods become tools, so that one given alone keeps its guards.
         for name in ("database_schema", "database_query", "database_write"):
@@ -109,7 +114,9 @@ class Database:
             )
         return result
 
-    def database_write(self, sql: str, parameters: list[Value] | None = None) -> Result:
+    def database_write(
+        self, sql: str, parameters: list[Value] | None = None, context: Context = _NO_RUN
+    ) -> Result:
         """Run one INSERT, UPDATE or DELETE. Not for reading, or for creating or dropping tables.
 
         Args:
@@ -118,7 +125,10 @@ class Database:
         """
         if not self._write:
             raise ToolError("This database is read-only.")
-        return self._hinted(lambda *call: {"rows_changed": self._writer.write(*call)}, sql, parameters)
+        write = (
+            partial(self._postgres.write, keep=context.keep_sync) if self._postgres else self._writer.write
+        )
+        return self._hinted(lambda *call: {"rows_changed": write(*call)}, sql, parameters)
 
     @holds_secrets
     def _tool(self, name: str, **options: Any) -> Tool[..., Any]:
@@ -127,6 +137,8 @@ class Database:
         options |= {"risk": "critical" if name == "database_write" else "low", "untrusted": True}
         if name != "database_schema":
             options |= {"resolve": _resolve, "preview": self._preview}
+        if name == "database_write" and self._postgres:
+            options |= {"reconcile": self._postgres.reconcile, "reconcile_after": 0}
         return tool(method, resource=self, timeout=self._timeout, **options)
 
     def _preview(self, arguments: dict[str, Any]) -> Preview:

@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from decimal import Decimal
 from typing import Any
@@ -13,6 +13,8 @@ from psycopg.sql import Literal
 from psycopg.types.numeric import Int4, Int8
 
 from tukang import confidential
+from tukang.core.context import Context
+from tukang.core.decision import Decision
 from tukang.errors import ToolError
 from tukang.support.urls import postgres_options
 from tukang.toolkit.database import engine
@@ -45,6 +47,13 @@ SELECT coalesce(sum(n) FILTER (WHERE schemaname != 'pg_toast'), 0)::bigint,
     SELECT FROM pg_locks JOIN pg_foreign_table ON ftrelid = relation
     WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock')
 FROM (SELECT schemaname, n_tup_ins + n_tup_upd + n_tup_del AS n FROM pg_stat_xact_all_tables) AS counts"""
+# An id names one transaction only within one life of one server: after a crash or failover, an id that never
+# reached the disk is given out again. When a backend crashes the start time stays, but statistics are reset.
+_LIFE = """(SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time())::text || '/'
+  || extract(epoch FROM stats_reset)::text FROM pg_catalog.pg_stat_archiver)"""
+_TRANSACTION = f"SELECT txid_current() || ' ' || {_LIFE}"
+_STATUS = f"SELECT CASE WHEN {_LIFE} = %s THEN pg_catalog.txid_status(%s::bigint) END"
+_UNTRACEABLE = "untraceable"
 
 
 class Postgres:
@@ -81,7 +90,7 @@ class Postgres:
                 rows = cursor.execute(shortened, values).fetchmany(limit + 1)
             return engine.collect([column.name for column in columns], rows, limit, width)
 
-    def write(self, sql: str, parameters: Sequence[Value]) -> int:
+    def write(self, sql: str, parameters: Sequence[Value], keep: Callable[[str], None] | None = None) -> int:
         types, values = _typed(sql, parameters)
         with self._connect(read_only=False) as connection:
             # PREPARE takes no DDL, DO, CALL or COMMIT, and the binary protocol takes no second statement.
@@ -101,6 +110,8 @@ class Postgres:
                     engine.ONLY_ROWS,
                 )
             self._limits.check_changed(changed)
+            if keep:
+                keep(_transaction(connection))
             try:
                 connection.commit()
             except psycopg.Error as error:
@@ -108,6 +119,25 @@ class Postgres:
                     raise engine.lost_at_commit() from error
                 raise
             return int(changed)
+
+    def reconcile(self, _: dict[str, Any], context: Context) -> Decision | None:
+        if context.kept in (None, _UNTRACEABLE):
+            return None
+        if not context.kept:
+            return Decision("approve", reason="It stopped before its commit.")
+        number, life = context.kept.split(" ")
+        deadline = time.monotonic() + self._limits.seconds / 2
+        with self._connect(read_only=True) as connection:
+            while True:
+                [(status,)] = connection.execute(_STATUS, (life, number))
+                if status != "in progress" or time.monotonic() > deadline:
+                    break
+                time.sleep(0.02)  # The commit may be on its way, or the server yet to see that we hung up.
+        if status not in ("committed", "aborted"):
+            return None
+        return Decision(
+            "confirm" if status == "committed" else "approve", reason=f"Transaction {number} {status}."
+        )
 
     @contextmanager
     def _connect(self, *, read_only: bool) -> Iterator[psycopg.Connection[Any]]:
@@ -134,6 +164,14 @@ class Postgres:
             if time.monotonic() >= deadline:
                 raise self._limits.too_slow() from None
             raise ToolError(_message(error)) from None
+
+
+def _transaction(connection: psycopg.Connection[Any]) -> str:
+    """A login that may not ask can still write."""
+    name = None
+    with suppress(psycopg.ProgrammingError, psycopg.NotSupportedError), connection.transaction():
+        [(name,)] = connection.execute(_TRANSACTION)
+    return name or _UNTRACEABLE
 
 
 def _typed(sql: str, parameters: Sequence[Value]) -> tuple[list[str], list[object]]:

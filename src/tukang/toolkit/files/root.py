@@ -14,13 +14,14 @@ import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 lazy import hashlib
 
 from tukang import confidential
 from tukang.errors import ToolError, UnknownOutcomeError, UsageError
-from tukang.toolkit.files.text import MAX_WRITE
+from tukang.toolkit.files.text import MAX_WRITE, MAX_WRITTEN
 
 _MAX_PATH = 1024
 _LOCK_SECONDS = 20
@@ -36,6 +37,18 @@ _SECRET_NAMES = """
 """
 _SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES.split())))
 _PRIVATE_KEY = re.compile(rb"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\n)+(?:[\w+/]{40}|Proc-Type|Version|Comment)")
+
+
+class Draft(NamedTuple):
+    """A file's new content, on the disk under another name, just before it takes the file's place."""
+
+    path: Path
+    name: str
+    before: bytes | None
+    after: bytes
+    old_mode: int | None
+    mode: int
+    new_folders: int
 
 
 class Root:
@@ -81,7 +94,13 @@ class Root:
             return _state(relative, file)
 
     def rewrite(
-        self, path: str, change: Callable[[BinaryIO | None], bytes], *, create: bool, state: str | None = None
+        self,
+        path: str,
+        change: Callable[[BinaryIO | None], bytes],
+        *,
+        create: bool,
+        state: str | None,
+        when_ready: Callable[[Draft], None],
     ) -> None:
         """Replace a file, atomically and durably, with what `change` makes of it (None if it is new).
 
@@ -89,7 +108,8 @@ class Root:
         file must still be in it.
         """
         relative = self.locate(path)
-        if create and not os.path.lexists(self.path / relative.parent):  # a refusal must leave no folders
+        new_folders = sum(not os.path.lexists(self.path / each) for each in relative.parents)
+        if create and new_folders:  # a refusal must leave no folders
             _require_state(state, relative, None)
             change(None)
         with _explained(path), self._enter(relative.parent, create=create) as folder, ExitStack() as stack:
@@ -101,11 +121,46 @@ class Root:
                     raise
                 file = None
             _require_state(state, relative, file)
-            old = os.fstat(file.fileno()) if file else None
-            # A rename asks only the folder's permission, so the file's own is checked here.
-            if old and not (old.st_mode & 0o222 and os.access(relative.name, os.W_OK, dir_fd=folder)):
-                raise ToolError(f"{path!r} is read-only.")
-            _replace(folder, relative.name, change(file), old)
+            old = _writable(folder, relative.name, file, path) if file else None
+            before = file.read(MAX_WRITE + 1) if file else None
+            after = change(None if before is None else BytesIO(before))
+            with _replacing(folder, relative.name, after, old) as (name, new):
+                modes = old and _mode_for(new, old, old.st_mode), stat.S_IMODE(new.st_mode)
+                when_ready(Draft(relative, name, before, after, *modes, new_folders))
+
+    def restore(
+        self, path: str, change: Callable[[bytes, int], bytes | None], mode: int | None, new_folders: int
+    ) -> None:
+        """Replace a file with what `change` makes of its content and mode. For None, remove it.
+
+        So many folders above it go too, if they are empty. `path` must be real, and not have become a link.
+        """
+        if (relative := self.locate(path)) != Path(path):
+            raise ToolError(f"{path!r} now leads to another file, so it is left as it is.")
+        with _explained(path), self._enter(relative.parent) as folder:
+            _lock(folder)
+            with self._open_in(folder, relative.name, path) as file:
+                old = _writable(folder, relative.name, file, path)
+                content = change(file.read(MAX_WRITTEN + 1), stat.S_IMODE(old.st_mode))
+            if content is not None:
+                with _replacing(folder, relative.name, content, old, mode):
+                    return
+            os.unlink(relative.name, dir_fd=folder)
+            _sync(folder)
+        with suppress(OSError):
+            for each in relative.parents[:new_folders]:
+                with self._enter(each.parent) as folder:
+                    os.rmdir(each.name, dir_fd=folder)
+
+    def discard(self, path: str, draft: str) -> bool:
+        """Remove a draft of `path`, which then can never take its place. False if it is gone already."""
+        with _explained(path), self._enter(self.locate(path).parent) as folder:
+            try:
+                os.unlink(Path(draft).name, dir_fd=folder)
+            except FileNotFoundError:
+                os.fsync(folder)  # Its writer may have died between the rename and this.
+                return False
+            return True
 
     def walk(self, path: str, deadline: float) -> Iterator[str]:
         """What may be reached below a folder, nearest first. Folders end in "/"; linked ones are not entered.
@@ -140,8 +195,7 @@ class Root:
         return sorted(found)
 
     def is_off_limits(self, relative: Path) -> bool:
-        name = unicodedata.normalize("NFKC", relative.name).casefold().rstrip(". ~")
-        secret = not self._allow_secrets and _SECRET_NAME.match(name) is not None
+        secret = not self._allow_secrets and is_secret(relative.name)
         return secret or confidential.is_protected(self.path / relative)
 
     @contextmanager
@@ -168,6 +222,14 @@ class Root:
             if not self._allow_secrets and _PRIVATE_KEY.search(os.pread(file.fileno(), 4096, 0)):
                 raise _off_limits(path)
             yield file
+
+
+def is_secret(name: str) -> bool:
+    return _SECRET_NAME.match(unicodedata.normalize("NFKC", name).casefold().rstrip(". ~")) is not None
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _is_spellable(path: str) -> bool:
@@ -202,11 +264,11 @@ def _explained(path: str) -> Iterator[None]:
 
 
 def _state(relative: Path, file: BinaryIO | None) -> str:
-    digest = hashlib.sha256(os.fsencode(relative) + (b"\0" if file else b""))
+    state = hashlib.sha256(os.fsencode(relative) + (b"\0" if file else b""))
     if file:
-        digest.update(file.read(MAX_WRITE + 1))  # a larger file is never changed
+        state.update(file.read(MAX_WRITE + 1))  # a larger file is never changed
         file.seek(0)
-    return digest.hexdigest()
+    return state.hexdigest()
 
 
 def _require_state(state: str | None, relative: Path, file: BinaryIO | None) -> None:
@@ -227,26 +289,50 @@ def _lock(folder: int) -> None:
     raise ToolError("Another program keeps the folder locked. Nothing was written.", "Try again later.")
 
 
-def _replace(folder: int, name: str, content: bytes, old: os.stat_result | None) -> None:
+def _writable(folder: int, name: str, file: BinaryIO, path: str) -> os.stat_result:
+    """A rename asks only the folder's permission, so the file's own is checked here."""
+    status = os.fstat(file.fileno())
+    if not (status.st_mode & 0o222 and os.access(name, os.W_OK, dir_fd=folder)):
+        raise ToolError(f"{path!r} is read-only.")
+    return status
+
+
+def _mode_for(new: os.stat_result, old: os.stat_result, mode: int) -> int:
+    """Set-id bits must not pass to another owner."""
+    return mode & (0o7777 if (new.st_uid, new.st_gid) == (old.st_uid, old.st_gid) else 0o777)
+
+
+@contextmanager
+def _replacing(
+    folder: int, name: str, content: bytes, old: os.stat_result | None, mode: int | None = None
+) -> Iterator[tuple[str, os.stat_result]]:
+    """Gives a finished draft's name and status. On the way out, the draft takes the file's place."""
     draft = f".tukang-{os.urandom(8).hex()}.tmp"
     descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666, dir_fd=folder)
     try:
         with open(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
             if old:
                 with suppress(PermissionError):  # only root can give a file away
                     os.fchown(descriptor, -1, old.st_gid)
                     os.fchown(descriptor, old.st_uid, -1)
-                os.fchmod(descriptor, old.st_mode & 0o777)
-            file.write(content)
-            file.flush()
+                wanted = old.st_mode & 0o777 if mode is None else mode
+                os.fchmod(descriptor, _mode_for(os.fstat(descriptor), old, wanted))
             os.fsync(descriptor)
+            status = os.fstat(descriptor)
+        yield draft, status
         os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
     except BaseException:
         os.unlink(draft, dir_fd=folder)
         raise
+    _sync(folder)
+
+
+def _sync(folder: int) -> None:
     try:
         os.fsync(folder)
     except OSError as error:
         raise UnknownOutcomeError(
-            f"The file was replaced, but the disk may not keep it: {error.strerror}."
+            f"The file was changed, but the disk may not keep it: {error.strerror}."
         ) from None

@@ -15,13 +15,14 @@ from tukang.errors import ToolError
 
 MAX_READ = 256_000
 MAX_WRITE = 10_000_000
+MAX_WRITTEN = 10 * MAX_WRITE  # bytes, with room for UTF-32 and CRLF
 _CHUNK = 1 << 18
 _EXCERPT = 200
 _MARKS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")  # UTF-32's mark starts with UTF-16's
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
-def _encoding(head: bytes) -> tuple[str, bytes]:
+def encoding_of(head: bytes) -> tuple[str, bytes]:
     """The encoding that a byte order mark names, else UTF-8; and the mark."""
     for encoding in _MARKS:
         if head.startswith(mark := "\ufeff".encode(encoding)):
@@ -49,7 +50,7 @@ def chunks(file: BinaryIO, deadline: float) -> Iterator[bytes]:
 
     Bytes, because lines can be counted in them without decoding.
     """
-    encoding, mark = _encoding(file.read(8192))
+    encoding, mark = encoding_of(file.read(8192))
     file.seek(len(mark))
     source: Iterator[bytes] = iter(partial(file.read, _CHUNK), b"")
     if encoding != "utf-8":
@@ -147,7 +148,7 @@ class Document:
         data = file.read(MAX_WRITE + 1) if file else b""
         if len(data) > MAX_WRITE:
             raise ToolError(f"The file is too large to change: the limit is {MAX_WRITE:,} bytes.")
-        self._encoding, self._mark = _encoding(data[:8192])
+        self._encoding, self._mark = encoding_of(data[:8192])
         with _strictly():
             self._text = data[len(self._mark) :].decode(self._encoding)
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from tukang.core.context import Context
 from tukang.errors import ToolError
+from tukang.toolkit.files.changes import Changes
 from tukang.toolkit.files.diff import diff
 from tukang.toolkit.files.documents import refuse_document, text_of
 from tukang.toolkit.files.root import Root
@@ -43,6 +44,7 @@ class Files:
         self, root: str | os.PathLike[str], *, write: bool = False, allow_secrets: bool = False
     ) -> None:
         self.root = Root(root, allow_secrets=allow_secrets)
+        self._changes = Changes(self.root)
         self._write, self._allow_secrets = write, allow_secrets
         self._first_entries: list[str] = []
         with suppress(ToolError, TimeoutError):
@@ -127,8 +129,12 @@ class Files:
         refuse_document(self.root.locate(path))
         if path.endswith("/"):
             raise ToolError(f"{path!r} names a folder.", "Give a file's name. Its folders are made for you.")
-        self.root.rewrite(
-            path, lambda file: Document(file).overwritten(content), create=True, state=context.approved_state
+        self._changes.make(
+            path,
+            lambda file: Document(file).overwritten(content),
+            context,
+            create=True,
+            may_read=lambda real: may_read(real, context),
         )
         return f"Wrote {path}."
 
@@ -144,13 +150,15 @@ class Files:
         refuse_document(self.root.locate(path))
         if not old:
             raise ToolError("The old text is empty.", "To add text, put a nearby line in both old and new.")
-        self.root.rewrite(
-            path, lambda file: Document(file).edited(old, new), create=False, state=context.approved_state
+        # What an edit replaces stands in its arguments, so keeping it shows nothing new.
+        self._changes.make(
+            path, lambda file: Document(file).edited(old, new), context, create=False, may_read=lambda _: True
         )
         return f"Edited {path}."
 
     def _tool(self, name: str, **options: Any) -> Tool[..., str]:
-        writing = {"risk": "medium", "preview": self._preview, "state": self._state}
+        writing: dict[str, Any] = {"risk": "medium", "preview": self._preview, "state": self._state}
+        writing |= {"reconcile": self._changes.reconcile, "reconcile_after": 0, "undo": self._changes.undo}
         options |= {"risk": "low", "untrusted": True} if name in _READING else writing
         method: Callable[..., str] = getattr(type(self), name).__get__(self)
         return tool(method, resource=self.root.path, resolve=self._resolve, **options)
