@@ -10,7 +10,7 @@ import pytest
 from pydantic import SecretStr
 from support import outcomes, results
 
-from tukang import Agent, Context, Decision, Policy, limit, tool
+from tukang import Agent, Context, Decision, Policy, ToolError, limit, tool
 from tukang.core.masking import masked
 from tukang.runtime import workers
 from tukang.runtime.session import Session
@@ -192,3 +192,35 @@ async def test_a_cap_per_value_counts_each_item_of_a_list(journal):
     policy = Policy(limit("pay", "5/day", sum="amount", per="to"))
     run = await agent(journal, [pay], *steps, policy=policy).run("go")
     assert outcomes(run) == ["ok", "denied", "denied", "ok"]
+
+
+async def test_after_an_undo_the_same_business_has_a_new_idempotency_key(journal):
+    keys = []
+
+    def book(context: Context):
+        keys.append(context.idempotency_key)
+        if len(keys) == 2:
+            raise ToolError("Full.")
+
+    tools = [tool(book, once="it", undo=lambda *_: None)]
+    for outcome in ("ok", "error", "ok", "ok"):
+        desk = agent(journal, tools, call("book"))
+        run = await desk.run("go")
+        assert outcomes(run) == [outcome]
+        await desk.undo(run.id)
+    assert keys[1] == keys[2] and len(set(keys)) == 3
+
+
+async def test_a_thread_that_outlives_a_cancel_has_no_deadline_for_other_machines(journal, monkeypatch):
+    started, release, looks = threading.Event(), threading.Event(), []
+    options = {"once": "it", "timeout": 0.3, "reconcile": looks.append, "reconcile_after": 0}
+    tools = [tool(lambda: started.set() or release.wait(30), name="slow", **options)]
+    first = asyncio.create_task(agent(journal, tools, call("slow")).run("go"))
+    await asyncio.to_thread(started.wait)
+    first.cancel()
+    await asyncio.wait([first])
+    monkeypatch.setattr(workers, "_machine", lambda process: "other")
+    monkeypatch.setattr(workers, "is_running_here", lambda key: False)
+    second = await agent(journal, tools, call("slow")).run("go")
+    release.set()
+    assert (second.pending[0].reason, looks) == ("unknown_outcome", [])

@@ -14,7 +14,8 @@ from tukang.core.calls import CallState
 from tukang.core.limits import Rate
 from tukang.events import CallEnded, CallStarted, Decided, Pending, Stored, Suspended
 
-ClaimState = Literal["running", "waiting", "unknown", "done"]
+ClaimState = Literal["running", "waiting", "unknown", "done", "free"]
+"""A key that was undone stays as `free`, to name the idempotency key of its next effect."""
 
 
 class Claim(Struct, frozen=True):
@@ -78,6 +79,8 @@ class Settlement(Struct, frozen=True):
     worker: str | None = None
     frees: str = ""
     """The idempotency key whose amounts are given back."""
+    next_key: str | None = None
+    """After an undo. Under the old idempotency key, a service would answer the next call and do nothing."""
 
 
 def digest_of(text: object) -> str:
@@ -99,7 +102,7 @@ def settlement_after(event: Stored, calls: Mapping[str, CallState]) -> Settlemen
     is_done = isinstance(event, CallEnded) and (event.outcome in ("ok", "confirmed") or event.incomplete)
     if (undone := calls.get(call.terms.undoes)) and undone.started and undone.started.once:
         holder = holder_of(event.run_id, undone.call.id, undone.attempts)
-        return Settlement(undone.started.once, holder) if is_done else None
+        return Settlement(undone.started.once, holder, next_key=digest_of(holder)) if is_done else None
     if not ((intent := call.started) and intent.reserved) and not getattr(event, "once", ""):
         return None
     own = holder_of(event.run_id, call.call.id, call.attempts)

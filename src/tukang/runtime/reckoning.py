@@ -52,7 +52,9 @@ async def reckon(
     if not wanted or not (must_look or call.attempts or facts.is_dry_run or facts.need_a_person(call)):
         return Reckoning(doubt)  # Most calls find the way clear, so they try it without looking.
     found = await _obstacles(session, wanted)
-    if (first := found.claim) and wanted.claim:
+    if (first := found.claim) and first.state == "free":
+        _go_under(cleared, wanted, first)
+    elif first and wanted.claim:
         is_own = (first.run_id, first.call_id) == (session.run_id, call.call.id)
         if not is_own and await _has_changed(session, first, cleared):
             return None
@@ -69,20 +71,21 @@ async def reckon(
         is_live = first.state == "running" and not is_own and await _is_live(session, first)
         worker = workers.without_deadline(first.worker) if is_live else first.worker
         doubt = Doubt(first.run_id, worker, first.holder, is_foreign)
-        _take_over(cleared, wanted.quotas, wanted.claim, first)
+        # The first attempt's outcome is unknown, so this call's is too.
+        facts.intent, facts.holder = replace(facts.intent, in_doubt=True), first.holder
+        _go_under(cleared, replace(wanted, is_same_effect=cleared.tool.repeatable), first)
     facts.over = tuple(quota.rule for quota, _ in found.full if quota.asks)
     refusals = (over_limit(call, facts.intent, quota, wait) for quota, wait in found.full if not quota.asks)
     return Reckoning(doubt, next(refusals, None))
 
 
-def _take_over(cleared: Cleared, quotas: tuple[Quota, ...], own: Claim, first: Claim) -> None:
-    """The first attempt's outcome is unknown, so this call's is too, and it goes under the same key."""
-    key, facts = first.idempotency_key, cleared.facts
-    facts.intent, facts.holder = replace(facts.intent, key=key, in_doubt=True), first.holder
+def _go_under(cleared: Cleared, wanted: Reservation, first: Claim) -> None:
+    """The call is to replace that claim, and has its idempotency key."""
+    key = first.idempotency_key
+    cleared.facts.intent = replace(cleared.facts.intent, key=key)
     cleared.context = replace(cleared.context, idempotency_key=key)
-    cleared.wanted = Reservation(
-        key, quotas, (), replace(own, idempotency_key=key), first, cleared.tool.repeatable
-    )
+    claim = wanted.claim and replace(wanted.claim, idempotency_key=key)
+    cleared.wanted = replace(wanted, idempotency_key=key, claim=claim, replaces=first)
 
 
 async def _obstacles(session: Session, wanted: Reservation) -> Obstacles:

@@ -29,6 +29,7 @@ from tukang.events import (
 )
 from tukang.journal import Journal, RunLog
 from tukang.journal.base import Entry
+from tukang.runtime import workers
 from tukang.runtime.audience import Audience, Subscriber
 from tukang.runtime.folding import fold, keep_state, take_state
 from tukang.support.threads import seen_through
@@ -206,7 +207,10 @@ class Session:
         for call_id in call_ids:
             if call := self.state.open.get(call_id):
                 self.interrupt(call.children)
-                self.record(interrupted(call))
+                ending = interrupted(call)
+                if call.started and workers.is_running_here(call.started.key):  # Its thread has no deadline.
+                    ending = replace(ending, worker=workers.this_worker())
+                self.record(ending)
 
     def heard(self, position: int, event: Stored) -> None:
         events = self.state.events

@@ -85,13 +85,8 @@ def reserve(connection: Connection, wanted: Reservation) -> None:
 
 def settle(connection: Connection, change: Settlement) -> None:
     if change.state is None:
-        query = "DELETE FROM claims WHERE key = ? AND holder = ?"
-        if change.frees:  # A finding can arrive after the effect is confirmed. Only an undo frees that.
-            query += " AND state != 'done'"
         # If another attempt has the key by now, the amounts under it are that one's.
-        if (
-            not change.key or connection.execute(query, (change.key, change.holder)).rowcount
-        ) and change.frees:
+        if (not change.key or _free(connection, change)) and change.frees:
             _give_back(connection, "holder = ?", change.frees)
     elif change.state == "done":
         attempt, call_id, run_id = change.holder.split(" ", 2)
@@ -99,7 +94,7 @@ def settle(connection: Connection, change: Settlement) -> None:
         holder = change.holder if int(attempt) else None
         connection.execute(
             "UPDATE claims SET state = 'done', worker = '', expires = lasts + ?, run_id = ?, call_id = ?,"
-            " attempt = ?, holder = coalesce(?, holder) WHERE key = ? AND state != 'done'",
+            " attempt = ?, holder = coalesce(?, holder) WHERE key = ? AND state NOT IN ('done', 'free')",
             (time.time(), run_id, call_id, int(attempt), holder, change.key),
         )
     elif change.key:
@@ -107,6 +102,18 @@ def settle(connection: Connection, change: Settlement) -> None:
         connection.execute(
             f"{query} AND state != 'done'", (change.state, change.worker, change.key, change.holder)
         )
+
+
+def _free(connection: Connection, change: Settlement) -> bool:
+    """The row stays only where the next call could not work out its idempotency key."""
+    held, values = "key = ? AND holder = ?", (change.key, change.holder)
+    if change.frees:  # A finding can arrive after the effect is confirmed. Only an undo frees that.
+        held += " AND state != 'done'"
+    query = f"DELETE FROM claims WHERE {held} AND (lasts IS NOT NULL OR idempotency_key = ?)"
+    if connection.execute(query, (*values, "" if change.next_key else change.key)).rowcount:
+        return True
+    query = "UPDATE claims SET state = 'free', holder = '', idempotency_key = coalesce(?, idempotency_key)"
+    return bool(connection.execute(f"{query} WHERE {held}", (change.next_key, *values)).rowcount)
 
 
 def sweep(connection: Connection) -> None:
