@@ -19,7 +19,7 @@ from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from tukang import Agent, Context, Decision, RunError, Toolbox, tool
+from tukang import Agent, Context, Decision, Policy, RunError, Toolbox, limit, tool
 from tukang.journal import SQLiteJournal
 from tukang.journal.sql import audit
 from tukang.journal.sql.removing import prune
@@ -34,8 +34,10 @@ from tukang.tools.deferred import Deferred
 CHILD, EDITED = 10, 20
 """Added to an argument, so that two calls that are the same never run side by side."""
 
+CAP, KEYED = 2, ["refund", "refund_badly"]
+
 wishes = st.tuples(
-    st.sampled_from(["pay", "note", "order", "flaky", "quote", "fetch", "look"]), st.integers(0, 1)
+    st.sampled_from(["pay", "note", "order", "flaky", "quote", "fetch", "look", *KEYED]), st.integers(0, 1)
 )
 batches = st.lists(wishes, min_size=1, max_size=3, unique=True)
 verdicts = st.sampled_from(["approve", "deny", "confirm", "edit"])
@@ -49,7 +51,7 @@ class World:
         self.conversation = None
         self.tainted, self.reading = set(), set()
         self.doubted, self.denied = set(), set()
-        self.permits = {}
+        self.permits, self.refunds, self.tried = {}, [], set()
         self.is_dead, self.trap, self.held = False, None, None
 
     def deed(self, name, n):
@@ -59,6 +61,8 @@ class World:
         """A person's answer, as near to the verdict as the question allows."""
         n, place = question.arguments["n"], (question.run_id, question.call_id)
         deed = self.deed(question.tool, n)
+        if question.tool in KEYED and question.reason == "unknown_outcome":
+            self.wrongs.append(f"{deed} could have been reconciled")
         if question.reason == "input":
             return Decision("deny") if verdict == "deny" else Decision("answer", value=7)
         if verdict == "confirm" and question.reason == "unknown_outcome":
@@ -91,12 +95,26 @@ class World:
         if self.is_dead:
             return
         self.doubted.add(deed := self.judge(name, n, context))
-        if self.trap and not self.trap.done():
-            self.trap.set_result(context.run_id)
-            await self.held.wait()
+        await self.meet_trouble(context)
         if name == "flaky":
             raise ConnectionError("No answer.")
         self.doubted.discard(deed)
+
+    async def meet_trouble(self, context):
+        if self.trap and not self.trap.done():
+            self.trap.set_result(context.run_id)
+            await self.held.wait()
+
+    async def refund(self, name, n, context):
+        """Done badly, it loses its first request, and every reply."""
+        if self.is_dead:
+            return
+        if name == "refund" or (name, n) in self.tried:
+            self.refunds.append((name, n))
+        self.tried.add((name, n))
+        await self.meet_trouble(context)
+        if name != "refund":
+            raise ConnectionError("No answer.")
 
 
 def tools_of(world):
@@ -106,6 +124,15 @@ def tools_of(world):
             return result
 
         return tool(change, name=name, outward=True, **options)
+
+    def keyed(name):
+        async def refund(n: int, context: Context, amount: int = 1):
+            await world.refund(name, n, context)
+
+        def look_up(arguments):
+            return Decision("confirm" if (name, arguments["n"]) in world.refunds else "approve")
+
+        return tool(refund, name=name, once=f"{name}:{{n}}", reconcile=look_up, reconcile_after=0)
 
     @tool(risk="low")
     async def look(n: int):
@@ -121,7 +148,8 @@ def tools_of(world):
         return [await context.host.call(name, {"n": n + CHILD}) for name in ("note", "flaky" if n else "pay")]
 
     quote = changing("quote", Deferred(int, "The price"))
-    return [look, fetch, order, quote, changing("note"), changing("flaky"), changing("pay", risk="high")]
+    plain = [changing("note"), changing("flaky"), changing("pay", risk="high")]
+    return [look, fetch, order, quote, *plain, *map(keyed, KEYED)]
 
 
 def answer(request):
@@ -173,6 +201,7 @@ class AnyHistory(RuleBasedStateMachine):
         self.journal, tools = SQLiteJournal(self.path), tools_of(self.world)
         shared = {
             "journal": self.journal,
+            "policy": Policy(limit("refund*", f"{CAP}/day", sum="amount")),
             "on_event": lambda event: self.published[event.run_id].append(event),
         }
         self.agent = Agent(ScriptedModel(answer, repeat=True, record=False), tools, **shared)
@@ -328,6 +357,7 @@ class AnyHistory(RuleBasedStateMachine):
     @invariant()
     def nothing_ran_that_should_not(self):
         assert not self.world.wrongs
+        assert len(set(self.world.refunds)) == len(self.world.refunds) <= CAP
 
     @invariant()
     def the_journal_holds_what_was_live_and_what_was_published(self):
