@@ -15,6 +15,7 @@ from tukang.core.masking import masked
 from tukang.runtime import workers
 from tukang.runtime.session import Session
 from tukang.testing import ScriptedModel, call
+from tukang.tools.deferred import Deferred
 
 
 def agent(journal, tools, *steps, **options):
@@ -224,3 +225,19 @@ async def test_a_thread_that_outlives_a_cancel_has_no_deadline_for_other_machine
     second = await agent(journal, tools, call("slow")).run("go")
     release.set()
     assert (second.pending[0].reason, looks) == ("unknown_outcome", [])
+
+
+async def test_a_long_repeated_result_can_be_read_to_its_end(journal):
+    tools = [tool(lambda: "z" * 20_000 + "the end", name="pay", once="it")]
+    await agent(journal, tools, call("pay")).run("go")
+    steps = call("pay", id="again"), call("read_result", {"id": "again", "offset": 19_000})
+    repeat, rest = results(await agent(journal, tools, *steps).run("go"))
+    assert "'again'" in repeat.content and "the end" in rest.content
+
+
+async def test_a_call_that_waits_for_a_value_keeps_its_key_even_if_cancelled(journal):
+    tools = [tool(lambda: Deferred(int, "The price"), name="quote", once="it")]
+    first, second = [await agent(journal, tools, call("quote")).run("go") for _ in range(2)]
+    await agent(journal, tools).cancel(first.id)
+    third = await agent(journal, tools, call("quote")).run("go")
+    assert (outcomes(second), outcomes(third)) == (["denied"], ["duplicate"])

@@ -14,6 +14,7 @@ from tukang.errors import ToolError
 from tukang.events import CallEnded, Pending
 from tukang.runtime.checks import Cleared
 from tukang.runtime.host import Drives
+from tukang.runtime.outcomes import fitted
 from tukang.runtime.reckoning import Reckoning, reckon, want
 from tukang.runtime.reconciling import reconcile, unless_overtaken
 from tukang.tools.encoding import encode
@@ -61,7 +62,9 @@ class Judge:
         except ToolError as error:
             return driver.checks.stopped(call, "denied", error, **facts_of(cleared.facts.intent, "a limit"))
         found = await reckon(driver.session, call, cleared, self.must_look)
-        return await self._among_others(cleared, found) if isinstance(found, Reckoning) else found
+        if isinstance(found, CallEnded):  # A long result from another run is paged under this call's id.
+            return replace(found, **fitted(found.content, found.call_id, driver.setup.limits))
+        return found and await self._among_others(cleared, found)
 
     async def _among_others(self, cleared: Cleared, found: Reckoning) -> Verdict | None:
         call, session, verdict = self._call, self._driver.session, self._gated(cleared)

@@ -88,7 +88,8 @@ async def repeated(
     if not (is_theirs and (result := await _result_of(session, first))):
         content = told("already_done", f"{message} Its result is not available.")
         return CallEnded(outcome="duplicate", content=content, **facts)
-    content = told("already_done", message, result=result.content)
+    whole = result.size and await session.journal.read_whole(first.run_id, first.call_id, 0, result.size)
+    content = told("already_done", message, result=whole[0] if whole else result.content)
     facts |= {"untrusted": result.untrusted, "images": result.images, "secrets": result.secrets}
     return CallEnded(outcome="duplicate", content=content, **facts)
 
