@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test lint demo sales-report research constraints
+.PHONY: test lint demo refund-desk sales-report research constraints
 
 .venv: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -25,6 +25,10 @@ test: .venv .venv/schemathesis tests/node/node_modules
 
 demo: .venv
 	$(BIN)/tukang run --model local --files examples/demo "Read invoice.txt and multiply the quantity by the price."
+
+refund-desk: .venv
+	$(BIN)/python examples/services.py run --agent examples/refund_desk.py:agent $(ARGS) \
+		"Order A-1 arrived broken. Refund all that was paid for it."
 
 sales-report: .venv
 	$(BIN)/python examples/services.py run --agent examples/sales_report.py:agent $(ARGS) \

@@ -1,8 +1,8 @@
-"""Runs the `tukang` command beside a sample database, a mail server and a small site, all on loopback.
+"""Runs the `tukang` command beside a sample database, a mail server, a small site and a bank, on loopback.
 
     python examples/services.py run "What is a subak?" --agent examples/research.py:agent
 
-The database and the mail that arrives are kept in EXAMPLES_DATA, or else in examples/.data.
+The database, the mail and the bank's ledger are kept in EXAMPLES_DATA, or else in examples/.data.
 """
 
 import asyncio
@@ -12,18 +12,21 @@ import signal
 import sqlite3
 import sys
 from contextlib import closing
+from decimal import Decimal
 from email.message import Message
 from pathlib import Path
 
 from aiohttp import web
 from aiosmtpd.handlers import Mailbox
 from aiosmtpd.smtp import SMTP
+from bank import Bank
 
 from tukang.display import inert
 
 HERE = Path(__file__).resolve().parent
 HOST = "127.0.0.1"
 PAUSED = 3
+CHARGES = {"A-1": Decimal("40.00"), "A-2": Decimal("129.90"), "A-3": Decimal("480.00")}
 
 
 class PrintingMailbox(Mailbox):
@@ -63,6 +66,7 @@ async def main(arguments: list[str]) -> int:
     mailbox = PrintingMailbox(data / "mail")
     mail = await loop.create_server(lambda: SMTP(mailbox, hostname="localhost"), HOST, 0)
     app = web.Application()
+    app.add_routes(Bank(data / "refunds.jsonl", CHARGES).routes)
     app.add_routes([web.route("*", "/search", search), web.static("/", HERE / "site")])
     site = web.AppRunner(app)
     await site.setup()
@@ -73,6 +77,7 @@ async def main(arguments: list[str]) -> int:
         "SMTP_URL": f"smtp://{HOST}:{mail.sockets[0].getsockname()[1]}",
         "SEARXNG_URL": f"http://{site_host}",
         "SITE_HOST": site_host,
+        "BANK_URL": f"http://{site_host}",
     }
     command = [sys.executable, "-m", "tukang", *arguments]
     status = await (await asyncio.create_subprocess_exec(*command, env=os.environ | addresses)).wait()

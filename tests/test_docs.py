@@ -27,7 +27,7 @@ def ask_for_a_refund(request):
     return call("refund", order="A-17", amount=40) if len(request.messages) == 1 else "Refunded."
 
 
-MODELS = {"toolbox.md": use_the_calculator, "quick-start.md": ask_for_a_refund}
+MODELS = {"toolbox.md": use_the_calculator, "quick-start.md": ask_for_a_refund, "README.md": ask_for_a_refund}
 
 
 def examples(page):

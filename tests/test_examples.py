@@ -1,4 +1,4 @@
-"""The two jobs, through the real command and the services that it brings up. Only the model is scripted."""
+"""The jobs, through the real command and the services that it brings up. Only the model is scripted."""
 
 import json
 import mailbox
@@ -13,6 +13,7 @@ from tukang.testing import ScriptedServer, call
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 SALES = ("run", "Email the totals.", "--agent", f"{EXAMPLES / 'sales_report.py'}:agent")
+DESK = ("run", "Refund it.", "--agent", f"{EXAMPLES / 'refund_desk.py'}:agent")
 TOTALS = "SELECT region, SUM(revenue) FROM sales GROUP BY region"
 
 
@@ -54,9 +55,72 @@ def report(to="finance@acme.test", body="Totals"):
     return call("send_email", to=to, subject="Sales", body=body)
 
 
-@pytest.mark.parametrize("name", ["sales_report.py", "research.py"])
+@pytest.mark.parametrize("name", ["refund_desk.py", "sales_report.py", "research.py"])
 def test_a_job_is_under_40_lines(name):
     assert len((EXAMPLES / name).read_text().splitlines()) < 40
+
+
+def refunded():
+    return [
+        (each["order"], each["amount"])
+        for each in map(json.loads, Path("refunds.jsonl").read_text().splitlines())
+    ]
+
+
+def test_an_order_that_is_asked_for_in_three_chats_is_refunded_once():
+    def refund_it(request):
+        return call("refund", order="A-1", amount=json.loads(told(request))["amount"])
+
+    chats = [
+        [call("amount_paid", order="A-1"), refund_it, told],
+        [call("refund", order="A-1", amount=40), told],
+        [call("refund", order="A-1", amount=39), told],
+    ]
+    with ScriptedServer(*(step for chat in chats for step in chat)) as server:
+        first, same, other = (job(server, *DESK) for _ in chats)
+    assert "R-1" in first["output"] and "R-1" in same["output"] and "already_done" in same["output"]
+    assert "other arguments" in other["output"] and first["id"] in other["output"]
+    assert refunded() == [("A-1", "40.00")]
+
+
+def test_a_refusal_by_the_bank_frees_the_order_and_a_refund_over_the_cap_waits_for_a_person():
+    steps = [
+        call("refund", order=order, amount=amount)
+        for order, amount in [("A-1", 400), ("A-1", 40), ("A-3", 480)]
+    ]
+    with ScriptedServer(*steps, "Refunded.") as server:
+        run = job(server, *DESK)
+        assert "500/day" in run["pending"][0]["rule"] and refunded() == [("A-1", "40")]
+        assert approve_and_resume(server, run)["output"] == "Refunded."
+    assert "at most the 40.00" in server.requests[1]["messages"][-1]["content"]
+    assert refunded() == [("A-1", "40"), ("A-3", "480")]
+
+
+DYING = """
+import os, signal
+import refund_desk
+from refund_desk import agent, bank
+
+async def dying(*request, **fields):
+    if {is_paid}:
+        await bank(*request, **fields)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+refund_desk.bank = dying
+"""
+
+
+@pytest.mark.parametrize(("is_paid", "finding"), [(True, "confirm"), (False, "approve")])
+def test_after_a_kill_the_bank_is_asked_and_no_person(monkeypatch, is_paid, finding):
+    Path("dying.py").write_text(DYING.format(is_paid=is_paid))
+    monkeypatch.setenv("PYTHONPATH", str(EXAMPLES))
+    with ScriptedServer(*[call("refund", order="A-1", amount=40)] * 2, "Refunded.") as server:
+        command = [sys.executable, EXAMPLES / "services.py", *DESK[:3], "dying.py:agent"]
+        subprocess.run(command, env=environment(server), input=b"", timeout=60)
+        assert len(refunded()) == is_paid
+        assert job(server, *DESK)["output"] == "Refunded."
+    assert [(each["by"], each["verdict"]) for each in recorded("decision")] == [("reconcile", finding)]
+    assert refunded() == [("A-1", "40")]
 
 
 @pytest.mark.parametrize(
