@@ -64,7 +64,7 @@ class Judge:
         found = await reckon(driver.session, call, cleared, self.must_look)
         if isinstance(found, CallEnded):  # A long result from another run is paged under this call's id.
             return replace(found, **fitted(found.content, found.call_id, driver.setup.limits))
-        return found and await self._among_others(cleared, found)
+        return await self._among_others(cleared, found) if found else None
 
     async def _among_others(self, cleared: Cleared, found: Reckoning) -> Verdict | None:
         call, session, verdict = self._call, self._driver.session, self._gated(cleared)
