@@ -313,12 +313,13 @@ class Agent:
                 async with session:
                     goes_on = await begin(session)
                     answer = self._answer_types.matching(session.state.started.output, output)
-                    if goes_on and session.state.undoing:
-                        await self._until_stopped(Undoing(self.setup, session, deps), session, hands_over)
-                    elif goes_on:
+                    if goes_on and not session.state.undoing:
                         model, streams = as_model(self.model), bool(deliver)
                         loop = Loop(self.setup, session, model, deps, self.max_steps, answer, streams)
                         await self._until_stopped(loop, session, hands_over)
+                        goes_on = session.state.standing != "cancelled"
+                    if goes_on and session.state.undoing:  # A guest may have asked for it meanwhile.
+                        await self._until_stopped(Undoing(self.setup, session, deps), session, hands_over)
         except TukangError as error:
             if session.state.events:
                 error.run = Run(session.state)

@@ -174,3 +174,14 @@ def test_chat_recalls_prompts_and_outlives_ctrl_c(start):
     terminal.expect("Two.")
     terminal.answer("\x04", at="> ")
     assert terminal.status() == 0 and terminal.server.requests[1]["messages"][-1]["content"] == "first"
+
+
+@pytest.mark.parametrize(("answer", "status"), [("y\n", 0), ("n\n", 1)])
+def test_an_undo_asks_first(start, tmp_path, answer, status):
+    undoable = APP.replace('risk="high"', 'undo=lambda *_: open("undone", "w").close()')
+    (tmp_path / "app.py").write_text(undoable)
+    assert start(["run", "go", "--run-id", "r"], PAY, "end").status() == 0
+    terminal = start(["undo", "r"])
+    terminal.expect("Will be undone: pay")
+    terminal.answer(answer, at="[n]o? ")
+    assert (terminal.status(), (tmp_path / "undone").exists()) == (status, not status)

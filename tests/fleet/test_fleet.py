@@ -16,9 +16,10 @@ from temporal_server import Temporal
 from tukang import Agent, tool
 from tukang.core.decision import Decision, current_user
 from tukang.errors import ModelError, UsageError
+from tukang.events import Steered
 from tukang.fleet import FleetError, TemporalRunner
 from tukang.runners import MANAGED
-from tukang.runtime.decisions import decide, steer
+from tukang.runtime.decisions import decide, request_undo, steer
 from tukang.testing import ScriptedModel, call
 from tukang.tools.deferred import Deferred
 
@@ -276,3 +277,14 @@ async def test_runs_outlast_the_loss_of_all_that_temporal_held(journal):
             await asyncio.to_thread(eventually, lambda: agent.load_sync("meanwhile").status == "done", 60)
             await asyncio.to_thread(eventually, lambda: agent.load_sync("r").status == "done", 60)
     assert outcomes(await agent.load("r")) == ["ok"]
+
+
+async def test_a_worker_takes_on_an_undo(temporal, journal):
+    undone = []
+    book = tool(lambda: "room 4", name="book", undo=lambda _, result, __: undone.append(result))
+    agent = managed(journal, call("book"), "end", tools=[book])
+    await agent.submit("go", run_id="r")
+    async with runner(agent, temporal) as fleet:
+        await advanced(fleet, agent)
+        assert await request_undo(agent.setup, "r", Steered("undo", "ana"))
+        assert ((await advanced(fleet, agent)).status, undone) == ("undone", ["room 4"])

@@ -1,25 +1,17 @@
 """A real FastAPI service, driven from the document that it serves."""
 
-import asyncio
-import socket
+# ruff: noqa: F811 (fixtures are imported)
 import subprocess
 import sys
-import threading
-from decimal import Decimal
-from types import SimpleNamespace
-from typing import Annotated
 
 import pytest
-import uvicorn
-from fastapi import FastAPI, Header, HTTPException
-from pydantic import BaseModel, Field
+from payments import KEY, running, service  # noqa: F401
 from support import error_of, eventually, outcomes, results
 
 from tukang import Agent
 from tukang.interop import OpenAPI
 from tukang.testing import ScriptedModel, call
 
-KEY = "pay-key-93f1c07a"
 OPTIONS = {"operations": ["pay", "GET *"], "headers": {"X-Api-Key": KEY}}
 PAYER = """
 import sys
@@ -31,49 +23,6 @@ api = OpenAPI(sys.argv[1], **{options!r})
 model = ScriptedModel(call("pay", amount="19.90", to="shop"))
 Agent(model, [api], journal=sys.argv[2], approver=lambda _: True).run_sync("Pay.", run_id="r")
 """
-
-
-class Payment(BaseModel):
-    amount: Annotated[Decimal, Field(gt=0)]
-    to: str
-
-
-@pytest.fixture(scope="module")
-def running():
-    app, state = FastAPI(), SimpleNamespace(charges={}, keys=[], hold=False)
-
-    @app.post("/payments", operation_id="pay", status_code=201)
-    async def pay(
-        payment: Payment, idempotency_key: Annotated[str, Header()], x_api_key: Annotated[str, Header()]
-    ):
-        if x_api_key != KEY:
-            raise HTTPException(401)
-        state.charges.setdefault(idempotency_key, payment)
-        state.keys.append(idempotency_key)
-        while state.hold:
-            await asyncio.sleep(0.01)
-        return {"number": list(state.charges).index(idempotency_key), "paid_with": x_api_key}
-
-    @app.get("/payments/{number}", operation_id="find")
-    async def find(number: int) -> Payment:
-        if number >= len(state.charges):
-            raise HTTPException(404, "No such payment.")
-        return list(state.charges.values())[number]
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        state.document = f"http://127.0.0.1:{listener.getsockname()[1]}/openapi.json"
-        yield state
-        state.hold, server.should_exit = False, True
-        thread.join()
-
-
-@pytest.fixture
-def service(running):
-    running.charges, running.keys, running.hold = {}, [], False
-    return running
 
 
 def test_a_payment_waits_for_approval_and_the_key_stays_hidden(service, tmp_path):

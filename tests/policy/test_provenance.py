@@ -190,7 +190,7 @@ def test_it_follows_resume_after_and_replay(tmp_path):
     assert (outcomes(later), len(later.pending)) == (["ok"], 2)
     stored = asyncio.run(read_state(agent(journal=journal).setup.journal, later.id))
     for tools in ({}, {"send": send}):
-        assert sorted(each.now.effect for each in replay(stored, NAMED, tools)) == ["allow", "ask", "ask"]
+        assert sorted(each.now.effect for each in replay([stored], NAMED, tools)) == ["allow", "ask", "ask"]
 
 
 def test_a_summary_neither_loses_the_users_words_nor_adds_to_them():

@@ -35,6 +35,8 @@ ROLES_NEEDED = {
     "POST /api/runs/{id}/cancel": ["start", "review"],
     "POST /api/runs/{id}/resume": ["start", "review"],
     "POST /api/runs/{id}/decisions": ["review"],
+    "POST /api/runs/{id}/undo": ["review"],
+    "GET /api/runs/{id}/undo": ["review"],
     "GET /api/pending": ["review", "read"],
     "GET /api/pending/{id}/preview": ["review", "read"],
     "GET /api/audit": ["read"],
@@ -317,4 +319,4 @@ def test_schemathesis_finds_no_server_error(service, tmp_path):
     command = [program, "run", f"{service.url}/openapi.json", *options.split()]
     command += ["--exclude-path-regex", "events$", "-H", f"Authorization: Bearer {service.token}"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0 and "Tested: 13" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and "Tested: 15" in done.stdout, done.stdout + done.stderr

@@ -11,14 +11,23 @@ lazy import traceback
 
 import click
 
-from tukang.cli.commands import auditing, configuring, deciding, describing, running, serving, working
+from tukang.cli.commands import (
+    auditing,
+    configuring,
+    deciding,
+    describing,
+    running,
+    serving,
+    undoing,
+    working,
+)
 from tukang.cli.inputs import CheckedCommand
 from tukang.display import inert
 from tukang.errors import TukangError, UsageError
 lazy from tukang.confidential import scrub_error
 
 _COMMANDS = [
-    *(running.run, running.chat, running.resume, serving.serve, serving.mcp, working.worker),
+    *(running.run, running.chat, running.resume, undoing.undo, serving.serve, serving.mcp, working.worker),
     *(configuring.init, describing.tools, describing.lint),
     *(deciding.pending, deciding.approve, deciding.deny, deciding.confirm),
     *(auditing.runs, auditing.show, auditing.audit, auditing.verify, auditing.replay, auditing.prune),

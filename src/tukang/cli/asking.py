@@ -36,6 +36,13 @@ async def ask_at_terminal(question: Pending) -> Decision | None:
             return None
 
 
+async def agrees(question: str) -> bool:
+    try:
+        return (await keyboard.read_choice(lambda: None, question)).lower() in ("y", "yes")
+    except EOFError:
+        return False
+
+
 async def _decision(question: Pending, letter: str) -> Decision | None:
     match letter:
         case "a" | "y":

@@ -2,10 +2,8 @@
 
 import copy
 import dataclasses
-import importlib
 import json
 import os
-import sys
 from pathlib import Path
 
 from tukang import toolkit
@@ -16,7 +14,8 @@ from tukang.cli.options import AgentOptions, configured_journal
 from tukang.cli.toolsets import toolsets
 from tukang.confidential import scrub_error
 from tukang.config import Config
-from tukang.errors import TukangError, UsageError
+from tukang.config.references import imported
+from tukang.errors import UsageError
 from tukang.events import Started
 from tukang.journal import Journal, MemoryJournal
 from tukang.runtime.setup import Approver
@@ -27,21 +26,7 @@ _OPTIONS, _FOLDER = "tukang.support.options", "tukang.folder"
 
 def load[T](reference: str, *kinds: type[T]) -> T:
     """The object that MODULE:NAME or FILE.py:NAME names."""
-    module, _, name = reference.rpartition(":")
-    if not module or not name:
-        raise UsageError(f"{reference!r} should be MODULE:NAME, as in my_app:{kinds[0].__name__.lower()}.")
-    folder = Path.cwd()
-    if module.endswith(".py"):
-        folder, module = Path(module).resolve().parent, Path(module).stem
-    sys.path.insert(0, str(folder))
-    try:
-        found = getattr(importlib.import_module(module), name)
-    except TukangError:
-        raise
-    except Exception as error:
-        raise UsageError(
-            scrub_error(f"{reference} cannot be loaded: {type(error).__name__}: {error}")
-        ) from None
+    found, _ = imported(reference, Path.cwd(), kinds[0].__name__.lower())
     if not isinstance(found, kinds):
         raise UsageError(f"{reference} is of type {type(found).__name__}, not {kinds[0].__name__}.")
     return found
@@ -70,16 +55,18 @@ def build(options: AgentOptions, journal: str | Journal | None, approver: Approv
         changes["policy"] = copy.copy(agent.setup.policy)
         changes["policy"].dry_run = True
     return agent.replace(
-        tools=[*agent.setup.tools.values(), *added],
+        tools=[*agent.setup.given.values(), *added],
         approver=agent.setup.approver or approver,
         labels=agent.labels | _labels(options),
         **changes,
     )
 
 
-def build_unasked(options: AgentOptions, journal: str | Journal | None) -> Agent:
+def build_unasked(
+    options: AgentOptions, journal: str | Journal | None, approver: Approver | None = None
+) -> Agent:
     """For its tools and policy. The model is never asked, so one with a price and no extra stands in."""
-    return build(dataclasses.replace(options, model="openai-chat:gpt-4o-mini"), journal)
+    return build(dataclasses.replace(options, model="openai-chat:gpt-4o-mini"), journal, approver)
 
 
 def journal_of(options: AgentOptions, named: str | None) -> SQLJournal:

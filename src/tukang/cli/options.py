@@ -11,6 +11,11 @@ lazy from tukang.config import Config
 
 Function = Callable[..., None]
 Decorator = Callable[[Function], Function]
+# Journals hold digests of these, so the list must never change.
+_FIRST_OPTIONS = (
+    "model agent config instructions max_steps files write db db_write db_read_url email sender recipient"
+    " web search allow_host weather code command mcp summarize dry_run"
+)
 
 
 def option(name: str, metavar: str, help: str, **more: Any) -> Decorator:
@@ -58,6 +63,12 @@ class AgentOptions:
     mcp: str | None = _field("FILE", "The MCP servers in this mcpServers JSON file.")
     summarize: bool = _switch("Let it summarise long results.")
     dry_run: bool = _switch("Run only low-risk calls, and report the rest.")
+
+    def identity(self) -> str:
+        """What waiting calls and a service's runs are found by. A later option counts only if it is given."""
+        first = _FIRST_OPTIONS.split()
+        later = [name for name, value in sorted(vars(self).items()) if value and name not in first]
+        return f"AgentOptions({', '.join(f'{name}={getattr(self, name)!r}' for name in first + later)})"
 
 
 journal_option = option(

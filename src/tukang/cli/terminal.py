@@ -18,8 +18,10 @@ from tukang.events import (
     Erased,
     Event,
     Finished,
+    Kept,
     Notice,
     Pending,
+    Recalled,
     Replied,
     Requested,
     Resumed,
@@ -30,7 +32,7 @@ from tukang.events import (
 )
 from tukang.runtime.run import Run
 
-_COLOURS = {"ok": "green", "confirmed": "green", "dry_run": "cyan", "unknown": "yellow"}
+_COLOURS = {"ok": "green", "confirmed": "green", "duplicate": "cyan", "dry_run": "cyan", "unknown": "yellow"}
 _RECEIPT = {
     "done": ("Done", "green"),
     "incomplete": ("Ran, but fell short", "yellow"),
@@ -39,6 +41,8 @@ _RECEIPT = {
     "unknown": ("May have happened", "yellow"),
     "waiting": ("Waiting", "yellow"),
     "dry_run": ("Only rehearsed", "cyan"),
+    "duplicate": ("Done before, so not again", "cyan"),
+    "undone": ("Undone", "cyan"),
 }
 
 
@@ -62,6 +66,9 @@ def describe(event: Event) -> tuple[str, str | None] | None:
             arguments = f" {one_line(visible_json(event.arguments))}" if event.arguments else ""
             line = f"← {one_line(event.tool)}{arguments}{outcome}: {one_line(event.content)}"
             return line, _COLOURS.get(event.outcome, "red")
+        case Decided() if event.finding:
+            found = "happened" if event.verdict == "confirm" else "did not happen"
+            return one_line(f"{event.tool}: {event.by} found that it {found}. {event.reason}", 400), None
         case Decided():
             edit = "" if event.edit is None else f", edited to {visible_json(event.edit)}"
             return one_line(f"{event.tool}: {event.verdict} by {event.by}{edit} {event.reason}", 400), None
@@ -92,22 +99,36 @@ def recount(event: Stored) -> str:
             )
         case Requested():
             return one_line(f"{event.origin}: calls {', '.join(call.name for call in event.calls)}", 400)
+    line = _turn(event) or (describe(event) or (event.type,))[0]
+    if isinstance(event, CallEnded) and event.seconds:
+        line += f" ({event.seconds:.3f} s)"
+    return f"{line} [{one_line(rule)}]" if (rule := getattr(event, "rule", "")) else line
+
+
+def _turn(event: Stored) -> str | None:
+    """What happened to the run, apart from its calls and replies."""
+    match event:
         case Resumed():
             how = f" by {event.by}" * bool(event.by) + f", on {event.model}" * bool(event.model)
             asked = ", ".join(f"{name}: {value}" for name, value in event.asked.items())
             return one_line(f"resumed{how}" + f" ({asked})" * bool(asked), 400)
         case Steered():
-            return one_line(f"{event.by} asks to {event.action}")
+            return one_line(
+                f"{event.by} asks to {event.action}"
+                + f", but not {', '.join(event.skip)}" * bool(event.skip),
+                400,
+            )
+        case Kept():
+            return f"{event.tool} kept {len(event.text):,} characters, to reconcile or undo by"
+        case Recalled():
+            return "recalled what the conversation knows of taint, denials and unknown outcomes"
         case Suspended():
             return one_line(f"{event.tool} waits on {event.on} {event.problem}", 400)
         case Erased():
             return one_line(f"erased by {event.by}")
         case Finished():
             return one_line(event.status + f" by {event.by}" * bool(event.by) + f" {event.error}", 400)
-    line = (describe(event) or (event.type,))[0]
-    if isinstance(event, CallEnded) and event.seconds:
-        line += f" ({event.seconds:.3f} s)"
-    return f"{line} [{one_line(rule)}]" if (rule := getattr(event, "rule", "")) else line
+    return None
 
 
 def show_json(value: object) -> None:

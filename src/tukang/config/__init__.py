@@ -12,14 +12,15 @@ from tukang.errors import UsageError
 from tukang.interop.user_files import protected
 lazy from tukang.agent import Agent
 lazy from tukang.config.rules import check_coverage, read_policy
+lazy from tukang.config.tool_options import read_tool_options
 lazy from tukang.models import Model, recipe
 lazy from tukang.policy import Policy
 lazy from tukang.toolbox import Toolbox
-lazy from tukang.tools.registry import ToolSource
+lazy from tukang.tools.registry import ToolOptions, ToolSource
 
 _KEYS = (
     *("model", "instructions", "max_steps", "journal", "mcp_file"),
-    *("limits", "tools", "mcp", "policy", "tracing"),
+    *("limits", "tools", "tool_options", "mcp", "policy", "tracing"),
 )
 _READY_TOOLS = ("calculate", "summarize")
 _TOOLSETS = {
@@ -46,6 +47,10 @@ class Config:
     def policy(self) -> Policy:
         return read_policy(self._top.table("policy"))
 
+    @cached_property
+    def tool_options(self) -> ToolOptions:
+        return read_tool_options(self._top.table("tool_options"))
+
     def agent(self, tools: Iterable[ToolSource] = (), **changes: Any) -> Agent:
         """`tools` are added to the file's, and other arguments of `Agent` replace the file's."""
         options = {key: self._top.get(key, kind) for key, kind in [("instructions", str), ("max_steps", int)]}
@@ -59,6 +64,7 @@ class Config:
 
     def _made(self, face: Any, tools: Iterable[ToolSource], changes: dict[str, Any]) -> Any:
         options: dict[str, Any] = {"policy": self.policy, "limits": self._top.table("limits").make(Limits)}
+        options["tool_options"] = self.tool_options
         for table in self._top.tables("tracing"):
             options["on_event"] = table.make(interop.Tracing, tracer_provider=None)
         if "journal" not in changes:

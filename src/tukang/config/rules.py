@@ -12,6 +12,7 @@ from tukang.errors import UsageError
 from tukang.policy import Policy, allow, ask, between, deny, limit
 from tukang.policy.matching import options_of
 from tukang.policy.rules import Limit, Rule
+from tukang.tools.registry import with_undoing
 from tukang.tools.tool import AnyTool
 
 _EFFECTS = {"allow": allow, "ask": ask, "deny": deny}
@@ -24,10 +25,11 @@ def read_policy(table: Table) -> Policy:
 
 def check_coverage(table: Table, tools: Mapping[str, AnyTool]) -> None:
     """A rule that matches no tool is a mistake, and one that leaves a tool unguarded."""
+    named = with_undoing(tools)
     for rule, place in _rules(table):
         for pattern in rule.tools if isinstance(rule, Rule) else [rule.tool]:
-            matched = [tools[name] for name in fnmatch.filter(tools, pattern)]
-            if not any(isinstance(rule, Limit) or rule.covers(tool.name, tool.risk) for tool in matched):
+            matched = fnmatch.filter(named if isinstance(rule, Rule) else tools, pattern)
+            if not any(isinstance(rule, Limit) or rule.covers(name, named[name].risk) for name in matched):
                 near = difflib.get_close_matches(pattern, tools, 1)
                 advice = f"Did you mean {near[0]!r}?" if near else f"The tools: {', '.join([*tools][:30])}"
                 raise place.error(
@@ -51,12 +53,13 @@ def _rule(table: Table) -> Rule:
         if len(effects) != 1:
             raise UsageError("needs exactly one of allow, ask and deny")
         options: dict[str, Any] = {"risk": risk, "principal": principal, "roles": roles, "tainted": tainted}
-        return _EFFECTS[effects[0]](tools, label=label, arguments=conditions, **options)
+        return _EFFECTS[effects[0]](tools, label=label, when=test, arguments=conditions, **options)
 
     effects = [key for key in table if key in _EFFECTS]
     tools = effects and table.get(effects[0], _Names)
     conditions = _conditions(table.table("arguments"))
-    return table.make(make, (*_EFFECTS, "arguments"))
+    test = table.code("when", table.get("when", str)) if "when" in table else None
+    return table.make(make, (*_EFFECTS, "arguments", "when"))
 
 
 def _conditions(table: Table, prefix: str = "") -> dict[str, Any]:

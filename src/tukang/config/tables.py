@@ -12,8 +12,9 @@ from typing import Any
 lazy from pydantic import TypeAdapter, ValidationError
 
 from tukang.confidential import scrub_error
+from tukang.config.references import imported
 from tukang.errors import UsageError
-from tukang.interop.user_files import read_text
+from tukang.interop.user_files import protected, read_text
 from tukang.interop.variables import expanded
 from tukang.support.argument_text import well_formed
 
@@ -87,6 +88,18 @@ class Table:
         if value.startswith("sqlite:///"):
             return f"sqlite:///{self._path(value.removeprefix('sqlite:///'))}"
         return self._path(value) if key in _PATHS and value and "://" not in value else value
+
+    def code(self, key: str, reference: str) -> Any:
+        """The function or class that MODULE:NAME names. Its file is kept from the tools, as this one is."""
+        try:
+            found, module = imported(reference, self._file.parent, key)
+        except UsageError as error:
+            raise self.error(key, str(error)) from None
+        if not callable(found):
+            raise self.error(key, f"{reference} is of type {type(found).__name__}, not a function")
+        if file := getattr(module, "__file__", None):
+            protected(file)
+        return found
 
     def make[T](self, maker: Callable[..., T], apart: Collection[str] = (), /, **given: Any) -> T:
         """Calls `maker` with this table's keys, less those `apart`, as its arguments."""

@@ -56,6 +56,9 @@ class Tracing:
             self._end_call(run, event)
         elif isinstance(event, Suspended):
             self._suspend(event, "error" if event.problem else "")
+        elif isinstance(event, Decided) and event.finding:
+            found = "happened" if event.verdict == "confirm" else "did_not_happen"
+            run.add_event("tukang.finding", {"gen_ai.tool.name": event.tool, "tukang.kind": found})
         elif isinstance(event, Pending | Decided):
             if isinstance(event, Pending):
                 self._suspend(event)

@@ -6,9 +6,11 @@ from collections.abc import Awaitable, Callable
 
 from tukang.agent import Agent
 from tukang.confidential import log_failure
+from tukang.core.calls import CallState
 from tukang.core.decision import current_user
-from tukang.errors import TukangError
-from tukang.events import Started
+from tukang.core.state import State
+from tukang.errors import RunBusyError, RunError, TukangError
+from tukang.events import Finished, Started
 from tukang.journal import Journal
 from tukang.journal.queries import StoredJournal
 from tukang.runners import MANAGED
@@ -16,6 +18,7 @@ from tukang.runtime.audience import Subscriber
 from tukang.runtime.callers import Brake
 from tukang.runtime.decisions import steer
 from tukang.runtime.folding import read_state
+from tukang.runtime.session import Session
 from tukang.support.threads import cancel_once, in_thread, outlast
 
 _LONGEST_PAUSE = 30.0
@@ -52,12 +55,49 @@ async def finish_cancel(agent: Agent, run_id: str) -> None:
         await agent.cancel(run_id)
 
 
+def without_tool(agent: Agent, state: State) -> list[CallState]:
+    """The calls that wait, or are approved, for a tool that a deploy has taken away."""
+    return [
+        call
+        for call in (() if state.undoing else state.open.values())
+        if call.question
+        and not agent.setup.tool(call.call.name)
+        and (not call.decision or call.decision.verdict == "approve")
+    ]
+
+
+async def _advance(agent: Agent, run_id: str) -> None:
+    try:
+        await agent.advance(run_id)
+    except RunError as error:
+        if isinstance(error, RunBusyError) or not await _set_aside(agent, run_id):
+            raise
+
+
+async def _set_aside(agent: Agent, run_id: str) -> bool:
+    """Trying again will not bring a tool back, so the run waits for a person."""
+    async with Session(agent.setup.journal, run_id, agent.setup.subscribers) as session:
+        state = session.state
+        if not (stuck := without_tool(agent, state)):
+            return False
+        if state.is_being_cancelled:
+            session.cancel()
+        elif state.standing in ("running", "ready") or (state.finished and state.finished.until):
+            lacked = ", ".join(sorted({call.call.name for call in stuck if call.decision}))
+            error = (
+                f"A call to {lacked} is approved, but the tool is gone. Cancel the run, or bring the tool"
+                " back, or give it former_names if it was renamed, and resume."
+            )
+            return await session.offer(Finished("failed", error=error) if lacked else Finished("paused"))
+    return True
+
+
 class Advance(Brake):
     """Takes a run as far as it can go. Stopping it leaves the run for its next owner."""
 
     def __init__(self, agent: Agent, run_id: str, spares_reads: bool = False) -> None:
         super().__init__(spares_reads)
-        self.start(agent.advance(run_id))
+        self.start(_advance(agent, run_id))
 
     async def cut_off(self) -> None:
         cancel_once(self.task)

@@ -15,6 +15,7 @@ from tukang.runtime.driver import Driver
 from tukang.runtime.run import Run, as_it_stands
 from tukang.runtime.session import Session
 from tukang.runtime.setup import Setup
+from tukang.runtime.undoing import has_undoing_to_do
 from tukang.support.options import checked, names
 
 
@@ -101,6 +102,17 @@ def _new_decisions(state: State, decisions: Mapping[str, Decision], by: str | No
 
 def _gist(event: Decided) -> object:
     return event.verdict, event.written if event.verdict == "answer" else event.edit
+
+
+async def request_undo(setup: Setup, run_id: str, request: Steered) -> bool:
+    """Records that a person wants the run undone, for its next owner. False if there is nothing to do."""
+    async with Session(setup.journal, run_id, guest=True) as session:
+        while has_undoing_to_do(setup, session.state, request, None):
+            if session.state.standing in ("submitted", "running"):
+                raise RunError("This run is still going on. Cancel it first, or wait until it stops.")
+            if await session.offer(request):
+                return True
+    return False
 
 
 async def steer(journal: Journal, run_id: str, action: Literal["cancel", "resume"], by: str) -> None:

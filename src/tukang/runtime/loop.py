@@ -48,7 +48,7 @@ class Loop(Source):
     async def _go_on(self) -> None:
         session, state = self._session, self._session.state
         limits, meter = self._setup.limits, Meter()
-        while not self._is_stopped():
+        while not (self._is_stopped() or state.undoing):
             cost = meter.total(state.events) if limits.cost else None
             step = next_step(state, limits, self._max_steps, self._check, cost)
             if step == "ask_model":

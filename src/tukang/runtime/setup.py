@@ -17,7 +17,15 @@ from tukang.models.base import Model
 from tukang.policy import Policy
 from tukang.runtime.audience import Subscriber
 from tukang.runtime.catalogue import Catalogue
-from tukang.tools.registry import ServedTool, ToolOptions, ToolSource, by_any_name, register, with_options
+from tukang.tools.registry import (
+    ServedTool,
+    ToolOptions,
+    ToolSource,
+    by_any_name,
+    register,
+    with_options,
+    with_undoing,
+)
 from tukang.tools.tool import AnyTool
 
 Answer = bool | dict[str, Any] | Decision | None
@@ -124,7 +132,7 @@ class Setup:
                             f"A rule names {pattern!r}, but several tools are called {tool.plain_name}, so an"
                             f" MCP server's is now {name}. Use that name, or give the server a prefix=."
                         )
-        self.policy.check({(tool.name, tool.risk): tool.parameters for tool in tools.values()})
+        self.policy.check({(name, tool.risk): tool.parameters for name, tool in with_undoing(tools).items()})
 
     def secrets_in(self, calls: Sequence[Call]) -> tuple[str, ...]:
         return tuple(

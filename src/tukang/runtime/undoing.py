@@ -24,9 +24,8 @@ from tukang.runtime.setup import Setup
 from tukang.runtime.source import Source
 from tukang.support.threads import in_thread
 from tukang.tools.encoding import encode
+from tukang.tools.registry import undo_name
 from tukang.tools.tool import AnyTool
-
-_PREFIX = "undo_"
 
 
 class UndoStep(msgspec.Struct):
@@ -59,8 +58,16 @@ def plan(state: State, setup: Setup) -> list[UndoStep]:
 
 async def ask_to_undo(setup: Setup, session: Session, request: Steered, deps: Any) -> bool:
     """Records the request, unless there is nothing for it to do."""
-    if not (state := session.state).events:
+    if not session.state.events:
         raise no_such_run(session.run_id)
+    while has_undoing_to_do(setup, session.state, request, deps):
+        if await session.offer(request):
+            return True
+    return False
+
+
+def has_undoing_to_do(setup: Setup, state: State, request: Steered, deps: Any) -> bool:
+    """Raises if the request cannot be met."""
     if state.is_erased:
         raise RunError("This run's content has been erased, so it cannot be undone.")
     if state.started.has_deps and deps is None:
@@ -70,11 +77,16 @@ async def ask_to_undo(setup: Setup, session: Session, request: Steered, deps: An
         raise UsageError(f"{min(unknown)!r} is not one of this run's effects, so it cannot be skipped.")
     is_rehearsal = setup.policy.dry_run or ((outer := caller.get()) and outer.dry_run)
     has_work = any(step.status in ("can", "unknown") and step.call_id not in request.skip for step in steps)
-    if is_rehearsal or not (has_work or (state.undoing and state.standing != "undone")):
-        return False
-    while not await session.offer(request):
-        pass
-    return True
+    return not is_rehearsal and (has_work or bool(state.undoing and state.standing != "undone"))
+
+
+def undo_policy(policy: Policy, state: State) -> Policy:
+    """Asking for the undo is its approval, unless a rule objects, or a second person is needed."""
+    assert state.undoing
+    started, by = state.started, state.undoing.by
+    is_enough = started.self_approval or by != started.principal
+    asked = [allow(tainted=True, label=f"undo asked by {by}")] * is_enough
+    return Policy(*asked, *policy.rules, approval_expires=policy.approval_expires)
 
 
 class Undoing(Source):
@@ -84,14 +96,9 @@ class Undoing(Source):
         undoers = {
             each.name: each for tool in setup.tools.values() if tool.undo and (each := self._undoer(tool))
         }
-        self._driver = Driver(setup.narrowed(undoers, self._policy()), session, deps)
-
-    def _policy(self) -> Policy:
-        """Asking for the undo is its approval, unless a rule objects, or a second person is needed."""
-        policy, started, by = self._setup.policy, self._session.state.started, self._request.by
-        is_enough = started.self_approval or by != started.principal
-        asked = [allow(tainted=True, label=f"undo asked by {by}")] * is_enough
-        return Policy(*asked, *policy.rules, approval_expires=policy.approval_expires)
+        self._driver = Driver(
+            setup.narrowed(undoers, undo_policy(setup.policy, session.state)), session, deps
+        )
 
     def _undoer(self, tool: AnyTool) -> AnyTool:
         async def undo(values: dict[str, Any], context: Context) -> object:
@@ -105,7 +112,7 @@ class Undoing(Source):
             return "Undone." if result is None else result
 
         undoer = copy.copy(tool)
-        undoer.name, undoer.is_async = f"{_PREFIX}{tool.name}"[:128], True
+        undoer.name, undoer.is_async = undo_name(tool.name), True
         undoer.definition = replace(tool.definition, name=undoer.name)
         undoer.invoke = lambda _, values, context: undo(values, context)
         undoer.traits = {"risk": tool.risk, "harmless": tool.harmless, "untrusted": tool.untrusted}
@@ -142,7 +149,7 @@ class Undoing(Source):
         done, tool = state.calls[step.call_id], self._setup.tool(step.tool)
         assert tool
         arguments = (done.edit.written or encode(done.edit.edit)) if done.edit else done.call.arguments
-        call = Call(f"undo-{step.call_id}", f"{_PREFIX}{tool.name}"[:128], arguments)
+        call = Call(f"undo-{step.call_id}", undo_name(tool.name), arguments)
         calls = admitted([call], self._setup.limits, state.call_ids, len(state.events))
         self._session.record(Requested(calls, "undo", key=request, undoes=step.call_id))
         return state.calls[calls[0].id]

@@ -17,12 +17,13 @@ from tukang.core.state import State
 from tukang.core.status import Status
 from tukang.display import visible
 from tukang.errors import JournalError, RunError
-from tukang.events import Finished, Pending, Started, Stored
+from tukang.events import Finished, Pending, Started, Steered, Stored
 from tukang.journal.queries import Filter, Page, Summary
 from tukang.messages import Usage
 from tukang.runners.advancing import is_own
-from tukang.runtime.decisions import decide
+from tukang.runtime.decisions import decide, request_undo
 from tukang.runtime.run import Run, as_it_stands
+from tukang.runtime.undoing import UndoStep, plan
 from tukang.server import previews
 from tukang.server.auth import Anyone, Needs
 from tukang.server.bodies import Json, described, read_body
@@ -60,6 +61,14 @@ class NewDecision(Struct, forbid_unknown_fields=True):
     verdict: Literal["approve", "deny", "confirm"]
     reason: str | None = None
     edit: dict[str, Any] | None = None
+
+
+class NewUndo(Struct, forbid_unknown_fields=True):
+    skip: Annotated[list[str], msgspec.Meta(description="The ids of calls to leave as they are.")] = []
+
+
+class UndoPlan(Struct):
+    steps: list[UndoStep]
 
 
 class RunView(Struct):
@@ -170,7 +179,7 @@ async def _steerable(service: Service, run_id: str, caller: Caller) -> State:
     if state.started.principal != caller.name and not caller.has("review"):
         raise HTTPException(403, "Changing the run of another needs the role review.")
     if not is_own(service.agent, state.started):
-        raise RunError("This run belongs to another program, so only that can cancel or resume it.")
+        raise RunError("This run belongs to another program, so only that can cancel, resume or undo it.")
     return state
 
 
@@ -190,11 +199,31 @@ async def resume_run(id: str, caller: Steerer, service: Served) -> Response:
     return _shown(before)
 
 
+@router.get("/runs/{id}/undo", **described(UndoPlan))
+async def plan_undo(id: str, caller: Reviewer, service: Served) -> Response:
+    """What an undo would and would not undo, newest first."""
+    shown = Run[Any](await _steerable(service, id, caller)).events
+    return Json(UndoPlan(plan(State(shown), service.agent.setup)))
+
+
+@router.post("/runs/{id}/undo", **described(RunView, body=NewUndo))
+async def undo_run(id: str, request: Request, caller: Reviewer, service: Served) -> Response:
+    """Answers once the request is recorded. If there is nothing to undo, the run stays as it is."""
+    skip = tuple(sorted(set((await read_body(request, NewUndo)).skip)))
+    await _steerable(service, id, caller)
+    async with service.room():
+        if await request_undo(service.agent.setup, id, Steered("undo", caller.name, skip)):
+            await service.runner.wake(id)
+    return await _as_it_stands(service, id, caller)
+
+
 @router.post("/runs/{id}/decisions", **described(RunView, body=NewDecision))
 async def decide_call(id: str, request: Request, caller: Reviewer, service: Served) -> Response:
     """`edit` replaces all the arguments. If it is refused, the call still waits. A repeat changes nothing."""
     new = await read_body(request, NewDecision)
-    is_ours = is_own(service.agent, (await service.state(id, caller)).started)
+    state = await service.state(id, caller)
+    if (is_ours := is_own(service.agent, state.started)) and new.verdict == "approve":
+        service.check_approvable(state, new.id)
     decisions = {new.id: Decision(new.verdict, new.reason or "", new.edit)}
     run = await decide(service.journal, id, decisions, caller.name, service.agent.setup if is_ours else None)
     if is_ours:

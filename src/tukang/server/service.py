@@ -13,7 +13,7 @@ from tukang.errors import RunError, UsageError
 from tukang.journal.base import no_such_run
 from tukang.journal.queries import StoredJournal
 from tukang.runners import MANAGED, Runner
-from tukang.runners.advancing import subscribed
+from tukang.runners.advancing import subscribed, without_tool
 from tukang.runners.local import LocalRunner
 from tukang.runtime.folding import read_state
 from tukang.server.feed import Feed
@@ -53,6 +53,15 @@ class Service:
         if not state.events or not (state.started.principal == caller.name or caller.has("review", "read")):
             raise HTTPException(404, str(no_such_run(run_id)))
         return state
+
+    def check_approvable(self, state: State, question_id: str) -> None:
+        """An approval that cannot be acted on would stand in the way of a denial."""
+        for call in without_tool(self.agent, state) if isinstance(self.runner, LocalRunner) else ():
+            if call.waiting and call.waiting.id == question_id:
+                raise RunError(
+                    f"The service no longer has the tool {call.waiting.tool}. Deny the call, or if the tool"
+                    " was renamed, give it former_names."
+                )
 
     @contextlib.asynccontextmanager
     async def room(self) -> AsyncIterator[None]:

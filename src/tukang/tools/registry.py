@@ -1,4 +1,5 @@
 import difflib
+import functools
 import hashlib
 import inspect
 from collections import Counter
@@ -25,10 +26,19 @@ class Server(Protocol):
         """The tool as it is defined now. If `qualified`, the server's name is put before its own."""
 
 
-class ServedTool(Tool[..., Any]):
+class RemoteTool(Tool[..., Any]):
+    """Its function is told if it `changes` anything, by the risk in force, and so if a failure is certain."""
+
+    def _take(self, traits: Traits) -> None:
+        super()._take(traits)
+        self.function = functools.partial(self.function, changes=self.risk != "low")
+
+
+class ServedTool(RemoteTool):
     def __init__(self, tool: AnyTool, server: Server, key: str, plain_name: str, identity: bytes) -> None:
         vars(self).update(vars(tool))
         vars(self).pop("digest", None)
+        self._take(tool.traits)
         self.server, self.key, self.plain_name, self._identity = server, key, plain_name, identity
 
     def digest_as(self, name: str) -> str:
@@ -65,6 +75,15 @@ def with_options(tools: dict[str, AnyTool], options: ToolOptions) -> dict[str, A
             f"tool_options: {(error := unknown_tool(str(min(unknown)), list(tools))).message} {error.hint}"
         )
     return tools | {name: tools[name].with_options(**traits) for name, traits in options.items()}
+
+
+def undo_name(name: str) -> str:
+    return f"undo_{name}"[:128]
+
+
+def with_undoing(tools: Mapping[str, AnyTool]) -> dict[str, AnyTool]:
+    """By every name that a rule can give."""
+    return {undo_name(name): each for name, each in tools.items() if each.undo} | dict(tools)
 
 
 def by_any_name(tools: dict[str, AnyTool]) -> dict[str, AnyTool]:

@@ -33,12 +33,15 @@ lazy from tukang.journal.sql.records import encode_event
 lazy from tukang.policy import Policy
 lazy from tukang.runtime.folding import fold
 lazy from tukang.runtime.replay import replay as rejudge
+lazy from tukang.runtime.replay import stand_in
 lazy from tukang.support.threads import wait_for
+lazy from tukang.tools.registry import by_any_name
+lazy from tukang.tools.tool import AnyTool
 
 _run = option("--run", "RUN", "Only this run.")
 _principal = option("--principal", "NAME", "Only this principal's runs.")
 _WHEN = "A date or time, or an age such as 12h or 7d."
-_STATUSES = ("running", "interrupted", "paused", "ready", "done", "failed", "cancelled")
+_STATUSES = ("running", "interrupted", "paused", "ready", "done", "failed", "cancelled", "undone")
 _AGE_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 
@@ -133,23 +136,30 @@ def verify(journal: str | None) -> None:
 @json_option
 def replay(policy: str, run: str | None, since: str | None, journal: str | None, json: bool) -> None:
     """Show the calls that another policy would decide differently."""
-    found = Config(policy).policy if policy.endswith(".toml") else building.load(policy, Policy, Agent)
-    rules, tools = (found.setup.policy, found.setup.tools) if isinstance(found, Agent) else (found, {})
-    assert isinstance(rules, Policy)
+    rules, tools = _policy_and_tools(policy)
+    histories = queries.histories(opened := _holding(journal, run), run, since=_time(since))
     calls = changed = 0
-    for events in queries.histories(opened := _holding(journal, run), run, since=_time(since)):
-        for each in rejudge(wait_for(fold(opened, events)), rules, tools):
-            calls += 1
-            changed += each.differs
-            if each.differs and json:
-                terminal.show_json(replace(each, call=masked(each.call)))
-            elif each.differs:
-                call = masked(each.call)
-                click.echo(f"{visible(call.run_id)}  {call.tool} {one_line(visible_json(call.arguments))}")
-                click.echo(
-                    visible(f"  was {call.effect}: {call.rule}\n  now {each.now.effect}: {each.now.rule}")
-                )
+    for each in rejudge((wait_for(fold(opened, events)) for events in histories), rules, by_any_name(tools)):
+        calls += 1
+        changed += each.differs
+        if each.differs and json:
+            terminal.show_json(replace(each, call=masked(each.call)))
+        elif each.differs:
+            call, was, now = masked(each.call), each.was, each.now
+            click.echo(f"{visible(call.run_id)}  {call.tool} {one_line(visible_json(call.arguments))}")
+            click.echo(visible(f"  was {was.effect}: {was.rule}\n  now {now.effect}: {now.rule}"))
     terminal.say(f"{changed} of {calls} calls would be decided differently.")
+
+
+def _policy_and_tools(reference: str) -> tuple[Policy, dict[str, AnyTool]]:
+    if reference.endswith(".toml"):  # Its servers are not started.
+        config = Config(reference)
+        return config.policy, {name: stand_in(name, each) for name, each in config.tool_options.items()}
+    found = building.load(reference, Policy, Agent)
+    if isinstance(found, Agent):
+        return found.setup.policy, found.setup.tools
+    assert isinstance(found, Policy)
+    return found, {}
 
 
 @option("--older-than", "WHEN", "An age such as 90d, or a date.", required=True)

@@ -105,7 +105,7 @@ def _setup_for(question: Pending, options: AgentOptions, journal: SQLJournal) ->
     try:
         building.restore(options, started)
         setup = building.build_unasked(options, journal).setup
-        if question.tool not in setup.tools:
+        if not setup.tool(question.tool):
             raise UsageError(f"That agent has no tool {question.tool}.")
     except UsageError as error:
         if is_named:

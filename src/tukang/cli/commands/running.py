@@ -26,15 +26,17 @@ lazy from tukang.cli.asking import ask_at_terminal
 lazy from tukang.cli.chat import converse
 lazy from tukang.cli.commands import working
 lazy from tukang.cli.progress import Watcher, follow
+lazy from tukang.core.state import State
 lazy from tukang.display import inert, visible_json
 lazy from tukang.events import Started
 lazy from tukang.journal import Journal
 lazy from tukang.journal.base import checked_run_id
 lazy from tukang.runtime.run import Run
+lazy from tukang.runtime.setup import Approver
 lazy from tukang.runtime.stream import RunStream
 lazy from tukang.support.threads import wait_for
 
-_EXIT_STATUS = {"done": 0, "failed": 1, "paused": 3, "cancelled": 130}
+_EXIT_STATUS = {"done": 0, "undone": 0, "failed": 1, "paused": 3, "cancelled": 130}
 _trusted = flag("--trusted", "Piped input is your own words. Without this, it counts as a stranger's.")
 _untrusted = flag("--untrusted", "The prompt holds a stranger's text, so the run starts tainted.")
 
@@ -71,7 +73,7 @@ def run(
     stream = agent.stream(
         prompt, run_id=run_id, principal=principal, roles=role, images=image, untrusted=untrusted
     )
-    _follow(agent, run_id, stream, json)
+    follow_to_end(agent, run_id, stream, json)
 
 
 @with_agent_options
@@ -102,12 +104,12 @@ def resume(run_id: str, options: AgentOptions, journal: str | None, json: bool) 
     if fleet := working.fleet_of(started, kept_in):
         if options != AgentOptions(agent=options.agent, config=options.config):
             raise UsageError("The fleet resumes this run with its workers' options. Give none here.")
-        _end(wait_for(working.hand_over(fleet, kept_in, run_id, 1 + len(later))), kept_in, json)
-    if started.source == "client":
+        end(wait_for(working.hand_over(fleet, kept_in, run_id, 1 + len(later))), kept_in, json)
+    if started.source == "client" and not State([started, *later]).undoing:
         raise UsageError("This run belongs to a Toolbox or an MCP client, which goes on by calling again.")
     building.restore(options, started)
     agent = _agent(options, kept_in)
-    _follow(agent, run_id, agent.resume_stream(run_id), json)
+    follow_to_end(agent, run_id, agent.resume_stream(run_id), json)
 
 
 def _is_untrusted(reads_input: bool, trusted: bool, untrusted: bool) -> bool:
@@ -117,10 +119,14 @@ def _is_untrusted(reads_input: bool, trusted: bool, untrusted: bool) -> bool:
 
 
 def _agent(options: AgentOptions, journal: str | Journal | None) -> Agent:
-    return building.build(options, journal, ask_at_terminal if terminal.has_terminal() else None)
+    return building.build(options, journal, approver())
 
 
-def _follow(agent: Agent, run_id: str, stream: RunStream, json: bool) -> None:
+def approver() -> Approver | None:
+    return ask_at_terminal if terminal.has_terminal() else None
+
+
+def follow_to_end(agent: Agent, run_id: str, stream: RunStream, json: bool) -> None:
     how_to_resume = command_line("resume", run_id, agent.setup.journal)
 
     async def watch() -> Run:
@@ -143,10 +149,10 @@ def _follow(agent: Agent, run_id: str, stream: RunStream, json: bool) -> None:
         if error.run and not isinstance(error, RunError | UsageError):
             error.add_note(f"To go on: {how_to_resume}")
         raise
-    _end(ended, agent.setup.journal, json)
+    end(ended, agent.setup.journal, json)
 
 
-def _end(run: Run, journal: Journal, json: bool) -> NoReturn:
+def end(run: Run, journal: Journal, json: bool) -> NoReturn:
     _report(run, json)
     if run.status == "paused":
         terminal.show_pause(run.pending, run.id, journal)

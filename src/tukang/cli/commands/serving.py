@@ -88,7 +88,7 @@ def mcp(
         agent.setup,
         principal,
         roles,
-        scope=[scrub_error(repr(options)), os.getcwd(), *filter(None, [conversation])],
+        scope=[scrub_error(options.identity()), os.getcwd(), *filter(None, [conversation])],
     )
     server = Handlers(gateway, terminal.question_text, wait, elicit).server(agent.instructions)
     if isinstance(transport, Http):
@@ -143,14 +143,14 @@ def _served_agent(options: AgentOptions, journal: str | None, webhook: str | Non
     path = getattr(agent.setup.journal, "path", None)
     if path and path.parent == platformdirs.user_state_path("tukang").resolve():
         # Every service of this user shares the default journal, and must keep to its own runs.
-        identity = hashlib.sha256(f"{options!r} {os.getcwd()}".encode()).hexdigest()[:16]
+        identity = hashlib.sha256(f"{options.identity()} {os.getcwd()}".encode()).hexdigest()[:16]
         agent = agent.replace(labels=agent.labels | {MANAGED: identity})
     return subscribed(agent, Webhook(webhook)) if webhook else agent
 
 
 def _agent(options: AgentOptions, journal: str | None) -> Agent:
     agent = build_unasked(options, journal)
-    tools = list(agent.setup.tools.values())
+    tools = list(agent.setup.given.values())
     if not (options.agent or options.config):
         tools = tools[1:] or tools  # The first is `calculate`, which nobody asked for.
     return subscribed(agent.replace(tools=tools), _announce)

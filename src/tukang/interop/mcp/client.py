@@ -145,8 +145,8 @@ class MCP:
     def _tool(self, listed: Listed, name: str, plain_name: str) -> ServedTool:
         traits, connection, address = self._traits(listed), self._connection, self._address
 
-        async def call(arguments: dict[str, Any], _: Context) -> ToolResult:
-            work = connection.call(listed, arguments, harmless=traits["risk"] == "low")
+        async def call(arguments: dict[str, Any], _: Context, changes: bool = True) -> ToolResult:
+            work = connection.call(listed, arguments, harmless=not changes)
             return await asyncio.wrap_future(submit(work))
 
         def resolve(_: dict[str, Any]) -> dict[str, Any]:
@@ -155,6 +155,7 @@ class MCP:
 
         traits["resolve"] = resolve
         tool = Tool.from_schema(name, listed.description or "", listed.input_schema, call, **traits)
+        tool.invoke = lambda function, values, context: function(values, context)
         where = address.name, address.args, address.cwd, address.url
         made = ServedTool(
             tool, self, listed.name, plain_name, msgspec.json.encode((where, listed), order="sorted")

@@ -26,7 +26,8 @@ from tukang.messages import Definition
 from tukang.support.threads import wait_for
 from tukang.support.urls import http_url
 from tukang.toolkit.web.http import deadline, read_body, request
-from tukang.tools.tool import AnyTool, Risk, Tool, Traits
+from tukang.tools.registry import RemoteTool
+from tukang.tools.tool import AnyTool, Risk, Traits
 
 _RISKS: dict[str, Risk] = {
     "GET": "low",
@@ -157,13 +158,11 @@ class OpenAPI:
 
     @holds_secrets
     def _tool(self, entry: _Entry, operation: Operation, base: URL, traits: Traits) -> AnyTool:
-        changes = traits["risk"] != "low"
-
         def check(arguments: dict[str, Any]) -> dict[str, Any]:
             operation.request(arguments)
             return arguments
 
-        async def call(arguments: dict[str, Any], context: Context) -> str:
+        async def call(arguments: dict[str, Any], context: Context, changes: bool) -> str:
             path, query, headers, body = operation.request(arguments)
             query += filter(None, [base.extend_query(self._query).raw_query_string])
             address = f"{str(base.with_query(None).with_fragment(None)).rstrip('/')}{path}?{'&'.join(query)}"
@@ -179,7 +178,7 @@ class OpenAPI:
         traits |= {"timeout": self._timeout + 5, "resource": _origin(base)}
         definition = Definition(name, description, operation.schema)
         validator = ExactValidator(name, operation.schema)
-        return Tool(definition, call, validator, lambda _, values, context: call(values, context), traits)
+        return RemoteTool(definition, call, validator, lambda bound, *given: bound(*given), traits)
 
 
 @contextmanager

@@ -26,7 +26,7 @@ _STANDING: dict[str | None, str] = {
     "interrupted": f"{_GOING_ON} AND status = 'running'",
     "ready": f"{_GOING_ON} AND status = 'ready'",
     **{status: f"{_HALTED} AND status = '{status}'" for status in ("paused", "failed", "cancelled")},
-    "done": "status = 'done'",
+    **{status: f"status = '{status}'" for status in ("done", "undone")},
     None: "status != 'pruned'",
 }
 

@@ -6,7 +6,9 @@ import {
   el,
   empty,
   fill,
+  finding,
   json,
+  kept,
   labelled,
   reporting,
   runLink,
@@ -30,15 +32,19 @@ const TYPES = [
   "requested",
   "steered",
   "suspended",
+  "kept",
+  "recalled",
   "erased",
   "consulted",
   "compacted",
   "notice",
 ];
-const OUTCOMES = ["ok", "error", "invalid", "denied", "dry_run", "interrupted", "unknown", "confirmed"];
+const OUTCOMES = "ok error invalid denied dry_run interrupted unknown confirmed duplicate".split(" ");
 const TO_THE_SECOND = { dateStyle: "short", timeStyle: "medium" };
 
 function gist(event) {
+  if (event.type === "kept") return kept(event);
+  if (event.finding) return finding(event);
   if (event.type === "decision") return `by ${event.by}${event.reason ? `: ${event.reason}` : ""}`;
   if (event.type === "call") return JSON.stringify(event.arguments ?? {});
   if (event.by) return `${event.action ? `${event.action} ` : ""}by ${event.by}`;
@@ -57,7 +63,7 @@ function gist(event) {
 }
 
 function row(event) {
-  const state = event.outcome ?? event.verdict ?? event.status;
+  const state = event.finding ? "finding" : (event.outcome ?? event.verdict ?? event.status);
   const whole = el("pre");
   const summary = el("summary", visible(gist(event).slice(0, 200)));
   return el(

@@ -19,7 +19,7 @@ import {
 } from "./view.js";
 
 const PAGE = 50;
-const STATUSES = ["running", "paused", "ready", "done", "failed", "cancelled", "interrupted"];
+const STATUSES = ["running", "paused", "ready", "done", "failed", "cancelled", "undone", "interrupted"];
 
 function row(run) {
   return el(

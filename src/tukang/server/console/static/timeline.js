@@ -11,7 +11,9 @@ import {
   exact,
   fields,
   fill,
+  finding,
   inert,
+  kept,
   modal,
   reporting,
   time,
@@ -93,7 +95,10 @@ class CallCard {
     fill(this.ask, el("a.button.primary", { href: callLink(event) }, "Review"));
   }
 
+  kept = (event) => this.notes.append(el("p.muted", kept(event)));
+
   decision(event) {
+    if (event.finding) return this.notes.append(el("p.muted", visible(finding(event))));
     this.mark(DECIDED[event.verdict], event);
     const how = `${DECIDED[event.verdict]}${event.edit ? " with an edit" : ""} by ${event.by}`;
     this.notes.append(
@@ -103,6 +108,7 @@ class CallCard {
 
   result(event) {
     this.mark(event.outcome, event);
+    if (["ok", "confirmed"].includes(event.outcome) && !event.incomplete) this.undoes?.mark("undone", {});
     if (event.seconds) {
       this.took.textContent = duration(event.seconds);
       this.group.span(this.bar, number(event.at) - number(event.seconds), number(event.at));
@@ -191,11 +197,12 @@ class Timeline {
   requested(event) {
     const who = this.cards.get(event.parent)?.name ?? `the ${event.origin}`;
     this.step(`Requested by ${visible(who)}`, time(event.at), prose(event.text), this.group(event.calls));
+    if (event.undoes) this.cards.get(event.calls[0].id).undoes = this.cards.get(event.undoes);
   }
 
   finished(event) {
     if (event.status === "paused") return;
-    const title = { done: "Done", failed: "Failed", cancelled: "Cancelled" }[event.status];
+    const title = { done: "Done", failed: "Failed", cancelled: "Cancelled", undone: "Undone" }[event.status];
     const error = event.error && el("p.note.bad", inert(event.error));
     this.step(title + by(event), time(event.at), error).classList.add(event.status);
   }
@@ -203,6 +210,7 @@ class Timeline {
   resumed = (event) => event.by && this.step(`Resumed${by(event)}`, time(event.at));
   steered = (event) => this.step(`${visible(event.by)} asked to ${event.action}`, time(event.at));
   erased = (event) => this.step(`Content erased${by(event)}`, time(event.at));
+  recalled = (event) => this.step("Recalled what the conversation knows", time(event.at));
   consulted = (event) => this.step("A tool consulted the model", this.cost(event));
   compacted = (event) => this.step("The conversation was shortened", "", prose(event.summary));
   notice = (event) => this.step("The model was told", "", prose(event.text));
@@ -234,7 +242,7 @@ class Timeline {
     const isStopped = status === "failed" || status === "cancelled";
     const action = isStopped ? button("Resume run", act("resume")) : button("Cancel run", cancel, "danger");
     const mayAct = may("review") || (may("start") && principal === session.name);
-    fill(this.actions, mayAct && status !== "done" && action);
+    fill(this.actions, mayAct && !["done", "undone"].includes(status) && action);
   }
 }
 
@@ -264,7 +272,7 @@ export function timeline(signal, id) {
     return latest;
   };
   const isIdle = () => page.status === "paused" && source.readyState === EventSource.OPEN;
-  const watch = () => page.status === "done" || isIdle() || refresh();
+  const watch = () => ["done", "undone"].includes(page.status) || isIdle() || refresh();
   const broken = alertLine();
   page.problem.before(broken);
   source.onopen = () => (broken.textContent = "");

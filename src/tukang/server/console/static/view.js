@@ -56,6 +56,9 @@ export const empty = (title, text) => el("div.empty", el("h2", title), el("p", t
 export const runLink = (id, label = id) =>
   el("a", { href: `#/runs/${encodeURIComponent(id)}` }, visible(label));
 export const callLink = ({ id, run_id }) => `#/inbox/${id}/${encodeURIComponent(run_id)}`;
+export const kept = ({ text }) => `Kept ${text.length.toLocaleString()} characters, to reconcile or undo by.`;
+export const finding = ({ by, verdict, reason = "" }) =>
+  `Found by ${by}: it ${verdict === "confirm" ? "happened" : "did not happen"}. ${reason}`;
 export const words = (name) => name.replaceAll("_", " ");
 
 /** Closing gives the focus to the page, since the button that had it might take a second Enter. */
