@@ -18,7 +18,7 @@ _RECORDINGS = os.environ.get("RECORDINGS")
 def results(run):
     """The result events, in call order."""
     ended = {event.call_id: event for event in run.events if event.type == "result"}
-    replies = [event for event in run.events if event.type == "reply"]
+    replies = [event for event in run.events if event.type == "reply" and not event.parent]
     return [ended[each.id] for reply in replies for each in reply.message.calls if each.id in ended]
 
 

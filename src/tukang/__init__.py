@@ -23,9 +23,10 @@ lazy from tukang.runtime.run import Run
 lazy from tukang.runtime.undoing import UndoStep
 lazy from tukang.toolbox import Toolbox
 lazy from tukang.tools import Preview, Tool, ToolResult, Toolset, tool
+lazy from tukang.tools.deferred import Deferred
 
 __all__ = [
-    "Agent", "Config", "Context", "Decision",
+    "Agent", "Config", "Context", "Decision", "Deferred",
     "Effect", "Event", "Image",
     "JournalError", "Limits", "ModelError", "Pending", "Policy", "Preview",
     "Run", "RunBusyError", "RunError", "Tool", "ToolError", "ToolResult", "Toolbox", "Toolset",

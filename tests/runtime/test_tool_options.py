@@ -8,6 +8,7 @@ from support import call_once, error_of, outcomes, results
 
 from tukang import Agent, Limits, Policy, RunError, ToolError, UsageError, deny, tool
 from tukang.testing import ScriptedModel, call
+from tukang.toolkit import Files
 
 
 @pytest.mark.parametrize(
@@ -115,3 +116,10 @@ def test_a_waiting_call_outlives_its_tools_name_and_can_be_denied_without_the_to
     assert outcomes(renamed.resume_sync(second.id, approve=[second.pending[0].id])) == ["ok"]
     with pytest.raises(UsageError, match="is now post"):
         renamed.replace(policy=Policy(deny("send")))
+
+
+def test_guards_that_are_added_do_not_replace_a_tools_own(tmp_path):
+    added = {"resolve": lambda arguments: {"path": "a.txt"}, "allowed": lambda arguments: True}
+    model = ScriptedModel(call("read_file", path="../a.txt"), "end")
+    run = Agent(model, [Files(tmp_path)], tool_options={"read_file": added}).run_sync("go")
+    assert results(run)[0].rule == "the guard of read_file"

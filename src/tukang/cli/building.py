@@ -55,7 +55,7 @@ def build(options: AgentOptions, journal: str | Journal | None, approver: Approv
         changes["policy"] = copy.copy(agent.setup.policy)
         changes["policy"].dry_run = True
     return agent.replace(
-        tools=[*agent.setup.given.values(), *added],
+        tools=[*agent.setup.sources, *added],
         approver=agent.setup.approver or approver,
         labels=agent.labels | _labels(options),
         **changes,

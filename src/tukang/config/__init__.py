@@ -16,7 +16,7 @@ lazy from tukang.config.tool_options import read_tool_options
 lazy from tukang.models import Model, recipe
 lazy from tukang.policy import Policy
 lazy from tukang.toolbox import Toolbox
-lazy from tukang.tools.registry import ToolOptions, ToolSource
+lazy from tukang.tools.registry import ToolOptions, ToolSource, nested
 
 _KEYS = (
     *("model", "instructions", "max_steps", "journal", "mcp_file"),
@@ -70,7 +70,7 @@ class Config:
         if "journal" not in changes:
             options["journal"] = self.journal
         made = face(tools=[*self._tools(), *tools], **options | changes)
-        check_coverage(self._top.table("policy"), made.setup.tools)
+        check_coverage(self._top.table("policy"), {each.name: each for each in nested(made.setup.tools)})
         return made
 
     def _model(self) -> str | list[str] | Model | None:

@@ -45,6 +45,8 @@ class Terms(msgspec.Struct, frozen=True):
     tool_choice: str = "auto"
     key: str = ""
     undoes: str = ""
+    agent: tuple[str, ...] = ()
+    """The hand-offs that lead to the agent that asked."""
 
 
 class CallState(msgspec.Struct):
@@ -87,6 +89,13 @@ class CallState(msgspec.Struct):
     def awaits_input(self) -> bool:
         """The tool has run, and its result is a value that is to come."""
         return self.question is not None and self.question.reason == "input"
+
+    def fingerprints(self) -> tuple[str, ...]:
+        """By which the same call is known while this one is open. A lookup that was cut off has none."""
+        if self.started and self.started.risk == "low" and not (self.question or self.children):
+            return ()
+        seen = [fingerprint(each.tool, each.arguments) for each in (self.question, self.started) if each]
+        return tuple(dict.fromkeys([*seen, fingerprint(self.call.name, self.call.replayable_object())]))
 
     def apply(self, event: CallEvent) -> None:
         is_finding = isinstance(event, Decided) and event.finding

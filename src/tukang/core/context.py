@@ -1,9 +1,12 @@
 import annotationlib
 import inspect
-from collections.abc import Callable
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Any, Protocol, cast
 
 from msgspec import Struct
+
+from tukang.events import Started
 
 
 class Reads(Protocol):
@@ -36,8 +39,10 @@ class Host(Reads, Protocol):
         """
         ...
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> str:
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Any:
         """Calls another tool as a child of this call, through the gate. A failure raises ToolError.
+
+        The result is whole: text as it is, and anything else as plain JSON data.
 
         If the child has to wait, this call stops there, and later starts again from its top. Children are
         then found by their order, and give their recorded results. So the tool must be safe to repeat.
@@ -55,14 +60,14 @@ class Host(Reads, Protocol):
     def report(self, text: str, done: float | None, total: float | None) -> None: ...
 
 
-class Context(Struct, frozen=True):
+class Context[Deps = Any](Struct, frozen=True):
     """Given to a tool's parameter of this type, which the model never sees."""
 
     run_id: str = ""
     call_id: str = ""
     idempotency_key: str = ""
     """The same each time that this call runs, after a crash too."""
-    deps: Any = None
+    deps: Deps = cast(Any, None)
     principal: str | None = None
     roles: frozenset[str] = frozenset()
     host: Host | None = None
@@ -70,6 +75,16 @@ class Context(Struct, frozen=True):
     """What the tool's `state=` gave when the person was asked, if this call runs on their approval."""
     kept: str | None = None
     """For `reconcile=` and `undo=`: what the attempt kept, "" if nothing, or None if its record is gone."""
+    labels: Mapping[str, str] = frozendict()
+    conversation: str | None = None
+
+    @staticmethod
+    def of(run: Started, deps: Any = None, call_id: str = "", host: Host | None = None) -> Context[Any]:
+        conversation = run.conversation if run.source == "agent" and run.conversation else None
+        labels = MappingProxyType(run.labels)
+        return Context(
+            run.run_id, call_id, "", deps, run.principal, run.roles, host, None, None, labels, conversation
+        )
 
     async def keep(self, text: str) -> None:
         """Puts a text on disk, before the effect, for `reconcile=` or `undo=`. A later one replaces it."""

@@ -1,12 +1,11 @@
 """What a run's model has been told and has said: the part of the fold that only the model loop reads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 
 from tukang.core.calls import CallState
-from tukang.core.refusals import interrupted
-from tukang.events import Compacted, Notice
+from tukang.events import CallEnded, Compacted, Notice
 from tukang.messages import Assistant, Definition, Image, Message, Results, User
 
 
@@ -24,6 +23,15 @@ class Dialogue(msgspec.Struct):
     repeats: int = 0
     retries: int = 0
     last_step: Sequence[tuple[str, str, str]] = ()
+    output: Definition | None = None
+    instructions: str = ""
+    agent: tuple[str, ...] = ()
+    """The hand-offs that lead to the agent that has it."""
+    is_briefed: bool = False
+    handing_to: str = ""
+    """A hand-off that takes effect once the step has ended."""
+    is_detached: bool = False
+    """Other turns have come since the request, so the results of the step are told as news."""
 
     @classmethod
     def begin(
@@ -32,13 +40,13 @@ class Dialogue(msgspec.Struct):
         if output:
             schema = msgspec.json.encode(output.parameters).decode()
             prompt += f"\n\nGive your final answer as JSON alone, in this JSON Schema: {schema}"
-        return cls(request := User(prompt, images), [*history, request])
+        return cls(request := User(prompt, images), [*history, request], output=output)
 
-    def history(self) -> tuple[Message, ...]:
+    def history(self, stand_in: Callable[[CallState], CallEnded]) -> tuple[Message, ...]:
         """The messages, in which every call has a result, even one that is still open."""
-        if not self.step:
+        if not self.step or self.is_detached:
             return tuple(self.messages)
-        results = ((call.result or interrupted(call)).for_model() for call in self.step)
+        results = ((call.result or stand_in(call)).for_model() for call in self.step)
         return (*self.messages, Results(tuple(results)))
 
     def has_request_from(self, position: int) -> bool:
@@ -59,7 +67,9 @@ class Dialogue(msgspec.Struct):
         if self.unanswered:
             return
         ended, self.step = [(each.call, each.result) for each in self.step if each.result], ()
-        self.messages.append(Results(tuple([result.for_model() for _, result in ended])))
+        self.handing_to = next((result.tool for _, result in ended if result.hands_over), "")
+        if not self.is_detached:
+            self.messages.append(Results(tuple([result.for_model() for _, result in ended])))
         # A shortened result names its own call, so only the whole text can show a repeat.
         step = [(call.name, call.arguments, result.digest or result.content) for call, result in ended]
         self.repeats = self.repeats + 1 if step == self.last_step else 1
@@ -74,6 +84,10 @@ class Dialogue(msgspec.Struct):
             self.limit, self.tool_choice, self.retries = event.limit, "none", 0
         else:
             self.retries += 1
+
+    def heard(self, text: str) -> None:
+        self.messages += [User(text)] if text else []
+        self.is_detached = False
 
     def compacted(self, event: Compacted) -> None:
         self.messages = event.applied_to(self.messages)

@@ -22,6 +22,7 @@ _FATES: dict[Outcome, Fate] = {
     "unknown": "unknown",
     "dry_run": "dry_run",
     "duplicate": "duplicate",
+    "waiting": "waiting",
 }
 
 

@@ -13,7 +13,19 @@ _KEPT = {
     *("message", "role", "calls", "name", "stop", "origin", "id", "call_id", "tool", "risk", "outward"),
     *("effect", "tainted_by", "approval", "key", "verdict", "by", "action", "on", "until", "expires"),
     *("outcome", "untrusted", "incomplete", "status", "limit", "proof"),
-    *("once", "finding", "holder", "undoes", "skip", "in_doubt", "reserved", "memory"),
+    *(
+        "once",
+        "finding",
+        "holder",
+        "undoes",
+        "skip",
+        "in_doubt",
+        "reserved",
+        "memory",
+        "path",
+        "agent",
+        "ended",
+    ),
 }
 _REQUIRED = {"prompt", "text", "content", "arguments"}
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -46,6 +47,8 @@ class Binding(Struct):
     now: float
     new_id: str
     new_deadline: float | None
+    path: tuple[str, ...]
+    self_approval: bool
 
 
 def rehearsal(call: CallState, facts: Facts) -> CallEnded | None:
@@ -85,6 +88,8 @@ def authorise(call: CallState, facts: Facts, bound: Binding) -> CallStarted | Pe
         expires=bound.new_deadline,
         state=bound.state,
         parameters=bound.parameters,
+        path=bound.path,
+        self_approval=bound.self_approval,
         holder=facts.holder,
         over=facts.over,
     )
@@ -127,7 +132,9 @@ def answered(call: CallState, now: float) -> CallEnded | Pending | None:
     note = f" Their words: {decision.reason}" if decision.reason else ""
     facts["rule"] = f"{decision.verdict} by {decision.by}"
     if decision.verdict == "answer":
-        return CallEnded(outcome="ok", content=decision.written, **facts)
+        is_text = decision.written.startswith('"')
+        content = msgspec.json.decode(decision.written) if is_text else decision.written
+        return CallEnded(outcome="ok", content=content, is_json=not is_text, **facts)
     if decision.verdict == "confirm":
         return confirmed(decision, facts)
     if question.reason == "unknown_outcome":

@@ -31,6 +31,8 @@ class Limits(Struct, frozen=True, kw_only=True):
     """Times in a row that an answer is sent back for being empty, or not of the type asked for."""
     tools: int = 128
     """Offered at once. With more, the model searches for them."""
+    depth: int = 5
+    """Of calls under calls, such as those of a sub-agent's sub-agent."""
     context_tokens: int | None = None
     """In place of the size that the model states, if it states one."""
     calls: int | None = None
@@ -55,6 +57,10 @@ class Limits(Struct, frozen=True, kw_only=True):
             force_setattr(self, name, value)
         if self.result_chars < 500:
             raise UsageError("The limit result_chars must be at least 500, to fit the note on paging.")
+
+    @property
+    def has_budget(self) -> bool:
+        return bool(self.calls or self.tokens or self.seconds or self.cost)
 
     def is_oversize(self, arguments: str) -> bool:
         limit = self.argument_bytes

@@ -1,4 +1,4 @@
-"""What the runs of one client's conversation leave for each other.
+"""What the runs of one conversation leave for each other.
 
 Each note follows from an event, and is committed with it. A later run takes in those that bear on its
 calls as an event of its own, so that its fold stands alone.
@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from tukang.core.calls import CallState, fingerprint
+from tukang.core.claims import digest_of
 from tukang.core.state import State
 from tukang.events import CallEnded, CallStarted, Decided, Memory, Pending, Recalled, Stored
 
@@ -19,6 +20,10 @@ class Note(Struct, frozen=True):
     value: str | None
     """None removes the note."""
     outlives_run: bool = True
+
+
+HEAD, OWNER, QUEUE = "head", "owner", "queue"
+"""An agent's conversation: its latest turn, a digest of its principal, and when each waiting turn came."""
 
 
 def open_call(key: str) -> str:
@@ -59,7 +64,9 @@ def _is_own(key: str, state: State) -> bool:
 
 def notes_after(event: Stored, state: State) -> Iterator[Note]:
     """`state` has the event in it, unless that is an intent."""
-    if isinstance(event, Recalled) and event.memory.tainted_by:
+    if state.started.source == "agent":
+        yield from _of_turn(event, state)
+    elif isinstance(event, Recalled) and event.memory.tainted_by:
         yield Note("taint", "", state.memory.tainted_by)
     elif isinstance(event, (Pending, CallStarted)):
         yield from _while_open(event, state.calls[event.call_id])
@@ -67,6 +74,15 @@ def notes_after(event: Stored, state: State) -> Iterator[Note]:
         yield Note(f"doubt {event.tool}", f"{event.fingerprint} {event.finding}", None)
     elif isinstance(event, CallEnded):
         yield from _once_ended(event, state.calls[event.call_id], state.memory)
+
+
+def _of_turn(event: Stored, state: State) -> Iterator[Note]:
+    if event.type == "started":
+        yield Note(QUEUE, event.run_id, repr(event.at), outlives_run=False)
+    elif event.type == "joined":
+        yield from (Note(HEAD, "", event.run_id), Note(OWNER, "", digest_of(state.started.principal)))
+    if event.type == "joined" or (event.type == "finished" and not state.has_joined):
+        yield Note(QUEUE, event.run_id, None)
 
 
 def _while_open(event: Pending | CallStarted, call: CallState) -> Iterator[Note]:

@@ -13,7 +13,13 @@ UNKNOWN_HINT = "Do not assume either way, and do not repeat it. Check if you can
 DENIED_HINT = "Do not try to get around this. Go on without it, and tell the user."
 
 _JUDGED = ("arguments", "resolved", "risk", "outward", "tainted_by", "effect", "rule", "extras", "once")
-_FATES = {"unknown": "has an unknown outcome", "denied": "was denied", "error": "failed", "ok": "fell short"}
+_FATES = {
+    "unknown": "has an unknown outcome",
+    "denied": "was denied",
+    "error": "failed",
+    "ok": "fell short",
+    "waiting": "still waits",
+}
 
 
 def told(status: str, message: str, **more: str) -> str:
@@ -61,6 +67,19 @@ def confirmed(decision: Decided, facts: dict[str, Any]) -> CallEnded:
 
 def interrupted(call: CallState) -> CallEnded:
     return refusal(call, "interrupted", "The run was interrupted before this call had a result.")
+
+
+def still_open(call: CallState) -> CallEnded:
+    """What a later turn's model sees in place of the result."""
+    need = "It waits for a person."
+    if call.may_have_happened:
+        need = "It was cut off, and may have taken effect."
+    elif call.awaits_input:
+        need = "It has run, and waits for an answer."
+    message = f"This call has no result yet. {need} You will be told when it has one. Do not send it again."
+    return CallEnded(
+        call_id=call.call.id, tool=call.call.name, outcome="ok", content=told("waiting", message)
+    )
 
 
 def put_off(intent: CallStarted) -> Suspended:

@@ -4,21 +4,29 @@ import math
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tukang.core.calls import CallEvent, CallState, Terms, fingerprint
 from tukang.core.dialogue import Dialogue
+from tukang.core.refusals import interrupted, still_open
+from tukang.core.spending import Spent
 from tukang.core.status import Standing, standing_after
 from tukang.events import (
+    Briefed,
     CallEnded,
     CallStarted,
     Compacted,
     Consulted,
     Decided,
+    Delegated,
     Erased,
     Finished,
+    Heard,
+    Joined,
     Kept,
     Memory,
     Notice,
+    OpenCall,
     Pending,
     Recalled,
     Replied,
@@ -29,7 +37,7 @@ from tukang.events import (
     Stored,
     Suspended,
 )
-from tukang.messages import Assistant, Call, Message, Usage, User
+from tukang.messages import Assistant, Call, Message, User
 
 _TOOLS_KEPT_LOADED = 40
 _NOT_STARTED = Started("")
@@ -46,10 +54,11 @@ class Legacy(Struct, frozen=True):
 
 class State:
     def __init__(self, events: Iterable[Stored] = (), inherited: Legacy | None = None) -> None:
-        """`inherited` is for a run whose start rests on another run."""
+        """`inherited` is for a run that rests on another."""
         self.events: list[Stored] = []
         self.started = _NOT_STARTED
-        self.inherited = inherited or Legacy()
+        self.given = self.inherited = inherited or Legacy()
+        """For the event that refers to it, and as the latest event has it."""
         self.standing: Standing = "running"
         self.finished: Finished | None = None
         self.steered: Steered | None = None
@@ -66,10 +75,11 @@ class State:
         """Those of the inherited history too."""
         self.questions: dict[str, Pending] = {}
         self.decisions: dict[str, Decided] = {}
-        self.usage = Usage()
-        self.starts = 0
-        self.seconds = self._worked_until = 0.0
-        self.is_erased = False
+        self.dialogues: dict[str, Dialogue] = {}
+        """Those of sub-agents, by the call that began each."""
+        self.spent = {"": Spent()}
+        """By the whole run, and under each sub-agent's call."""
+        self.is_erased = self.has_joined = False
         for event in events:
             self.apply(event)
 
@@ -96,37 +106,49 @@ class State:
             for each in self.tree(call)
         ) and any(each.waiting for each in self.tree(call))
 
-    def legacy(self) -> Legacy:
-        return Legacy(self.dialogue.history(), self.memory.copy(), self.inherited.depth + 1)
+    def path_to(self, call: CallState) -> list[str]:
+        """The names of the hand-offs and tools that lead to the call, and its own."""
+        above = self.path_to(self.calls[call.terms.parent]) if call.terms.parent else []
+        return [*above, *call.terms.agent, call.call.name]
 
-    def apply(self, event: Stored) -> None:  # noqa: C901 (one case for each event)
+    def legacy(self) -> Legacy:
+        """In a conversation, open calls outlive their turn."""
+        memory, depth = self.memory.copy(), self.inherited.depth + 1
+        if not self.has_joined:
+            return Legacy(self.dialogue.history(interrupted), memory, depth)
+        for call_id, call in self.open.items():
+            memory.open_calls[call_id] = OpenCall(self.started.run_id, call.fingerprints())
+        return Legacy(self.dialogue.history(still_open), memory, depth)
+
+    def apply(self, event: Stored) -> None:
         match event:
             case CallStarted() | CallEnded() | Pending() | Decided() | Suspended() | Kept():
                 self._moved(self.calls[event.call_id], event)
-            case Replied():
-                message, dialogue = event.message, self.dialogue
-                terms = Terms("model", "", self.memory.tainted_by, False, message.stop, dialogue.tool_choice)
-                dialogue.replied(message, self._requested(message.calls, terms))
-                self._spent(event)
+            case Replied() | Consulted() | Compacted() | Notice() | Heard() | Delegated() | Briefed():
+                self._said(event)
             case Requested():
-                taint = self.memory.tainted_by
-                terms = Terms(
-                    event.origin,
-                    event.parent,
-                    taint,
-                    event.dry_run,
-                    event.stop,
-                    "auto",
-                    event.key,
-                    event.undoes,
-                )
+                facts = (self.memory.tainted_by, event.dry_run, event.stop, "auto", event.key, event.undoes)
+                self._requested(event.calls, Terms(event.origin, event.parent, *facts))
                 if event.undoes:
                     self.calls[event.undoes].undo = event.calls[0].id
-                self._requested(event.calls, terms)
             case Recalled():
                 self.memory.absorb(event.memory)
+            case _:
+                self._steered(event)
+        self.events.append(event)
+        self.standing = standing_after(event, self.standing)
+        if event.secrets:
+            self.secrets = tuple(dict.fromkeys(self.secrets + event.secrets))
+
+    def _steered(self, event: Started | Joined | Finished | Resumed | Steered | Erased) -> None:
+        """The events about the run as a whole."""
+        match event:
             case Started():
-                self._started(event)
+                self.started = event
+                self._inherit(event)
+                self._begin()
+            case Joined():
+                self._joined(event)
             case Finished():
                 self.finished = event
                 self.steered = None if event.status in ("done", "cancelled") else self.steered
@@ -135,36 +157,85 @@ class State:
             case Steered():
                 self.steered = event
                 self.undoing = event if event.action == "undo" else self.undoing
+            case Erased():
+                self.is_erased, self.dialogue.messages = True, []
+
+    def _said(self, event: Replied | Consulted | Compacted | Notice | Heard | Delegated | Briefed) -> None:
+        """The events of a model's dialogue: the run's own, or a sub-agent's."""
+        dialogue = self.dialogues.get(event.parent, self.dialogue)
+        match event:
+            case Replied():
+                message, choice = event.message, dialogue.tool_choice
+                terms = Terms(
+                    "model",
+                    event.parent,
+                    self.memory.tainted_by,
+                    False,
+                    message.stop,
+                    choice,
+                    agent=dialogue.agent,
+                )
+                dialogue.replied(message, self._requested(message.calls, terms))
+                self._spend(event)
             case Consulted():
-                self._spent(event)
+                self._spend(event)
             case Compacted():
-                self.dialogue.compacted(event)
+                dialogue.compacted(event)
                 for call_id in event.shortened:
                     self.memory.note_long_result(call_id, event.run_id)
             case Notice():
-                self.dialogue.noticed(event)
-            case Erased():
-                self.is_erased, self.dialogue.messages = True, []
-        self.events.append(event)
-        self.standing = standing_after(event, self.standing)
-        if event.secrets:
-            self.secrets = tuple(dict.fromkeys(self.secrets + event.secrets))
+                dialogue.noticed(event)
+            case Heard():
+                dialogue.heard(event.text)
+                self.memory.absorb(event.memory or Memory())
+                for call_id in event.ended:
+                    self.memory.open_calls.pop(call_id, None)
+            case Delegated():
+                self.dialogues[event.parent] = Dialogue.begin((), event.prompt, (), event.output)
+                self.spent[event.parent] = Spent()
+            case Briefed():
+                dialogue.agent, dialogue.instructions = event.agent, event.instructions
+                dialogue.is_briefed, dialogue.handing_to = True, ""
+                self.memory.agent = self.dialogue.agent
 
-    def _started(self, event: Started) -> None:
-        self.started = event
-        if not event.rests_on:
-            self.inherited = Legacy(event.history, event.memory)
+    def _inherit(self, event: Started | Joined) -> None:
+        self.inherited = self.given if event.rests_on else Legacy(event.history, event.memory)
         history, memory = self.inherited.history, self.inherited.memory
-        self.dialogue = Dialogue.begin(history, event.prompt, event.images, event.output)
-        self.dialogue.tool_choice = event.tool_choice
-        self.call_ids = {call.id for each in history if isinstance(each, Assistant) for call in each.calls}
+        self.call_ids.update(
+            call.id for each in history if isinstance(each, Assistant) for call in each.calls
+        )
         if memory:
             self.memory = memory.copy()
-            self.call_ids.update(memory.long_results)  # These can be read even after a summary.
-        if event.tainted_by:
-            self.memory.tainted_by = self.memory.tainted_by or event.tainted_by
-        elif event.prompt and not event.by_tool:
-            self.memory.note_prompt(event.prompt)
+            self.call_ids.update(memory.long_results, memory.open_calls)  # These outlive a summary.
+
+    def _begin(self) -> None:
+        started, memory = self.started, self.memory
+        self.dialogue = dialogue = Dialogue.begin(
+            self.inherited.history, started.prompt, started.images, started.output
+        )
+        dialogue.tool_choice, dialogue.instructions, dialogue.agent = (
+            started.tool_choice,
+            started.instructions,
+            memory.agent,
+        )
+        if started.tainted_by:
+            memory.tainted_by = memory.tainted_by or started.tainted_by
+        elif started.prompt and not started.by_tool:
+            memory.note_prompt(started.prompt)
+
+    def _joined(self, event: Joined) -> None:
+        """Only the last of these is given its legacy. Of the others, only the taint still matters."""
+        dialogue, is_first, self.has_joined = self.dialogue, not self.has_joined, True
+        if not event.after:
+            return
+        self._inherit(event)
+        self.memory.tainted_by = event.tainted_by
+        if is_first:
+            self._begin()
+            return
+        dialogue.messages, dialogue.reply, dialogue.is_detached = list(self.inherited.history), None, True
+        if dialogue.agent != self.memory.agent:
+            dialogue.agent, dialogue.is_briefed, dialogue.handing_to = self.memory.agent, False, ""
 
     def _resumed(self) -> None:
         if self.finished and self.finished.status == "failed":
@@ -174,6 +245,8 @@ class State:
         self.finished = None
 
     def _requested(self, calls: Sequence[Call], terms: Terms) -> list[CallState]:
+        if terms.parent and self.calls[terms.parent].terms.dry_run:
+            terms = replace(terms, dry_run=True)
         new = [CallState(call, terms, position) for position, call in enumerate(calls)]
         for each in new:
             self.calls[each.call.id] = self.open[each.call.id] = each
@@ -182,24 +255,27 @@ class State:
                 self.calls[terms.parent].children.append(each.call.id)
         return new
 
-    def _spent(self, event: Replied | Consulted | CallEnded) -> None:
-        """Work that overlaps counts once, and a wait not at all."""
-        self.seconds += max(0.0, min(event.seconds, event.at - self._worked_until))
-        self._worked_until = event.at
-        if not isinstance(event, CallEnded):
-            self.usage += event.usage
+    def _spend(self, event: Replied | Consulted | CallEnded) -> None:
+        for account in self._accounts(event.parent):
+            account.add(event)
+
+    def _accounts(self, parent: str) -> list[Spent]:
+        """The run's, and that of each sub-agent on the way to the call."""
+        own = [self.spent[parent]] if parent in self.spent else []
+        return own + self._accounts(self.calls[parent].terms.parent) if parent else own
 
     def _moved(self, call: CallState, event: CallEvent) -> None:
         attempts = call.attempts
         call.apply(event)
-        self.starts += call.attempts - attempts
+        for account in self._accounts(call.terms.parent) if call.attempts > attempts else ():
+            account.starts += 1
         if isinstance(event, CallEnded):
             del self.open[event.call_id]
-            self._spent(event)
+            self._spend(event)
             self._learn(call, event)
             self._stir(call)
             if call.terms.origin == "model":
-                self.dialogue.answered()
+                self.dialogues.get(call.terms.parent, self.dialogue).answered()
         elif isinstance(event, Pending):
             self.questions[event.id] = event
             self._doubt(call)

@@ -1,16 +1,14 @@
 """What a run does next, decided from its state alone."""
 
 from collections.abc import Callable
-from decimal import Decimal
-from typing import Literal
 
 from tukang.core.dialogue import Dialogue
 from tukang.core.limits import Limits
-from tukang.core.state import State
 from tukang.events import Finished, Notice
 from tukang.messages import Assistant
 
-Step = Literal["settle_calls", "ask_model"] | Notice | Finished
+Step = Notice | Finished | None
+"""None to ask the model."""
 Objection = Callable[[str], str]
 """Says what is wrong with an answer, if anything is."""
 
@@ -18,11 +16,9 @@ _TRIES_WITH_TOOLS_OFF = 2
 
 
 def next_step(
-    state: State, limits: Limits, max_steps: int, check: Objection | None, cost: Decimal | None
+    dialogue: Dialogue, limits: Limits, max_steps: int, check: Objection | None, used_up: str
 ) -> Step:
-    dialogue = state.dialogue
-    if dialogue.step:
-        return "settle_calls"
+    """`used_up` names a budget that is."""
     objection = ""
     if dialogue.reply is not None:
         if dialogue.reply.stop != "end":
@@ -34,13 +30,13 @@ def next_step(
     ):
         cause = objection or f"It kept calling tools after {dialogue.limit}."
         return Finished("failed", error=f"The model gave no usable answer. {cause}")
-    if not dialogue.limit and (limit := _spent(state, limits, max_steps, cost)):
+    if not dialogue.limit and (limit := _gone_on_too_long(dialogue, limits, max_steps) or used_up):
         return Notice(
             f"No more tools can be called for this request, because of {limit}. Give your final answer now"
             " from what you have, and say plainly what was done and what was not.",
             limit,
         )
-    return Notice(objection) if objection else "ask_model"
+    return Notice(objection) if objection else None
 
 
 def _unusable(reply: Assistant) -> str:
@@ -59,18 +55,9 @@ def _objection(dialogue: Dialogue, reply: Assistant, check: Objection | None) ->
     return check(reply.text) if check else ""
 
 
-def _spent(state: State, limits: Limits, max_steps: int, cost: Decimal | None) -> str:
-    dialogue = state.dialogue
+def _gone_on_too_long(dialogue: Dialogue, limits: Limits, max_steps: int) -> str:
     if dialogue.steps >= max_steps:
         return f"the limit of {max_steps} steps"
     if dialogue.repeats >= limits.repeats:
         return f"the same call giving the same result {dialogue.repeats} times"
-    if limits.calls and state.starts >= limits.calls:
-        return f"the budget of {limits.calls} calls"
-    if limits.tokens and state.usage.total_tokens >= limits.tokens:
-        return f"the budget of {limits.tokens} tokens"
-    if limits.seconds and state.seconds >= limits.seconds:
-        return f"the budget of {limits.seconds:g} seconds"
-    if limits.cost and (cost is None or cost >= limits.cost):
-        return f"the budget of ${limits.cost:g}"
     return ""

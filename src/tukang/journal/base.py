@@ -87,8 +87,10 @@ def no_such_run(run_id: str) -> RunError:
 
 
 def checked_run_id(run_id: str | None) -> str:
-    if run_id is None:
-        return os.urandom(8).hex()
-    if not isinstance(run_id, str) or not 0 < len(run_id) <= 200 or not run_id.isprintable():
-        raise UsageError(f"A run id is printable text of 1 to 200 characters, not {run_id!r:.220}.")
-    return run_id
+    return os.urandom(8).hex() if run_id is None else checked_name("A run id", run_id)
+
+
+def checked_name(what: str, name: object) -> str:
+    if not isinstance(name, str) or not 0 < len(name) <= 200 or not name.isprintable():
+        raise UsageError(f"{what} is printable text of 1 to 200 characters, not {name!r:.220}.")
+    return name

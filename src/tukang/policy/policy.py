@@ -45,13 +45,15 @@ class Unanswered(Exception):
 class Ruling(Struct, frozen=True):
     effect: Effect
     rule: str
+    is_default: bool = False
+    """It asks because of the tool's risk or of taint, and not by a rule."""
 
 
 _BY_RISK = {
     "low": Ruling("allow", "default: low risk runs"),
     "medium": Ruling("allow", "default: medium risk runs"),
-    "high": Ruling("ask", "default: high risk asks"),
-    "critical": Ruling("ask", "default: critical risk always asks"),
+    "high": Ruling("ask", "default: high risk asks", True),
+    "critical": Ruling("ask", "default: critical risk always asks", True),
 }
 
 
@@ -129,7 +131,7 @@ class Policy:
                     cause += (
                         f", and {lifting[0]} does not mention {lifting[0].overlooked(call.extras)[0]:.80}"
                     )
-                return Ruling("ask", cause)
+                return Ruling("ask", cause, True)
         return Ruling("allow", allowing[0].name) if allowing else _BY_RISK[call.risk]
 
     def may_ever_call(self, tool: str, risk: str, principal: str | None, roles: frozenset[str]) -> bool:

@@ -6,9 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from tukang.agent import Agent
 from tukang.confidential import log_failure
-from tukang.core.calls import CallState
 from tukang.core.decision import current_user
-from tukang.core.state import State
 from tukang.errors import RunBusyError, RunError, TukangError
 from tukang.events import Finished, Started
 from tukang.journal import Journal
@@ -18,6 +16,7 @@ from tukang.runtime.audience import Subscriber
 from tukang.runtime.callers import Brake
 from tukang.runtime.decisions import steer
 from tukang.runtime.folding import read_state
+from tukang.runtime.scopes import Drivers
 from tukang.runtime.session import Session
 from tukang.support.threads import cancel_once, in_thread, outlast
 
@@ -55,17 +54,6 @@ async def finish_cancel(agent: Agent, run_id: str) -> None:
         await agent.cancel(run_id)
 
 
-def without_tool(agent: Agent, state: State) -> list[CallState]:
-    """The calls that wait, or are approved, for a tool that a deploy has taken away."""
-    return [
-        call
-        for call in (() if state.undoing else state.open.values())
-        if call.question
-        and not agent.setup.tool(call.call.name)
-        and (not call.decision or call.decision.verdict == "approve")
-    ]
-
-
 async def _advance(agent: Agent, run_id: str) -> None:
     try:
         await agent.advance(run_id)
@@ -78,7 +66,7 @@ async def _set_aside(agent: Agent, run_id: str) -> bool:
     """Trying again will not bring a tool back, so the run waits for a person."""
     async with Session(agent.setup.journal, run_id, agent.setup.subscribers) as session:
         state = session.state
-        if not (stuck := without_tool(agent, state)):
+        if not (stuck := await Drivers(agent.setup, session).without_tool()):
             return False
         if state.is_being_cancelled:
             session.cancel()

@@ -28,7 +28,11 @@ def decided(run: Started, question: Pending, decision: Decision, by: str) -> Dec
         raise UsageError(f"{question.id} has not run, so it cannot be confirmed. Approve or deny it.")
     edit, written = (None, "") if decision.edit is None else _stored_edit(decision.edit, question)
     by, reason = checked("by", decision.by or by, str), checked("A reason", well_formed(decision.reason), str)
-    if by == run.principal and verdict in ("approve", "confirm") and not run.self_approval:
+    if (
+        by == run.principal
+        and verdict in ("approve", "confirm")
+        and not (run.self_approval and question.self_approval)
+    ):
         raise ForbiddenError(f"{by} started this run, so the policy needs someone else to decide.")
     secrets = _validator(question).secrets_in(written) if edit else ()
     written = _value(decision.value, question) if verdict == "answer" else written
@@ -51,7 +55,7 @@ async def edit_problem(call: CallState, decision: Decided, driver: Drives | None
 
 
 def _value(value: Any, question: Pending) -> str:
-    """As the model will read it."""
+    """As JSON text."""
     if question.expires is not None and time.time() >= question.expires:
         raise RunError(f"The deadline of {question.id} has passed.")
     try:
@@ -61,7 +65,7 @@ def _value(value: Any, question: Pending) -> str:
         raise UsageError(
             f"The answer to {question.id} is refused, and the call still waits. {error.message}"
         ) from None
-    return encode(shown)
+    return encode([shown])[1:-1]
 
 
 def _validator(question: Pending) -> Validator:

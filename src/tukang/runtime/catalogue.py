@@ -12,6 +12,7 @@ from tukang.errors import ToolError
 from tukang.messages import Definition
 from tukang.policy import Policy
 from tukang.support.argument_text import excerpt
+from tukang.tools.registry import nested
 from tukang.tools.shortening import PAGER, page
 from tukang.tools.tool import AnyTool, Tool, ToolResult
 lazy from tukang.tools.search import Index
@@ -23,6 +24,7 @@ class Catalogue:
     def __init__(self, tools: dict[str, AnyTool], policy: Policy, limits: Limits) -> None:
         self._tools, self._policy, self._limits = tools, policy, limits
         self.changing = frozenset(name for name, tool in tools.items() if tool.risk != "low")
+        self.can_change = any(tool.risk != "low" for tool in nested(tools))
         self.visible = functools.lru_cache(256)(self._visible)
         self.definitions = functools.lru_cache(64)(self._definitions)
         self._tokens = functools.cache(self._tokens_of)

@@ -60,6 +60,9 @@ class Checks:
             return self.stopped(call, "invalid", self._hidden(call.call.name) or error)
         seen: dict[str, Any] = {"tool": tool.name, "arguments": arguments.shown, "risk": tool.risk}
         subject = tool.defaults | arguments.shown | arguments.values  # An alias is among those shown.
+        if self._state.memory.open_calls and self._is_open_elsewhere(call, tool, arguments.shown):
+            message = "Not sent again: the same call from an earlier turn has no result yet."
+            return refusal(call, "waiting", message, "Tell the user that it still waits.", **seen)
         timeout = self._setup.limits.timeout
         if tool.resolve:
             try:
@@ -86,6 +89,16 @@ class Checks:
         facts = gate.Facts(intent, tool.repeatable, was_denied, is_dry_run)
         return Cleared(
             tool, arguments.values, subject, context, facts, call.edit is not None, tool.timeout or timeout
+        )
+
+    def _is_open_elsewhere(self, call: CallState, tool: AnyTool, arguments: dict[str, Any]) -> bool:
+        earlier = self._state.memory.open_calls
+        marks = {
+            fingerprint(tool.name, arguments),
+            fingerprint(call.call.name, call.call.replayable_object()),
+        }
+        return call.call.id not in earlier and any(
+            not marks.isdisjoint(each.fingerprints) for each in earlier.values()
         )
 
     def _recalled(self, tool: AnyTool, arguments: dict[str, Any]) -> tuple[str | None, bool]:

@@ -18,6 +18,7 @@ from tukang.runtime.admitting import admitted, call_key
 from tukang.runtime.callers import caller
 from tukang.runtime.driver import Driver
 from tukang.runtime.ordering import Needs, Turns, needs_of
+from tukang.runtime.scopes import Drivers
 from tukang.runtime.session import Session
 from tukang.runtime.setup import Setup
 
@@ -86,7 +87,7 @@ class Desk:
             async with self._turns.taken(run_id, dict.fromkeys(ids, True)):
                 visit.driven |= ids
                 try:
-                    await _settle(Driver(self.setup, session, client.deps), calls, waits)
+                    await _settle(await Drivers(self.setup, session, client.deps).top(), calls, waits)
                 except BaseException:
                     visit.was_cut_off = True
                     session.interrupt([call.call.id for call in calls if not (waits and call.waiting)])

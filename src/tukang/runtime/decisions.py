@@ -11,8 +11,8 @@ from tukang.events import Decided, Steered
 from tukang.journal import Journal
 from tukang.journal.base import no_such_run
 from tukang.runtime.answers import decided, edit_problem
-from tukang.runtime.driver import Driver
 from tukang.runtime.run import Run, as_it_stands
+from tukang.runtime.scopes import Drivers
 from tukang.runtime.session import Session
 from tukang.runtime.setup import Setup
 from tukang.runtime.undoing import has_undoing_to_do
@@ -59,23 +59,25 @@ async def decide(
 ) -> Run[Any]:
     """Records decisions without resuming. With the run's `setup`, an edit meets its guards and policy."""
     async with Session(journal, run_id, guest=True) as session:
-        can_check = setup and not session.state.started.has_deps
-        driver = Driver(setup, session) if setup and can_check else None
+        can_check = setup and (setup.make_deps or not session.state.started.has_deps)
+        drivers = Drivers(setup, session) if setup and can_check else None
         with setup.secrets.in_force() if setup else nullcontext():
-            await record_decisions(session, decisions, by, driver)
+            await record_decisions(session, decisions, by, drivers)
     run = await as_it_stands(journal, session.state)
     session.keep()
     return run
 
 
 async def record_decisions(
-    session: Session, decisions: Mapping[str, Decision], by: str | None, driver: Driver | None
+    session: Session, decisions: Mapping[str, Decision], by: str | None, drivers: Drivers | None
 ) -> None:
     """All or, if one is wrong, none."""
     while events := _new_decisions(session.state, decisions, by):
         news = session.news
         for event in events:
-            if problem := await edit_problem(session.state.open[event.call_id], event, driver):
+            call = session.state.open[event.call_id]
+            driver = await drivers.of(call) if drivers and event.edit is not None else None
+            if problem := await edit_problem(call, event, driver):
                 raise UsageError(f"The edit of {event.id} is refused, and the call still waits. {problem}")
         if news == session.news and await session.offer(*events):
             return
@@ -107,7 +109,8 @@ def _gist(event: Decided) -> object:
 async def request_undo(setup: Setup, run_id: str, request: Steered) -> bool:
     """Records that a person wants the run undone, for its next owner. False if there is nothing to do."""
     async with Session(setup.journal, run_id, guest=True) as session:
-        while has_undoing_to_do(setup, session.state, request, None):
+        drivers = Drivers(setup, session)
+        while await has_undoing_to_do(drivers, request):
             if session.state.standing in ("submitted", "running"):
                 raise RunError("This run is still going on. Cancel it first, or wait until it stops.")
             if await session.offer(request):

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from tukang.core.calls import CallState
 from tukang.core.context import Context
 from tukang.core.refusals import facts_of, put_off, refusal, skipped
+from tukang.errors import RunError
 from tukang.events import CallEnded, Pending
-from tukang.models.base import Model
 from tukang.runtime.approving import ask_approver
 from tukang.runtime.callers import brake
 from tukang.runtime.checks import Checks, Cleared
 from tukang.runtime.execution import Attempt
-from tukang.runtime.host import CallHost
+from tukang.runtime.host import Budgets, CallHost
 from tukang.runtime.judging import Judge
 from tukang.runtime.ordering import first_failure, predecessors
 from tukang.runtime.outcomes import fitted
@@ -26,6 +26,7 @@ from tukang.runtime.setup import Setup
 from tukang.runtime.workers import GRACE_SECONDS
 from tukang.support.slots import Seat
 from tukang.support.threads import cancel_once, outlast
+from tukang.tools.tool import FOR_EVER, AnyTool
 
 _MOST_QUESTIONS = 10  # An approver that always says yes must not chase a state that never stops changing.
 _MOST_ATTEMPTS = 3
@@ -34,15 +35,37 @@ _LISTEN_SECONDS = 0.1
 
 
 class Driver:
-    def __init__(self, setup: Setup, session: Session, deps: Any = None, model: Model | None = None) -> None:
-        self.setup, self.session, self.deps, self.model = setup, session, deps, model
+    """For the calls that are made under one set of tools and rules."""
+
+    def __init__(
+        self, setup: Setup, session: Session, deps: Any = None, budgets: Budgets | None = None
+    ) -> None:
+        self.setup, self.session, self.deps = setup, session, deps
+        self.budgets: Budgets = budgets or ((setup.limits, ""),)
         self.checks = Checks(setup, session.state)
 
     def context(self, call: CallState) -> Context:
-        who = self.session.state.started
-        return Context(
-            who.run_id, call.call.id, "", self.deps, who.principal, who.roles, CallHost(self, call)
-        )
+        return Context.of(self.session.state.started, self.deps, call.call.id, CallHost(self, call))
+
+    async def under(self, call: CallState) -> Driver:
+        """For the call's children."""
+        tool = self.setup.tool(call.call.name)
+        return await self._inside(tool, call.call.id) if tool else self
+
+    async def handed_to(self, path: Sequence[str], thread: str) -> Driver:
+        driver = self
+        for name in path:
+            if not ((tool := driver.setup.tool(name)) and tool.hands_over):
+                raise RunError(f"The run was handed over by {name}, a tool that this agent lacks.")
+            driver = await driver._inside(tool, thread)
+        return driver
+
+    async def _inside(self, tool: AnyTool, thread: str) -> Driver:
+        if (setup := self.setup.under(tool)) is self.setup:
+            return self
+        setup = await setup.for_run(Context.of(self.session.state.started, self.deps))
+        own = [(setup.limits, thread)] if setup.origin is not self.setup.origin else []
+        return Driver(setup, self.session, self.deps, (*self.budgets, *own))
 
     async def settle(self, calls: Sequence[CallState]) -> None:
         """Takes calls that were asked for together as far as they go. Those that stay open are waiting."""
@@ -103,7 +126,11 @@ class Driver:
                 elif running:  # Then it is judged afresh, since those calls may change what this one means.
                     await asyncio.wait(running)
                     running = ()
-                elif not isinstance(verdict, Cleared) or not self._may_start(earlier):
+                elif (
+                    not isinstance(verdict, Cleared)
+                    or self.session.is_stopping
+                    or not all(each.result for each in earlier)
+                ):
                     return
                 elif verdict.tool.slots and not seat.take_if_free(verdict.tool.slots):
                     await self._queue(call, verdict, seat)
@@ -111,10 +138,6 @@ class Driver:
                     judge.must_look |= not await self._run(call, verdict, seat, most_attempts)
                     if call.waits_on == "children":
                         return
-
-    def _may_start(self, earlier: Sequence[CallState]) -> bool:
-        is_stopping = self.session.state.is_being_cancelled or ((stop := brake.get()) and stop.is_pulled)
-        return not is_stopping and all(each.result for each in earlier)
 
     async def _queue(self, call: CallState, cleared: Cleared, seat: Seat) -> None:
         tool = cleared.tool
@@ -144,13 +167,17 @@ class Driver:
 
     async def _run(self, call: CallState, cleared: Cleared, seat: Seat, most_attempts: int) -> bool:
         """One attempt. False if something was in the way of its reservation."""
-        session, stop, budget = self.session, brake.get(), self.setup.limits.calls
-        if budget and not call.children and session.state.starts + session.reserving >= budget:
-            facts = facts_of(cleared.facts.intent, rule := f"the budget of {budget} calls")
-            self._end(call, refusal(call, "denied", f"Not run: {rule} is used up.", "Answer now.", **facts))
-            return True
+        session, stop = self.session, brake.get()
+        for limits, thread in self.budgets:
+            is_spent = limits.calls and session.state.spent[thread].starts + session.reserving >= limits.calls
+            if is_spent and not call.children:
+                facts = facts_of(cleared.facts.intent, rule := f"the budget of {limits.calls} calls")
+                self._end(
+                    call, refusal(call, "denied", f"Not run: {rule} is used up.", "Answer now.", **facts)
+                )
+                return True
         changes_something = cleared.tool.risk != "low"
-        if stop and (changes_something or stop.spares_reads):
+        if stop and (changes_something or (stop.spares_reads and cleared.timeout < FOR_EVER)):
             stop.in_flight.add(id(call))
         try:
             if not cleared.wanted:

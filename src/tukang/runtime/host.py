@@ -3,12 +3,15 @@
 import asyncio
 import sys
 import time
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from typing import Any, Protocol
+
+import msgspec
 
 from tukang.confidential import scrub
 from tukang.core.calls import CallState
 from tukang.core.context import Context
+from tukang.core.limits import Limits
 from tukang.core.masking import masker
 from tukang.core.notes import long_result
 from tukang.core.refusals import message_of
@@ -16,7 +19,6 @@ from tukang.core.state import State
 from tukang.errors import ModelError, ToolError, UsageError
 from tukang.events import Consulted, Kept, Progress, Requested
 from tukang.messages import Call, Request, Result, Results, User
-from tukang.models.base import Model
 from tukang.policy import Subject
 from tukang.policy.policy import Unanswered
 from tukang.policy.provenance import extras
@@ -30,8 +32,10 @@ from tukang.support.argument_text import well_formed
 from tukang.support.threads import cancel_once, outlast
 from tukang.tools.encoding import encode
 
-_DEEPEST = 8
 _MOST_KEPT = 2_000_000
+
+Budgets = tuple[tuple[Limits, str], ...]
+"""The limits in force, each with the sub-agent's call whose spending it bounds, or "" for the run's."""
 
 
 class Drives(Protocol):
@@ -40,7 +44,9 @@ class Drives(Protocol):
     setup: Setup
     session: Session
     checks: Checks
-    model: Model | None
+    budgets: Budgets
+
+    async def under(self, call: CallState) -> Drives: ...
 
     def context(self, call: CallState) -> Context: ...
 
@@ -54,25 +60,25 @@ class ChildWaits(BaseException):
 class RunHost:
     """What the loop's own work, such as a summary, can ask for as well."""
 
-    def __init__(self, driver: Drives) -> None:
-        self._driver = driver
+    def __init__(self, driver: Drives, thread: str = "") -> None:
+        self._driver, self._thread = driver, thread
 
     @property
     def context_tokens(self) -> int | None:
-        model = self._driver.model
+        model = self._driver.setup.model
         return self._driver.setup.limits.context_tokens or (model.context_tokens if model else None)
 
     async def ask_model(self, prompt: str, instructions: str = "") -> str:
-        session, model = self._driver.session, self._driver.model
+        session, model = self._driver.session, self._driver.setup.model
         if model is None:
             raise ToolError("This tool needs a model, and a Toolbox has none.", "Do it yourself.")
-        budget = self._driver.setup.limits.tokens
-        if budget and session.state.usage.total_tokens >= budget:
-            raise ToolError(f"The budget of {budget} tokens is used up.", "Answer now.")
+        for limits, thread in self._driver.budgets:
+            if limits.tokens and session.state.spent[thread].usage.total_tokens >= limits.tokens:
+                raise ToolError(f"The budget of {limits.tokens} tokens is used up.", "Answer now.")
         began = time.monotonic()
         reply = await model.reply(Request([User(prompt)], instructions))
         seconds = round(time.monotonic() - began, 6)
-        session.record(Consulted(reply.usage, seconds, reply.model or model.spec))
+        session.record(Consulted(reply.usage, seconds, reply.model or model.spec, parent=self._thread))
         if reply.message.stop != "end" or not reply.message.text.strip():
             raise ModelError("The model's answer was empty, refused or cut off.", "bad_reply")
         return well_formed(reply.message.text)
@@ -80,13 +86,26 @@ class RunHost:
     async def earlier_result(self, reference: str) -> str:
         return (await self.read_result(reference, 0, sys.maxsize))[0]
 
+    async def value_of(self, call: CallState) -> Any:
+        """What a call gave, whole: text as it is, and anything else as plain data."""
+        result = call.result
+        assert result
+        text = await self.earlier_result(call.call.id) if result.size else result.content
+        if result.outcome == "ok" and not result.is_json:
+            return text
+        try:
+            value = msgspec.json.decode(text)
+        except msgspec.DecodeError:
+            raise ToolError(f"{result.tool} ran, but its result is too long to be kept whole.") from None
+        return value["result"] if call.edit and result.outcome == "ok" and not call.awaits_input else value
+
     async def read_result(self, reference: str, start: int, end: int) -> tuple[str, int]:
         session = self._driver.session
         state, journal = session.state, session.journal
         named = (r.call_id for r in _results(state) if reference in (r.name, "") and not r.is_error)
         call_id = reference if reference in state.call_ids else next(named, reference)
         holder = state.memory.long_results.get(call_id)
-        if not holder and state.started.conversation and call_id.isprintable():
+        if not holder and state.started.source == "client" and call_id.isprintable():
             notes = await journal.recall(state.started.conversation, [long_result(call_id)])
             holder = notes[0].value if notes else None
         if holder:
@@ -105,10 +124,12 @@ class CallHost(RunHost):
 
     has_waiting_child = False
     _is_closed = False
-    _children: tuple[asyncio.Task[None], ...] | list[asyncio.Task[None]] = ()
+    _ordinal = 0
+    _inner: Drives | None = None
+    _tasks: list[asyncio.Task[Any]] | None = None
 
     def __init__(self, driver: Drives, call: CallState) -> None:
-        self._driver, self._call = driver, call
+        self._driver, self._call, self._thread = driver, call, call.terms.parent
         self._loop = asyncio._get_running_loop()
 
     def permits(self, tool: str, arguments: dict[str, Any], *, vouched: bool = False) -> bool:
@@ -163,61 +184,79 @@ class CallHost(RunHost):
             else:
                 self._loop.call_soon_threadsafe(session.publish, piece)
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> str:
-        child = self._child(tool, encode(arguments))
-        self._children = [*self._children, task := asyncio.create_task(self._settle(child))]
-        await asyncio.shield(task)  # A change is not cut off because its parent has stopped waiting.
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Any:
+        driver = self._inner = self._inner or await self._driver.under(self._call)
+        child = self._child(driver, tool, encode(arguments))
+        await self._child_work(self._settle(driver, child))
         if child.result is None:
             self.has_waiting_child = True
             raise ChildWaits
         if child.result.for_model().is_error:
             raise ToolError(message_of(child.result))
-        return await self.earlier_result(child.call.id) if child.result.size else child.result.content
+        return await self.value_of(child)
 
-    def _child(self, name: str, arguments: str) -> CallState:
+    async def hand_down[T](self, work: Callable[[Any], Coroutine[Any, Any, T | None]]) -> T:
+        """Runs a source of child calls, which is given their driver, and gives None if it has to wait."""
+        self._check_depth()
+        if (result := await self._child_work(work(await self._driver.under(self._call)))) is None:
+            self.has_waiting_child = True
+            raise ChildWaits
+        return result
+
+    def _child_work[T](self, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
+        """A change is not cut off because its parent has stopped waiting for it."""
+        task = asyncio.create_task(work, eager_start=True)
+        if not task.done() or task.cancelled() or task.exception():
+            self._tasks = self._tasks or []
+            self._tasks.append(task)
+        return asyncio.shield(task)
+
+    def _child(self, driver: Drives, name: str, arguments: str) -> CallState:
         """The one that was recorded at this place, or else a new one."""
-        setup, session, parent = self._driver.setup, self._driver.session, self._call
-        state, ordinal = session.state, len(self._children)
-        own = setup.tool(parent.call.name)
+        session, parent, own = driver.session, self._call, self._driver.setup.tool(self._call.call.name)
         if self._is_closed or parent.phase != "started" or not (own and own.repeatable):
             raise UsageError("Only a running tool that is low-risk or idempotent can call others.")
-        [call] = admitted(
-            [Call(f"{parent.call.id}.{ordinal}", name, arguments)],
-            setup.limits,
-            state.call_ids,
-            len(state.events),
-        )
+        self._check_depth()
+        state, ordinal, self._ordinal = session.state, self._ordinal, self._ordinal + 1
+        wanted = Call(f"{parent.call.id}.{ordinal}", name, arguments)
+        [call] = admitted([wanted], driver.setup.limits, state.call_ids, len(state.events))
         if ordinal < len(parent.children):
             child = state.calls[parent.children[ordinal]]
             if (child.call.name, child.call.arguments) != (call.name, call.arguments):
+                self._is_closed = True  # Its later calls could repeat recorded ones, at other places.
                 raise ToolError(f"It started again after a wait, and its call {ordinal + 1} was another.")
             return child
-        if _depth(state, parent) >= _DEEPEST:
-            raise ToolError(f"Calls are nested deeper than the limit of {_DEEPEST}.")
-        secrets = setup.secrets_in([call])
-        session.record(
-            Requested((call,), "script", dry_run=parent.terms.dry_run, parent=parent.call.id, secrets=secrets)
-        )
+        secrets = driver.setup.secrets_in([call])
+        session.record(Requested((call,), "script", parent=parent.call.id, secrets=secrets))
         return state.calls[call.id]
 
-    async def _settle(self, child: CallState) -> None:
-        if (tool := self._driver.setup.tool(child.call.name)) and child.phase != "ended":
-            await self._driver.session.recall([tool.name, *tool.former_names])
-        async with _turns.taken(
-            f"{self._driver.session.run_id} {child.terms.parent}", needs_of(tool) if tool else {}
-        ):
-            await self._driver.settle([child])
+    def _check_depth(self) -> None:
+        deepest = min(limits.depth for limits, _ in self._driver.budgets)
+        if _depth(self._driver.session.state, self._call) >= deepest:
+            raise ToolError(
+                f"Not run: calls are nested deeper than the limit of {deepest}.", "Do it yourself."
+            )
+
+    async def _settle(self, driver: Drives, child: CallState) -> None:
+        if child.result is None:
+            tool = driver.setup.tool(child.call.name)
+            async with _turns.taken(
+                f"{driver.session.run_id} {child.terms.parent}", needs_of(tool) if tool else {}
+            ):
+                await driver.session.recall([tool.name, *tool.former_names] if tool else [])
+                await driver.settle([child])
 
     async def close(self, cancelling: bool = False) -> None:
-        """Returns once no child is running."""
+        """Returns once no child is running. A fault of the run's own, such as its model's, is raised here."""
         self._is_closed = True
-        if self._children:
-            for task in self._children if cancelling else ():
-                cancel_once(task)
-            await (outlast(self._children) if cancelling else asyncio.wait(self._children))
-            for task in self._children:
-                if not task.cancelled() and (error := task.exception()) and not cancelling:
-                    raise error
+        if not self._tasks:
+            return
+        for task in self._tasks if cancelling else ():
+            cancel_once(task)
+        await (outlast(self._tasks) if cancelling else asyncio.wait(self._tasks))
+        for error in [task.exception() for task in self._tasks if not task.cancelled()]:
+            if error and not (cancelling or isinstance(error, ToolError)):
+                raise error
 
 
 _turns = Turns()

@@ -109,8 +109,17 @@ class Judge:
         state = as_asked = _state_of(tool, cleared.facts.intent.arguments)
         if question and decision and decision.edit is not None:
             as_asked = _state_of(tool, question.arguments) if is_same else None
+        path, policy = tuple(self._driver.session.state.path_to(self._call)[:-1]), self._driver.setup.policy
         return gate.Binding(
-            digest, tool.parameters, state, as_asked, time.time(), _new_id(), self._deadline()
+            digest,
+            tool.parameters,
+            state,
+            as_asked,
+            time.time(),
+            _new_id(),
+            self._deadline(),
+            path,
+            policy.self_approval,
         )
 
     def _deadline(self) -> float | None:

@@ -74,7 +74,9 @@ def presented(call: Cleared, value: Any, limits: Limits) -> Fields:
     try:
         if isinstance(value, ToolResult):
             value, fields = value.value, fields | _attachments(value)
-        if call.tool.undo:
+        if call.tool.hands_over:
+            fields["hands_over"] = True
+        if call.tool.undo or call.facts.intent.parent:
             fields["is_json"] = call.is_edited or not isinstance(value, str)
         if call.is_edited:
             note = "A reviewer changed the arguments."

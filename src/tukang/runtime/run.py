@@ -25,7 +25,7 @@ class Run[Output = str]:
         self._legacy, self._has_open_calls = state.legacy(), bool(state.open)
         self.id: str = state.started.run_id
         self.events: Sequence[Stored] = list(map(masked, state.events) if state.secrets else state.events)
-        self.usage: Usage = state.usage
+        self.usage: Usage = state.spent[""].usage
         self.pending: list[Pending] = [masked(question) for question in state.pending]
         self.limit: str | None = state.dialogue.limit or None
         """The limit or budget that made the model answer early, if one did."""

@@ -31,6 +31,7 @@ from tukang.journal import Journal, RunLog
 from tukang.journal.base import Entry
 from tukang.runtime import workers
 from tukang.runtime.audience import Audience, Subscriber
+from tukang.runtime.callers import brake
 from tukang.runtime.folding import fold, keep_state, take_state
 from tukang.support.threads import seen_through
 
@@ -50,6 +51,9 @@ class Session:
         self.audience = Audience(subscribers) if subscribers else None
         self.resumption: Resumed | None = None
         """What to record if this session takes the run further."""
+        self.also_holds: RunLog | None = None
+        """The turn in its conversation, which the next may take only once this run's events are stored."""
+        self.streams = False
         self.news = 0
         """How many events have come from elsewhere."""
         self.reserving = 0
@@ -58,6 +62,11 @@ class Session:
         """What the calls of a dry run would have reserved."""
         self._offered: set[int] = set()
         self._asleep, self._is_sound = False, True
+
+    @property
+    def is_stopping(self) -> bool:
+        """No call or request may start."""
+        return self.state.is_being_cancelled or bool((stop := brake.get()) and stop.is_pulled)
 
     @cached_property
     def reviewer(self) -> asyncio.Lock:
@@ -98,7 +107,7 @@ class Session:
         if known is None:
             return await fold(self.journal, events)
         is_known = events and events[0] == known.events[-1]  # Else it was restored from a backup.
-        if not is_known or any(event.type == "erased" for event in events):
+        if not is_known or any(event.type in ("erased", "joined") for event in events):
             length = len(known.events) - 1 + len(events) if events else None
             return await fold(self.journal, (await self.journal.read(self.run_id))[:length])
         for event in events[1:]:
@@ -107,8 +116,15 @@ class Session:
 
     async def __aexit__(self, *_: object) -> None:
         is_sound, news, self._is_sound = self._is_sound, self.news, False
-        await seen_through(self.log.close())
+        await seen_through(self._close())
         self._is_sound = is_sound and news == self.news
+
+    async def _close(self) -> None:
+        try:
+            await self.log.close()
+        finally:
+            if self.also_holds:
+                await self.also_holds.close()
 
     def keep(self) -> None:
         """Once it is closed, and nothing reads the state any more: hands that on to the next session."""
@@ -125,7 +141,7 @@ class Session:
             )
 
     def begin(self, started: Started, inherited: Legacy | None) -> None:
-        self.state = State((), inherited)
+        self.state = State((), inherited if started.rests_on else None)
         self.record(started)
 
     def record(self, event: Stored) -> None:
@@ -145,12 +161,7 @@ class Session:
             raise
 
     def _notes(self, event: Stored) -> Sequence[Note]:
-        started = self.state.started
-        return (
-            list(notes_after(event, self.state))
-            if started.conversation and started.source == "client"
-            else ()
-        )
+        return list(notes_after(event, self.state)) if self.state.started.conversation else ()
 
     async def reserve(self, intent: CallStarted, wanted: Reservation) -> bool:
         """Records the intent together with what it reserves, or neither."""
@@ -214,7 +225,8 @@ class Session:
 
     def heard(self, position: int, event: Stored) -> None:
         events = self.state.events
-        self._is_sound &= position == len(events)  # Else it crossed with ours, and was folded after them.
+        # One that crossed with ours is folded after them, and a join needs a legacy that is not at hand.
+        self._is_sound &= position == len(events) and event.type != "joined"
         self.state.apply(event)
         events.insert(position, events.pop())
         self.news += id(event) not in self._offered

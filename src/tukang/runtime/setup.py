@@ -2,11 +2,12 @@ import copy
 import inspect
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 from tukang.confidential import Secrets, add_environment_secrets
+from tukang.core.context import Context
 from tukang.core.decision import Decision
 from tukang.core.limits import Limits
 from tukang.errors import UsageError
@@ -15,31 +16,45 @@ from tukang.journal import JournalSource, open_journal
 from tukang.messages import Call
 from tukang.models.base import Model
 from tukang.policy import Policy
+from tukang.policy.narrowing import Narrowed
 from tukang.runtime.audience import Subscriber
 from tukang.runtime.catalogue import Catalogue
+from tukang.support.threads import awaited
 from tukang.tools.registry import (
     ServedTool,
     ToolOptions,
     ToolSource,
     by_any_name,
+    nested,
     register,
     with_options,
     with_undoing,
 )
-from tukang.tools.tool import AnyTool
+from tukang.tools.tool import AnyTool, Tool
 
 Answer = bool | dict[str, Any] | Decision | None
 Approver = Callable[[Pending], Answer | Awaitable[Answer]]
 Subscribers = Subscriber | Sequence[Subscriber] | None
+_MOST_DERIVED = 64
 _Table = tuple[dict[str, AnyTool], Catalogue, dict[str, AnyTool]]
+
+
+class Chosen(NamedTuple):
+    """Tools that a function of the context gives for each run."""
+
+    function: Callable[[Context], Any]
 
 
 class Setup:
     """What all the runs of one Agent or Toolbox share."""
 
+    instructions: str | Callable[[Context], Any] = ""
+    max_steps = 0
+    make_deps: Callable[[Context], Any] | None = None
+
     def __init__(
         self,
-        tools: Iterable[ToolSource],
+        tools: Iterable[ToolSource | Chosen],
         policy: Policy | None,
         journal: JournalSource,
         approver: Approver | None,
@@ -61,15 +76,20 @@ class Setup:
             raise UsageError("on_event must be a plain function. For async work, read agent.stream(…).")
         add_environment_secrets()
         self.journal = open_journal(journal)  # First, so that toolsets know to keep away from it.
-        self.given = found = register(tools)
-        """The tools without their `tool_options`."""
+        sources = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str) else tools
+        if not isinstance(sources, list):
+            raise UsageError(f"tools must be a list of functions, Tools and toolsets, not {tools!r}.")
+        self.choosers = tuple(each for each in sources if isinstance(each, Chosen))
+        found = register([each for each in sources if not isinstance(each, Chosen)])
         self.secrets = Secrets(model, self.journal, *self.subscribers, *found.values())
         self.policy = policy or Policy()
         self.tool_options = {} if tool_options is None else tool_options
-        self.approver = approver
+        self.approver, self.model = approver, model
         self.limits = limits or Limits()
-        self._table = self._table_of(found)
-        self._revisions = {tool.server: -1 for tool in found.values() if isinstance(tool, ServedTool)}
+        self.origin = self
+        """The agent's own, of which this may be a narrowed copy."""
+        self._is_whole = not self.choosers
+        self._take(found)
         self._updating = threading.Lock()
 
     @property
@@ -84,17 +104,66 @@ class Setup:
         """By its name, or a former one."""
         return self._current()[2].get(name)
 
+    @property
+    def sources(self) -> list[ToolSource | Chosen]:
+        return [*self.given.values(), *self.choosers]
+
+    def _take(self, given: dict[str, AnyTool]) -> None:
+        self.given = given
+        """The tools without their `tool_options`."""
+        self._table = self._table_of(given)
+        self._revisions = {tool.server: -1 for tool in given.values() if isinstance(tool, ServedTool)}
+        self._derived: dict[Hashable, tuple[object, Setup]] = {}
+
     def _table_of(self, given: dict[str, AnyTool]) -> _Table:
-        tools = with_options(given, self.tool_options)
+        tools = with_options(given, self.tool_options, self._is_whole)
         self._check(tools)
         return tools, Catalogue(tools, self.policy, self.limits), by_any_name(tools)
 
-    def narrowed(self, tools: dict[str, AnyTool], policy: Policy) -> Setup:
+    def narrowed(self, tools: dict[str, AnyTool], policy: Policy, **changes: Any) -> Setup:
         """For calls to other tools within the same run."""
         other = copy.copy(self)
-        other.policy, other._revisions = policy, {}
-        other._table = tools, Catalogue(tools, policy, self.limits), by_any_name(tools)
+        vars(other).update(changes, policy=policy, _is_whole=False)
+        other._take(tools)
         return other
+
+    def _remembered(self, sources: Sequence[object], make: Callable[[], Setup]) -> Setup:
+        """One for the same objects, so that their schemas are made and encoded once."""
+        key = tuple(
+            (id(getattr(each, "__func__", each)), id(getattr(each, "__self__", None))) for each in sources
+        )
+        if (found := self._derived.get(key)) is None:
+            if len(self._derived) >= _MOST_DERIVED:
+                self._derived.clear()
+            found = self._derived[key] = sources, make()
+        found[1].secrets.lend()
+        return found[1]
+
+    async def for_run(self, context: Context) -> Setup:
+        """With the tools that the agent chooses for this run, if it chooses."""
+        if not self.choosers:
+            return self
+        chosen = [await awaited(each.function(context), self.limits.timeout) for each in self.choosers]
+        if not all(isinstance(each, Sequence) and not isinstance(each, str) for each in chosen):
+            raise UsageError("A function that is given as tools= returns a list of them.")
+
+        def make() -> Setup:
+            found = register([*self.given.values(), *chosen])
+            return self.narrowed(found, self.policy, secrets=Secrets(self, *found.values()))
+
+        return self._remembered([source for each in chosen for source in each], make)
+
+    def under(self, tool: AnyTool) -> Setup:
+        """For the calls that a call to this tool makes. Only the run's own approver is ever asked."""
+        if isinstance(tool, AgentTool):
+            inner = tool.setup
+            changes = {"approver": self.approver}
+            return self._remembered(
+                [tool], lambda: inner.narrowed(inner.given, Narrowed(inner.policy, self.policy), **changes)
+            )
+        if tool.children:
+            return self._remembered([tool], lambda: self.narrowed(tool.children, self.policy, choosers=()))
+        return self
 
     def _current(self) -> _Table:
         for server, seen in self._revisions.items():
@@ -132,7 +201,9 @@ class Setup:
                             f"A rule names {pattern!r}, but several tools are called {tool.plain_name}, so an"
                             f" MCP server's is now {name}. Use that name, or give the server a prefix=."
                         )
-        self.policy.check({(name, tool.risk): tool.parameters for name, tool in with_undoing(tools).items()})
+        if self._is_whole:  # Else a rule may be about a tool that is not among these.
+            named = [each for tool in nested(tools) for each in with_undoing({tool.name: tool}).items()]
+            self.policy.check({(name, tool.risk): tool.parameters for name, tool in named})
 
     def secrets_in(self, calls: Sequence[Call]) -> tuple[str, ...]:
         return tuple(
@@ -141,3 +212,9 @@ class Setup:
             if (tool := self.tool(call.name))
             for secret in tool.secrets_in(call.arguments)
         )
+
+
+class AgentTool(Tool[..., Any]):
+    def __init__(self, tool: AnyTool, setup: Setup) -> None:
+        vars(self).update(vars(tool))
+        self.setup, self.children, self.secrets = setup, setup.tools, setup.secrets

@@ -6,18 +6,28 @@ from tukang.confidential import scrub_error
 from tukang.errors import JournalError
 from tukang.events import Finished
 from tukang.runtime.callers import brake
+from tukang.runtime.conversations import take_turn
+from tukang.runtime.loop import Loop
+from tukang.runtime.scopes import Drivers
 from tukang.runtime.session import Session
 from tukang.support.argument_text import well_formed
+from tukang.tools.answers import AnswerType
 
 
 class Source:
     _session: Session
 
-    async def run(self) -> None:
-        """Goes on until the run is done, fails or waits."""
+    async def run(self, patience: float) -> None:
+        """Goes on until the run is done, fails or waits. `patience` bounds its wait for an earlier turn."""
         session = self._session
         if session.state.standing in ("done", "undone"):
             return
+        if (
+            (started := session.state.started).conversation
+            and started.source == "agent"
+            and not session.also_holds
+        ):
+            await take_turn(session, patience)
         if session.state.standing != "paused":
             session.wake()
         try:
@@ -45,3 +55,19 @@ class Source:
         deadlines = [each.expires for each in state.pending if each.reason == "input" and each.expires]
         pause = Finished("paused", until=min(deadlines, default=None))
         return state.standing == "paused" or await self._session.offer(pause)
+
+
+class Answering(Source):
+    """The run's own model, until it has an answer."""
+
+    def __init__(self, drivers: Drivers, answer: AnswerType | None) -> None:
+        self._drivers, self._session, self._answer = drivers, drivers.session, answer
+
+    async def _go_on(self) -> None:
+        if self._is_stopped():
+            return
+        loop = Loop(await self._drivers.top(), "", self._answer)
+        while not (ending := await loop.advance()):
+            if self._is_stopped() or self._session.state.undoing or await self._pause():
+                return
+        self._session.record(ending)

@@ -1,7 +1,7 @@
 """A run's options, checked and made into its first event."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 
 from msgspec.structs import replace
@@ -12,16 +12,15 @@ from tukang.core.state import Legacy
 from tukang.errors import RunError, UsageError
 from tukang.events import Memory, Started
 from tukang.journal import Journal
-from tukang.journal.base import checked_run_id, no_such_run
+from tukang.journal.base import checked_name, checked_run_id, no_such_run
 from tukang.messages import Image
 from tukang.runtime.callers import caller
-from tukang.runtime.folding import keep_legacy, read_state
+from tukang.runtime.conversations import check_owner
+from tukang.runtime.folding import handed_on, read_state
 from tukang.runtime.run import Run
 from tukang.runtime.setup import Setup
 from tukang.support.argument_text import well_formed
 from tukang.support.options import checked, refuse_unknown, role_set
-
-_RUNS_READ_BACK = 50
 
 
 class RunOptions(TypedDict, total=False):
@@ -29,6 +28,9 @@ class RunOptions(TypedDict, total=False):
     """Starting twice with one id gives one run."""
     after: Run[Any] | str | None
     """An earlier run, or its id, whose conversation this one continues."""
+    conversation: str | None
+    """The name of a conversation, of which this run is the next turn."""
+    labels: Mapping[str, str]
     deps: Any
     principal: str | None
     roles: Iterable[str]
@@ -49,7 +51,7 @@ async def first_event(
     principal = options.get("principal")
     roles = role_set(principal, options.get("roles", ()))
     choice = checked("tool_choice", options.get("tool_choice") or "auto", str)
-    if choice not in ("auto", "none"):
+    if choice not in ("auto", "none") and not setup.choosers:
         names = setup.catalogue.visible(principal, roles)
         if not names or choice not in ("required", *names):
             raise UsageError(f"tool_choice={choice!r} fits no tool. The tools: {', '.join(names) or 'none'}.")
@@ -65,17 +67,34 @@ async def first_event(
         images=tuple(map(Image.load, images)),
         has_deps=options.get("deps") is not None,
     )
+    if (labels := options.get("labels")) is not None:
+        started = replace(started, labels=_labelled(started.labels, labels))
     outer = caller.get()
     if taint := (outer and outer.tainted_by) or ("the caller" if options.get("untrusted") else ""):
         started = replace(started, tainted_by=taint)
     if outer:
         memory = Memory(prompts=outer.prompts) if outer.prompts else None
         started = replace(started, by_tool=True, dry_run=started.dry_run or outer.dry_run, memory=memory)
+    if (conversation := options.get("conversation")) is not None:
+        if options.get("after"):
+            raise UsageError("Give conversation= or after=, not both.")
+        started = replace(started, conversation=checked_name("A conversation's name", conversation))
+        await check_owner(setup.journal, started)
     return (
         await _continuing(setup.journal, after, started)
         if (after := options.get("after"))
         else (started, None)
     )
+
+
+def _labelled(own: dict[str, str], given: Mapping[str, str]) -> dict[str, str]:
+    """A run's labels may come from a caller, so they replace none of the agent's."""
+    labels = checked("labels", given, dict[str, str])
+    for name, value in labels.items():
+        checked_name("A label's name", name), checked_name(f"The label {name}", value)
+        if name.startswith("tukang.") or own.get(name, value) != value:
+            raise UsageError(f"The label {name!r} is not a run's to set.")
+    return labels | own
 
 
 async def _continuing(journal: Journal, after: Run[Any] | str, started: Started) -> tuple[Started, Legacy]:
@@ -89,13 +108,8 @@ async def _continuing(journal: Journal, after: Run[Any] | str, started: Started)
         raise RunError(f"The content of run {after.id!r} has been erased, so it cannot be continued.")
     if after._has_open_calls:  # They could yet be approved there, and be asked for again here.
         raise RunError(f"Run {after.id!r} has calls that are still open. Resume or cancel it first.")
-    legacy, length = after._legacy, len(after.events)
-    started = replace(started, after=after.id, secrets=after._secrets)
-    # Once it is compacted, a conversation is shorter than the runs that made it, and is stored afresh.
-    if legacy.depth <= max(_RUNS_READ_BACK, len(legacy.history)) and await _holds(journal, after):
-        keep_legacy(journal, after.id, length, legacy)
-        return replace(started, rests_on=length, memory=None), legacy
-    return replace(started, history=legacy.history, memory=legacy.memory), legacy
+    fields = handed_on(journal, after.id, len(after.events), after._legacy, await _holds(journal, after))
+    return replace(started, secrets=after._secrets, **fields), after._legacy
 
 
 async def _holds(journal: Journal, run: Run[Any]) -> bool:
@@ -108,7 +122,13 @@ async def _holds(journal: Journal, run: Run[Any]) -> bool:
 
 
 def check_same(first: Started, again: Started) -> None:
-    if (first.prompt, first.principal) != (again.prompt, again.principal):
-        raise RunError(f"Run {first.run_id!r} exists, with another prompt or principal. Use a new id.")
+    if (first.prompt, first.principal, first.conversation) != (
+        again.prompt,
+        again.principal,
+        again.conversation,
+    ):
+        raise RunError(
+            f"Run {first.run_id!r} exists, with another prompt, principal or conversation. Use a new id."
+        )
     if again.tainted_by and not first.tainted_by:
         raise RunError(f"Run {first.run_id!r} exists, and its prompt was trusted. Use a new id.")

@@ -1,7 +1,7 @@
 """Undoing as a source of calls: for each effect, newest first, a call to `undo_NAME`."""
 
 import copy
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import msgspec
 from msgspec.structs import replace
@@ -19,7 +19,8 @@ from tukang.policy import Policy, allow
 from tukang.runtime.admitting import admitted
 from tukang.runtime.callers import caller
 from tukang.runtime.driver import Driver
-from tukang.runtime.session import Session
+from tukang.runtime.host import CallHost
+from tukang.runtime.scopes import Drivers, tool_of
 from tukang.runtime.setup import Setup
 from tukang.runtime.source import Source
 from tukang.support.threads import in_thread
@@ -41,7 +42,7 @@ def plan(state: State, setup: Setup) -> list[UndoStep]:
     ended = [event.call_id for event in state.events if event.type == "result"]
     steps = []
     for call in (state.calls[call_id] for call_id in reversed([*ended, *state.open])):
-        how, intent, tool = fate(call, state.calls), call.started, setup.tool(call.call.name)
+        how, intent, tool = fate(call, state.calls), call.started, tool_of(setup, state, call)
         how = "incomplete" if call.awaits_input and not call.result else how
         if not intent or intent.risk == "low" or call.terms.undoes:
             continue
@@ -56,22 +57,26 @@ def plan(state: State, setup: Setup) -> list[UndoStep]:
     return steps
 
 
-async def ask_to_undo(setup: Setup, session: Session, request: Steered, deps: Any) -> bool:
+async def plan_of(setup: Setup, state: State, deps: Any = None) -> list[UndoStep]:
+    return plan(state, (await Drivers.reading(setup, state, deps).top()).setup if setup.choosers else setup)
+
+
+async def ask_to_undo(drivers: Drivers, request: Steered) -> bool:
     """Records the request, unless there is nothing for it to do."""
-    if not session.state.events:
-        raise no_such_run(session.run_id)
-    while has_undoing_to_do(setup, session.state, request, deps):
-        if await session.offer(request):
+    while await has_undoing_to_do(drivers, request):
+        if await drivers.session.offer(request):
             return True
     return False
 
 
-def has_undoing_to_do(setup: Setup, state: State, request: Steered, deps: Any) -> bool:
+async def has_undoing_to_do(drivers: Drivers, request: Steered) -> bool:
     """Raises if the request cannot be met."""
+    if not (state := drivers.session.state).events:
+        raise no_such_run(drivers.session.run_id)
     if state.is_erased:
         raise RunError("This run's content has been erased, so it cannot be undone.")
-    if state.started.has_deps and deps is None:
-        raise UsageError("The run began with deps, which are not stored. Pass them again, as deps=….")
+    drivers.check_deps()
+    setup = (await drivers.top()).setup
     steps = plan(state, setup)
     if unknown := set(request.skip) - {step.call_id for step in steps}:
         raise UsageError(f"{min(unknown)!r} is not one of this run's effects, so it cannot be skipped.")
@@ -90,15 +95,9 @@ def undo_policy(policy: Policy, state: State) -> Policy:
 
 
 class Undoing(Source):
-    def __init__(self, setup: Setup, session: Session, deps: Any) -> None:
-        assert session.state.undoing
-        self._setup, self._session, self._request = setup, session, session.state.undoing
-        undoers = {
-            each.name: each for tool in setup.tools.values() if tool.undo and (each := self._undoer(tool))
-        }
-        self._driver = Driver(
-            setup.narrowed(undoers, undo_policy(setup.policy, session.state)), session, deps
-        )
+    def __init__(self, drivers: Drivers) -> None:
+        assert drivers.session.state.undoing
+        self._drivers, self._session, self._request = drivers, drivers.session, drivers.session.state.undoing
 
     def _undoer(self, tool: AnyTool) -> AnyTool:
         async def undo(values: dict[str, Any], context: Context) -> object:
@@ -106,7 +105,9 @@ class Undoing(Source):
             calls = self._session.state.calls
             done = calls[calls[context.call_id].terms.undoes]
             arguments = tool.defaults | values | (done.started.resolved if done.started else {})
-            given = await _result_of(done, context), replace(context, kept=done.kept)
+            is_known = done.result and done.result.outcome == "ok"
+            value = await cast(CallHost, context.host).value_of(done) if is_known else None
+            given = value, replace(context, kept=done.kept)
             result = await in_thread(tool.undo, arguments, *given)
             result = await result if hasattr(result, "__await__") else result
             return "Undone." if result is None else result
@@ -121,6 +122,8 @@ class Undoing(Source):
     async def _go_on(self) -> None:
         session, state = self._session, self._session.state
         session.interrupt([call_id for call_id, call in state.open.items() if not call.terms.undoes])
+        top = await self._drivers.top()
+        self._setup, policy = top.setup, undo_policy(top.setup.policy, state)
         for step in plan(state, self._setup):
             if step.status in ("cannot", "undone") or step.call_id in self._request.skip:
                 continue
@@ -128,16 +131,20 @@ class Undoing(Source):
                 return self._end(
                     f"The outcome of {step.tool} ({step.call_id}) is unknown. Look into it, then skip it."
                 )
-            call = self._call_for(step)
+            undoer = self._undoer(cast(AnyTool, tool_of(self._setup, state, state.calls[step.call_id])))
+            driver = Driver(
+                self._setup.narrowed({undoer.name: undoer}, policy, tool_options={}), session, top.deps
+            )
+            call = self._call_for(step, undoer.name)
             while call.result is None:
-                await self._driver.settle([call])
+                await driver.settle([call])
                 if call.result is None and (self._is_stopped() or await self._pause()):
                     return None
             if call.result.for_model().is_error:
                 return self._end(f"{step.tool} ({step.call_id}) was not undone. {message_of(call.result)}")
         return self._end("")
 
-    def _call_for(self, step: UndoStep) -> CallState:
+    def _call_for(self, step: UndoStep, name: str) -> CallState:
         """One for each request, unless an earlier one is still open."""
         state, request = self._session.state, str(self._request.at)
         earlier = state.calls.get(state.calls[step.call_id].undo)
@@ -146,10 +153,9 @@ class Undoing(Source):
             or (earlier.terms.key == request and earlier.result.outcome != "interrupted")
         ):
             return earlier
-        done, tool = state.calls[step.call_id], self._setup.tool(step.tool)
-        assert tool
+        done = state.calls[step.call_id]
         arguments = (done.edit.written or encode(done.edit.edit)) if done.edit else done.call.arguments
-        call = Call(f"undo-{step.call_id}", undo_name(tool.name), arguments)
+        call = Call(f"undo-{step.call_id}", name, arguments)
         calls = admitted([call], self._setup.limits, state.call_ids, len(state.events))
         self._session.record(Requested(calls, "undo", key=request, undoes=step.call_id))
         return state.calls[calls[0].id]
@@ -167,15 +173,3 @@ class Undoing(Source):
         session.record(
             Finished("failed", error=f"The undo stopped. {problem}") if problem else Finished("undone")
         )
-
-
-async def _result_of(call: CallState, context: Context) -> Any:
-    """As the tool returned it, in plain data. None if it is not known."""
-    assert context.host and call.result
-    if call.result.outcome != "ok":
-        return None
-    text = await context.host.earlier_result(call.call.id)
-    if not call.result.is_json:
-        return text
-    value = msgspec.json.decode(text)
-    return value["result"] if call.edit else value

@@ -23,7 +23,7 @@ from tukang.messages import Usage
 from tukang.runners.advancing import is_own
 from tukang.runtime.decisions import decide, request_undo
 from tukang.runtime.run import Run, as_it_stands
-from tukang.runtime.undoing import UndoStep, plan
+from tukang.runtime.undoing import UndoStep, plan_of
 from tukang.server import previews
 from tukang.server.auth import Anyone, Needs
 from tukang.server.bodies import Json, described, read_body
@@ -203,7 +203,7 @@ async def resume_run(id: str, caller: Steerer, service: Served) -> Response:
 async def plan_undo(id: str, caller: Reviewer, service: Served) -> Response:
     """What an undo would and would not undo, newest first."""
     shown = Run[Any](await _steerable(service, id, caller)).events
-    return Json(UndoPlan(plan(State(shown), service.agent.setup)))
+    return Json(UndoPlan(await plan_of(service.agent.setup, State(shown))))
 
 
 @router.post("/runs/{id}/undo", **described(RunView, body=NewUndo))
@@ -223,7 +223,7 @@ async def decide_call(id: str, request: Request, caller: Reviewer, service: Serv
     new = await read_body(request, NewDecision)
     state = await service.state(id, caller)
     if (is_ours := is_own(service.agent, state.started)) and new.verdict == "approve":
-        service.check_approvable(state, new.id)
+        await service.check_approvable(state, new.id)
     decisions = {new.id: Decision(new.verdict, new.reason or "", new.edit)}
     run = await decide(service.journal, id, decisions, caller.name, service.agent.setup if is_ours else None)
     if is_ours:

@@ -13,8 +13,7 @@ from tukang.core.masking import masker
 from tukang.core.state import State
 from tukang.errors import ToolError
 from tukang.events import Pending
-from tukang.runtime.driver import Driver
-from tukang.runtime.session import Session
+from tukang.runtime.scopes import Drivers
 from tukang.support.argument_text import well_formed
 from tukang.support.threads import awaited, wait_for
 from tukang.tools.encoding import as_stored, encode
@@ -38,11 +37,13 @@ def preview(agent: Agent, state: State, question_id: str) -> dict[str, Any] | No
 
 def _preview(agent: Agent, state: State, question_id: str) -> dict[str, Any] | None:
     pending = next((each for each in state.pending if each.id == question_id), None)
-    if pending is None or (tool := agent.setup.tool(pending.tool)) is None:
+    if pending is None or pending.reason == "input":
         return None
-    if tool.preview is None and tool.state is None:
+    # The run's own principal and policy, so that a preview reaches no further than the call could.
+    driver = wait_for(Drivers.reading(agent.setup, state).of(call := state.calls[pending.call_id]))
+    if (tool := driver.setup.tool(pending.tool)) is None or not (tool.preview or tool.state):
         return None
-    hide, context = _hiding(pending.secrets), _context(agent, state, pending)
+    hide, context = _hiding(pending.secrets), replace(driver.context(call), approved_state=pending.state)
     try:
         values = _checked(agent, tool, pending, context)
         _check_state(tool, pending, values)
@@ -59,14 +60,6 @@ def _preview(agent: Agent, state: State, question_id: str) -> dict[str, Any] | N
             log_failure(f"The preview of {tool.name} raised.", error)
         problem = f"The preview raised {type(error).__name__}: {error}"
     return {"problem": hide(scrub_error(problem))[:_MAX_CHARACTERS]}
-
-
-def _context(agent: Agent, state: State, pending: Pending) -> Context:
-    """The run's own principal and policy, so that a preview reaches no further than the call could."""
-    session = Session(agent.setup.journal, pending.run_id)  # Never entered: a preview does not own the run.
-    session.state = state
-    context = Driver(agent.setup, session).context(state.calls[pending.call_id])
-    return replace(context, approved_state=pending.state)
 
 
 def _checked(agent: Agent, tool: AnyTool, pending: Pending, context: Context) -> dict[str, Any]:

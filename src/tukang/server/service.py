@@ -13,9 +13,10 @@ from tukang.errors import RunError, UsageError
 from tukang.journal.base import no_such_run
 from tukang.journal.queries import StoredJournal
 from tukang.runners import MANAGED, Runner
-from tukang.runners.advancing import subscribed, without_tool
+from tukang.runners.advancing import subscribed
 from tukang.runners.local import LocalRunner
 from tukang.runtime.folding import read_state
+from tukang.runtime.scopes import Drivers
 from tukang.server.feed import Feed
 from tukang.server.tokens import Caller
 from tukang.support.threads import in_thread
@@ -54,9 +55,10 @@ class Service:
             raise HTTPException(404, str(no_such_run(run_id)))
         return state
 
-    def check_approvable(self, state: State, question_id: str) -> None:
+    async def check_approvable(self, state: State, question_id: str) -> None:
         """An approval that cannot be acted on would stand in the way of a denial."""
-        for call in without_tool(self.agent, state) if isinstance(self.runner, LocalRunner) else ():
+        is_here = isinstance(self.runner, LocalRunner)
+        for call in await Drivers.reading(self.agent.setup, state).without_tool() if is_here else ():
             if call.waiting and call.waiting.id == question_id:
                 raise RunError(
                     f"The service no longer has the tool {call.waiting.tool}. Deny the call, or if the tool"

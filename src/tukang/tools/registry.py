@@ -67,14 +67,24 @@ def register(sources: Iterable[ToolSource]) -> dict[str, AnyTool]:
     return tools
 
 
-def with_options(tools: dict[str, AnyTool], options: ToolOptions) -> dict[str, AnyTool]:
+def with_options(tools: dict[str, AnyTool], options: ToolOptions, is_all: bool) -> dict[str, AnyTool]:
+    """Unless these are all the tools there are, the options may name others."""
     if not isinstance(options, Mapping) or not all(isinstance(each, Mapping) for each in options.values()):
         raise UsageError('tool_options takes options by tool, as in tool_options={"pay": {"risk": "high"}}.')
-    if unknown := options.keys() - tools.keys():
+    if is_all and (unknown := options.keys() - {each.name for each in nested(tools)}):
         raise UsageError(
             f"tool_options: {(error := unknown_tool(str(min(unknown)), list(tools))).message} {error.hint}"
         )
-    return tools | {name: tools[name].with_options(**traits) for name, traits in options.items()}
+    return tools | {
+        name: tools[name].with_options(**traits) for name, traits in options.items() if name in tools
+    }
+
+
+def nested(tools: dict[str, AnyTool]) -> Iterator[AnyTool]:
+    """The tools, and those that they can call."""
+    for each in tools.values():
+        yield each
+        yield from nested(each.children)
 
 
 def undo_name(name: str) -> str:

@@ -16,11 +16,14 @@ from tukang.messages import Definition, Image
 from tukang.support.options import checked, names
 from tukang.support.schemas import Schema, alternatives
 from tukang.support.slots import Slots
+from tukang.support.threads import awaited
 from tukang.tools.keys import key_maker
 from tukang.tools.validation import Validator
 lazy from tukang.tools.signature import Signature  # pydantic is slow to import, and raw schemas do without.
 
 Risk = Literal["low", "medium", "high", "critical"]
+FOR_EVER = 1e9
+"""As the timeout of a tool that only waits for its children, which have their own."""
 
 
 class Preview(msgspec.Struct, frozen=True):
@@ -102,7 +105,9 @@ class Tool[**P, R]:
         self.defaults = validator.defaults
         self.invoke = invoke
         self.is_async = inspect.iscoroutinefunction(function)
-        self.needs_instance = False
+        self.needs_instance = self.hands_over = False
+        self.children: dict[str, AnyTool] = {}
+        """The tools that only this one's calls can call, if it has such."""
         self._take(traits)
 
     def _take(self, traits: Traits) -> None:
@@ -137,7 +142,7 @@ class Tool[**P, R]:
     def with_options(self, **traits: Unpack[Traits]) -> Self:
         """A copy with some options changed, such as for a tool of a toolset or an MCP server."""
         changed = copy.copy(self)
-        changed._take(self.traits | traits)
+        changed._take(self.traits | traits | _both_guards(self, traits))
         vars(changed).pop("digest", None)
         changed.slots = changed.slots if "concurrency" in traits else self.slots
         return changed
@@ -223,6 +228,26 @@ def tool(function: Any = None, /, **options: Any) -> Any:
     made: AnyTool = Tool(definition, function, validator, signature.call, options)  # type: ignore[arg-type]
     made.needs_instance = signature.needs_instance
     return made
+
+
+def _both_guards(tool: AnyTool, added: Traits) -> Traits:
+    """A guard that is added does not take the place of the tool's own."""
+    both = Traits()
+    if (own_resolve := tool.resolve) and (more := added.get("resolve")) and callable(more):
+
+        async def resolve(arguments: dict[str, Any], context: Context) -> dict[str, Any]:
+            own = await awaited(own_resolve(arguments, context), FOR_EVER)
+            return dict(await awaited(taking_context(more)(arguments | own, context), FOR_EVER) | own)
+
+        both["resolve"] = resolve
+    if (own_allowed := tool.allowed) and (also := added.get("allowed")) and callable(also):
+
+        async def allowed(arguments: dict[str, Any], context: Context) -> object:
+            is_allowed = await awaited(own_allowed(arguments, context), FOR_EVER)
+            return is_allowed and await awaited(taking_context(also)(arguments, context), FOR_EVER)
+
+        both["allowed"] = allowed
+    return both
 
 
 def _check(name: str, traits: Traits) -> None:

@@ -90,7 +90,9 @@ def mcp(
         roles,
         scope=[scrub_error(options.identity()), os.getcwd(), *filter(None, [conversation])],
     )
-    server = Handlers(gateway, terminal.question_text, wait, elicit).server(agent.instructions)
+    server = Handlers(gateway, terminal.question_text, wait, elicit).server(
+        agent.instructions if isinstance(agent.instructions, str) else ""
+    )
     if isinstance(transport, Http):
         terminal.say(f"Serving at {transport.url}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that calls in flight are recorded.

@@ -23,6 +23,7 @@ lazy from tukang.display import one_line, visible, visible_json
 lazy from tukang.events import Steered
 lazy from tukang.runners.advancing import subscribed
 lazy from tukang.runtime.decisions import request_undo
+lazy from tukang.runtime.scopes import Drivers
 lazy from tukang.runtime.stream import RunStream
 lazy from tukang.runtime.undoing import UndoStep, has_undoing_to_do
 lazy from tukang.support.threads import wait_for
@@ -64,7 +65,7 @@ def undo(
     request = Steered("undo", by or current_user(), tuple(sorted(set(skip))))
     building.restore(options, state.started)
     agent = building.build_unasked(options, kept_in, running.approver())
-    has_work = has_undoing_to_do(agent.setup, state, request, None)
+    has_work = wait_for(has_undoing_to_do(Drivers.reading(agent.setup, state), request))
     _show(steps := agent.undo_plan_sync(run_id), skip)
     if only_shows or not has_work:
         _leave(steps, skip, has_work, only_shows, json)

@@ -15,6 +15,11 @@ from tukang.journal.sql.records import encode_event
 from tukang.journal.sql.tip import Tip, encoded
 
 _ENDED = ("done", "failed", "cancelled", "undone")
+_AWAITED_HEADS = (
+    "SELECT head.number FROM notes JOIN runs head ON head.id = notes.value WHERE topic = 'head' AND EXISTS"
+    f" (SELECT 1 FROM runs WHERE runs.conversation = notes.conversation AND status NOT IN {_ENDED})"
+)
+"""The latest turns of conversations in which another turn has yet to go on."""
 
 
 def prune(journal: SQLJournal, before: float, dry_run: bool = False) -> int:
@@ -23,12 +28,16 @@ def prune(journal: SQLJournal, before: float, dry_run: bool = False) -> int:
     Each leaves a sealed entry, so that its id stays used. An altered run stays, since pruning would hide it.
     """
     old = list(heads(journal, {f"status IN {_ENDED} AND updated < ?": before}))
+    with journal.database.reading() as connection:
+        spare = _spare(connection, {head.number for head in old})
     pruned: set[int] = set()
     try:
-        for head, _ in sound_runs(journal, reversed(old)):
+        for head, _ in sound_runs(journal, (head for head in reversed(old) if head.number in spare)):
             with journal.database.reading() if dry_run else journal.database.writing(False) as connection:
-                if _is_spare(connection, head, pruned) and (dry_run or _empty(journal, connection, head)):
+                if _is_spare(connection, head, spare) and (dry_run or _empty(journal, connection, head)):
                     pruned.add(head.number)
+                else:
+                    spare.discard(head.number)
     finally:
         if not dry_run:
             with journal.database.writing(True) as connection:
@@ -40,9 +49,26 @@ def prune(journal: SQLJournal, before: float, dry_run: bool = False) -> int:
     return len(pruned)
 
 
-def _is_spare(connection: Connection, head: Head, pruned: set[int]) -> bool:
+def _spare(connection: Connection, old: set[int]) -> set[int]:
+    """Turns can rest on each other in a ring, so this starts from those that stay."""
+    bases: dict[int, list[int]] = {}
+    for earlier, run in connection.execute(
+        "SELECT earlier, run FROM rests_on JOIN runs ON number = run WHERE length > 0"
+    ):
+        bases.setdefault(run, []).append(earlier)
+    staying = [run for run in bases if run not in old] + [
+        run for (run,) in connection.execute(_AWAITED_HEADS)
+    ]
+    while staying:
+        old.discard(run := staying.pop())
+        staying += bases.pop(run, ())
+    return old
+
+
+def _is_spare(connection: Connection, head: Head, spare: set[int]) -> bool:
+    """Asked again within the transaction, as a new turn may have come."""
     query = "SELECT run FROM rests_on JOIN runs ON number = run WHERE earlier = ? AND status != 'pruned'"
-    return pruned.issuperset(later for (later,) in connection.execute(query, (head.number,)))
+    return spare.issuperset(later for (later,) in connection.execute(query, (head.number,)))
 
 
 def _empty(journal: SQLJournal, connection: Connection, head: Head) -> bool:

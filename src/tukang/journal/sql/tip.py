@@ -7,7 +7,7 @@ from typing import cast
 from tukang.core.claims import Reservation
 from tukang.core.status import Standing, standing_after
 from tukang.errors import RunBusyError, RunError
-from tukang.events import CallEnded, Decided, Finished, Pending, Started, Steered, Stored
+from tukang.events import CallEnded, Decided, Finished, Joined, Pending, Started, Steered, Stored
 from tukang.journal.base import Entry
 from tukang.journal.sql import ledger, wholes
 from tukang.journal.sql.chain import SALT_BYTES, Chain, Head, head_of
@@ -130,6 +130,9 @@ class Tip:
         event = entry.event
         if entry.notes:
             write_notes(connection, self._number, self._conversation, entry.notes)
+        if isinstance(event, Joined) and event.rests_on:
+            query = "INSERT INTO rests_on SELECT number, ? FROM runs WHERE id = ? ON CONFLICT DO NOTHING"
+            connection.execute(query, (self._number, event.after))
         if entry.settlement:
             ledger.settle(connection, entry.settlement)
         if isinstance(event, Steered) and event.action == "cancel":  # So that a sweep finds it, owned or not.
