@@ -11,6 +11,7 @@ from tukang.errors import UsageError
 from tukang.events import Started, Steered
 from tukang.journal import JournalSource
 from tukang.journal.base import checked_run_id
+from tukang.journal.pages import ConversationSummary, Page
 from tukang.messages import Usage
 from tukang.models import resolve
 from tukang.models.base import Replier, as_model
@@ -18,6 +19,7 @@ from tukang.models.fallback import Fallback
 from tukang.policy import Policy
 from tukang.runtime.cost import price
 from tukang.runtime.delegating import hand_off, sub_agent
+from tukang.runtime.reading import Conversation, read_conversation
 from tukang.runtime.run import Run, load
 from tukang.runtime.running import ResumeOptions, Runs
 from tukang.runtime.setup import Approver, Chosen, Setup, Subscribers
@@ -26,7 +28,7 @@ from tukang.runtime.stream import RunStream
 from tukang.runtime.undoing import UndoStep, ask_to_undo, plan_of
 from tukang.support.argument_text import well_formed
 from tukang.support.options import checked, names
-from tukang.support.threads import wait_for
+from tukang.support.threads import in_thread, wait_for
 from tukang.tools.registry import ToolOptions, ToolSource
 from tukang.tools.tool import AnyTool, Tool
 
@@ -156,6 +158,23 @@ class Agent:
 
     def load_sync(self, run_id: str) -> Run[Any]:
         return wait_for(self.load(run_id))
+
+    async def conversations(
+        self, limit: int = 20, principal: str | None = None, before: str | None = None
+    ) -> Page[ConversationSummary]:
+        """Those that went on last come first. `before` takes a page's `next`."""
+        return await in_thread(self.conversations_sync, limit, principal, before)
+
+    def conversations_sync(
+        self, limit: int = 20, principal: str | None = None, before: str | None = None
+    ) -> Page[ConversationSummary]:
+        return self.setup.journal.conversations(limit, principal, before)
+
+    async def load_conversation(self, name: str) -> Conversation:
+        return await read_conversation(self.setup.journal, name)
+
+    def load_conversation_sync(self, name: str) -> Conversation:
+        return wait_for(self.load_conversation(name))
 
     async def cancel(self, run_id: str, *, by: str | None = None) -> Run[Any]:
         """Stops a run that is in flight or paused, in any process. Whoever awaits it gets it as cancelled."""

@@ -8,6 +8,7 @@ from tukang.core.claims import Obstacles, Reservation, Settlement
 from tukang.core.notes import Note
 from tukang.errors import RunError, UsageError
 from tukang.events import Stored
+from tukang.journal.pages import ConversationSummary, Page
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -18,6 +19,13 @@ class Entry(Struct, frozen=True, gc=False):
     whole: str = ""
     """A result that is stored apart."""
     settlement: Settlement | None = None
+
+
+class Turn(Struct, frozen=True):
+    id: str
+    principal: str | None
+    may_wait: bool
+    """False if it is known to have no call that waits."""
 
 
 class Listener(Protocol):
@@ -76,6 +84,16 @@ class Journal(Protocol):
     async def has_owner(self, run_id: str) -> bool: ...
 
     async def recall(self, conversation: str, topics: Sequence[str]) -> list[Note]: ...
+
+    async def turns(self, conversation: str) -> list[Turn]:
+        """Oldest first."""
+        ...
+
+    def conversations(
+        self, limit: int = 20, principal: str | None = None, before: str | None = None
+    ) -> Page[ConversationSummary]:
+        """Those that went on last come first. `before` takes a page's `next`. It blocks."""
+        ...
 
     async def obstacles(self, wanted: Reservation) -> Obstacles:
         """What is in the way of a reservation just now."""

@@ -1,15 +1,23 @@
 import threading
 import weakref
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Sequence
 from functools import cached_property
+from typing import cast
 lazy import sqlite3
 
 from tukang.core.claims import Obstacles, Reservation
-from tukang.core.notes import Note
+from tukang.core.notes import HEAD, Note
 from tukang.errors import RunBusyError
-from tukang.events import Finished, Started, Stored
-from tukang.journal.base import Entry, Listener
+from tukang.events import CallEnded, Decided, Finished, Pending, Started, Stored
+from tukang.journal.base import Entry, Listener, Turn
+from tukang.journal.pages import (
+    ConversationSummary,
+    Page,
+    checked_limit,
+    conversation_page,
+    conversation_place,
+)
 lazy from tukang.journal.sql import ledger, schema
 lazy from tukang.journal.sql.database import Connection
 
@@ -23,6 +31,19 @@ class _Run:
         self.wholes: dict[str, str] = {}
         self.notes: list[Note] = []
         """Those that go when it is forgotten."""
+
+    @property
+    def principal(self) -> str | None:
+        return cast(Started, self.events[0]).principal
+
+    def count_waiting(self) -> int:
+        waiting = set()
+        for event in self.events:
+            if isinstance(event, Pending):
+                waiting.add(event.call_id)
+            elif isinstance(event, CallEnded) or (isinstance(event, Decided) and not event.finding):
+                waiting.discard(event.call_id)
+        return len(waiting)
 
 
 class MemoryJournal:
@@ -62,6 +83,29 @@ class MemoryJournal:
     async def recall(self, conversation: str, topics: Sequence[str]) -> list[Note]:
         with self._lock:
             return [note for topic in topics for note in self._notes.get((conversation, topic), {}).values()]
+
+    async def turns(self, conversation: str) -> list[Turn]:
+        with self._lock:
+            runs = [(run_id, run) for run_id, run in self._runs.items() if run.conversation == conversation]
+            return [Turn(run_id, run.principal, run.count_waiting() > 0) for run_id, run in runs]
+
+    def conversations(
+        self, limit: int = 20, principal: str | None = None, before: str | None = None
+    ) -> Page[ConversationSummary]:
+        place, waiting, found = conversation_place(before), Counter[str](), []
+        with self._lock:
+            for run in self._runs.values():
+                waiting[run.conversation] += run.count_waiting()
+            for run_id, run in self._runs.items():
+                head = self._notes.get((name := run.conversation, HEAD), {}).get("")
+                if head and head.value == run_id and principal in (None, run.principal):
+                    found.append(
+                        ConversationSummary(name, run.principal, run.events[-1].at, run_id, waiting[name])
+                    )
+        found.sort(key=lambda each: (each.updated, each.id), reverse=True)
+        return conversation_page(
+            [each for each in found if (each.updated, each.id) < place], checked_limit(limit)
+        )
 
     async def obstacles(self, wanted: Reservation) -> Obstacles:
         with self._lock:

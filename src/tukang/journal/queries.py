@@ -1,7 +1,7 @@
 """What the service and the runners ask of a journal, beyond one run's events."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, get_args, runtime_checkable
 
 from msgspec import Struct
@@ -10,14 +10,8 @@ from tukang.core.status import Status
 from tukang.errors import UsageError
 from tukang.events import Outcome, Pending, Stored
 from tukang.journal.base import Journal
-
-
-class Page[T](list[T]):
-    """Part of a list. `next` leads to the rest, and is None at the end. `problem` names what was left out."""
-
-    def __init__(self, items: Iterable[T], next: str | None, problem: str = "") -> None:
-        super().__init__(items)
-        self.next, self.problem = next, problem
+from tukang.journal.pages import Page as Page
+from tukang.messages import Usage
 
 
 class Summary(Struct):
@@ -28,6 +22,12 @@ class Summary(Struct):
     events: int
     principal: str | None
     prompt: str
+    conversation: str | None = None
+
+
+class Totals(Struct):
+    runs: int
+    usage: Usage
 
 
 class Asked(NamedTuple):
@@ -46,6 +46,9 @@ class Filter(Struct, frozen=True):
     tool: str | None = None
     types: Sequence[str] = ()
     outcome: str | None = None
+    labels: Mapping[str, str] | None = None
+    """The run has all of these."""
+    conversation: str | None = None
 
     def __post_init__(self) -> None:
         _check_among("type", self.types, [kind.type for kind in get_args(Stored)])
@@ -73,8 +76,17 @@ class StoredJournal(Journal, Protocol):
     """Other machines can reach it."""
 
     def runs(
-        self, limit: int, status: str | None, principal: str | None, before: str | None, /
+        self,
+        limit: int,
+        status: str | None,
+        principal: str | None,
+        before: str | None,
+        /,
+        labels: Mapping[str, str] | None = None,
+        conversation: str | None = None,
     ) -> Page[Summary]: ...
+
+    def usage(self, wanted: Filter, /) -> Totals: ...
 
     def inbox(self, limit: int, after: str | None, /) -> Page[Asked]: ...
 

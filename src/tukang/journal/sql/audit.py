@@ -1,21 +1,31 @@
 """Reading and checking a whole journal."""
 
 import logging
-import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from tukang.core.masking import masked
 from tukang.core.status import status_of
 from tukang.errors import JournalError, RunError, UsageError
-from tukang.events import Pending, Stored
-from tukang.journal.queries import Asked, Filter, Page, Summary
+from tukang.events import Consulted, Pending, Replied, Stored
+from tukang.journal.base import Turn
+from tukang.journal.pages import (
+    ConversationSummary,
+    Page,
+    checked_limit,
+    conversation_page,
+    conversation_place,
+    cursor_parts,
+)
+from tukang.journal.queries import Asked, Filter, Summary, Totals
+from tukang.journal.sql import labels as label_index
 from tukang.journal.sql import wholes
 from tukang.journal.sql.chain import HEAD_COLUMNS, Chain, Head, head_of
 from tukang.journal.sql.database import Database
 from tukang.journal.sql.records import decode_event
+from tukang.messages import Usage
 
 _PAGE = 200
 # These two are spelled as in the schema, or their indexes would not be used.
@@ -37,20 +47,23 @@ def runs(
     status: str | None = None,
     principal: str | None = None,
     before: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    conversation: str | None = None,
 ) -> Page[Summary]:
     """The newest first, or those older than the run `before`, which is also a page's `next`."""
     if status not in _STANDING:
         raise UsageError(f"There is no status {status!r}.")
-    size, below = _checked(limit) + 1, None
+    size, below = checked_limit(limit) + 1, None
     if before is not None:
         if not (rows := _rows(journal, "SELECT number FROM runs WHERE id = ?", before)):
             raise UsageError(f"There is no run {before!r} to list the runs before.")
         below = rows[0][0]
     found: list[Summary] = []
+    conditions = _about_runs(Filter(principal=principal, labels=labels, conversation=conversation))
     while len(found) < size:  # More than once only if runs drop out for having an owner, or none.
-        where, values = _where({"principal = ?": principal, "number < ?": below})
+        where, values = _where(conditions | {"number < ?": below})
         query = (
-            "SELECT number, id, status, started, updated, length, principal, prompt FROM runs"
+            "SELECT number, id, status, started, updated, length, principal, prompt, conversation FROM runs"
             f" WHERE {_STANDING[status]}{where} ORDER BY number DESC LIMIT ?"
         )
         rows = _rows(journal, query, *values, size)
@@ -66,6 +79,51 @@ def _summaries(journal: Tables, rows: Sequence[Any]) -> list[Summary]:
     return [
         Summary(run_id, status_of(standing, run_id in owned), *rest) for _, run_id, standing, *rest in rows
     ]
+
+
+def conversations(
+    journal: Tables, limit: int = 20, principal: str | None = None, before: str | None = None
+) -> Page[ConversationSummary]:
+    """Those that went on last come first. `before` takes a page's `next`."""
+    where, values = _where({"principal = ?": principal})
+    query = (
+        "SELECT latest.*, (SELECT count(*) FROM runs JOIN questions ON run = number"
+        " WHERE waiting AND runs.conversation = latest.conversation) FROM ("
+        " SELECT runs.conversation, principal, updated, id FROM notes JOIN runs ON id = value"
+        f" WHERE topic = 'head' AND (updated, runs.conversation) < (?, ?) AND status != 'pruned'{where}"
+        " ORDER BY updated DESC, runs.conversation DESC LIMIT ?) AS latest ORDER BY 3 DESC, 1 DESC"
+    )
+    rows = _rows(journal, query, *conversation_place(before), *values, checked_limit(limit) + 1)
+    return conversation_page([ConversationSummary(*row) for row in rows], limit)
+
+
+def turns(journal: Tables, conversation: str) -> list[Turn]:
+    query = (
+        "SELECT id, principal, EXISTS (SELECT 1 FROM questions WHERE waiting AND run = number)"
+        " FROM runs WHERE conversation = ? ORDER BY number"
+    )
+    return [Turn(run_id, who, bool(waits)) for run_id, who, waits in _rows(journal, query, conversation)]
+
+
+def usage(journal: Tables, wanted: Filter) -> Totals:
+    """The runs with a record that matches, and the tokens in those records. Raises if any run was altered."""
+    totals = Totals(0, Usage())
+    for _, events in sound_runs(journal, heads(journal, _about_runs(wanted))):
+        totals.runs += bool(admitted := list(filter(wanted.admits, events)))
+        for event in admitted:
+            if isinstance(event, (Replied, Consulted)):
+                totals.usage += event.usage
+    return totals
+
+
+def _about_runs(wanted: Filter) -> dict[str, Any]:
+    return {
+        "id = ?": wanted.run_id,
+        "principal = ?": wanted.principal,
+        "updated >= ?": wanted.since,
+        "conversation = ?": wanted.conversation,
+        **label_index.conditions(wanted.labels),
+    }
 
 
 def unfinished(journal: Tables) -> list[str]:
@@ -98,7 +156,7 @@ def events_after(journal: Tables, run_id: str, position: int) -> list[Stored]:
 def inbox(journal: Tables, limit: int, after: str | None = None) -> Page[Asked]:
     """The questions that wait, oldest run first. Their runs are verified only when one is decided."""
     condition = "waiting AND (run, position) > (?, ?) ORDER BY run, position LIMIT ?"
-    rows = _question_rows(journal, condition, *_place(after), _checked(limit) + 1)
+    rows = _question_rows(journal, condition, *_place(after), checked_limit(limit) + 1)
     return Page(_questions(rows[:limit]), _cursor(*rows[limit - 1][:2]) if len(rows) > limit else None)
 
 
@@ -161,10 +219,10 @@ def _left_out(problems: Sequence[str]) -> str:
 def records(journal: Tables, wanted: Filter, after: str | None = None) -> Iterator[Stored]:
     """All that match, run by run. Raises at the end if any run was altered."""
     problems: list[str] = []
-    place = _place(after)  # A wrong cursor is refused before anything is read.
+    place, conditions = _place(after), _about_runs(wanted)  # Wrong ones are refused before anything is read.
 
     def events() -> Iterator[Stored]:
-        yield from (event for _, event in _matching(journal, wanted, place, problems))
+        yield from (event for _, event in _matching(journal, wanted, conditions, place, problems))
         if problems:
             raise JournalError(_left_out(problems))
 
@@ -173,15 +231,18 @@ def records(journal: Tables, wanted: Filter, after: str | None = None) -> Iterat
 
 def record_page(journal: Tables, wanted: Filter, limit: int, after: str | None = None) -> Page[Stored]:
     problems: list[str] = []
-    found = list(islice(_matching(journal, wanted, _place(after), problems), _checked(limit) + 1))
+    found = list(
+        islice(
+            _matching(journal, wanted, _about_runs(wanted), _place(after), problems), checked_limit(limit) + 1
+        )
+    )
     cursor = _cursor(*found[limit - 1][0]) if len(found) > limit else None
     return Page([event for _, event in found[:limit]], cursor, _left_out(problems))
 
 
 def _matching(
-    journal: Tables, wanted: Filter, after: tuple[int, int], problems: list[str]
+    journal: Tables, wanted: Filter, conditions: dict[str, Any], after: tuple[int, int], problems: list[str]
 ) -> Iterator[tuple[tuple[int, int], Stored]]:
-    conditions = {"id = ?": wanted.run_id, "principal = ?": wanted.principal, "updated >= ?": wanted.since}
     for head in heads(journal, conditions, after[0] - 1):
         start = after[1] + 1 if head.number == after[0] else 0
         try:
@@ -244,21 +305,14 @@ def _rows(journal: Tables, query: str, *values: Any) -> list[Any]:
         return list(connection.execute(query, values))
 
 
-def _checked(limit: int) -> int:
-    if not isinstance(limit, int) or limit < 1:
-        raise UsageError(f"limit must be a whole number from 1 up, not {limit!r}.")
-    return limit
-
-
 def _cursor(run: int, position: int) -> str:
     """A place, not a row, so it holds when that call is decided or that run is pruned."""
     return f"{run}-{position}"
 
 
 def _place(cursor: str | None) -> tuple[int, int]:
-    if not (found := re.fullmatch(r"([0-9]{1,18})-([0-9]{1,9})", "0-0" if cursor is None else cursor)):
-        raise UsageError(f"{cursor!r:.80} is not a cursor. Pass on the `next` of the page before.")
-    return int(found[1]), int(found[2])
+    run, position = cursor_parts(r"([0-9]{1,18})-([0-9]{1,9})", "0-0" if cursor is None else cursor)
+    return int(run), int(position)
 
 
 class Tables:
@@ -275,6 +329,8 @@ class Tables:
         raise NotImplementedError
 
     runs = runs
+    conversations = conversations
+    usage = usage
     inbox = inbox
     question = question
     events_after = events_after

@@ -11,6 +11,7 @@ from tukang.core.notes import Note, notes_after
 from tukang.core.state import State
 from tukang.errors import JournalError
 from tukang.events import CallEnded, Replied, Requested, Started, Stored
+from tukang.journal.sql import labels
 from tukang.journal.sql.database import Connection
 from tukang.journal.sql.records import decode_event, write_notes
 
@@ -53,6 +54,19 @@ def carry_over(connection: Connection) -> None:
     for number, run_id in list(connection.execute(_RUNS_THAT_MATTER, _TAINT_OR_DOUBT)):
         if _GATEWAY_RUN.fullmatch(run_id) or _UNNAMED_TOOLBOX_RUN.fullmatch(run_id):
             _leave_notes(connection, number, run_id)
+    _index_labels(connection)
+
+
+def _index_labels(connection: Connection) -> None:
+    query = (
+        "SELECT run, body FROM events WHERE position = 0 AND run > ? AND body LIKE ? ORDER BY run LIMIT 200"
+    )
+    number = 0
+    while rows := list(connection.execute(query, (number, '%"labels":%'))):
+        for number, body in rows:
+            with suppress(JournalError):  # A damaged run is reported when it is read.
+                if isinstance(first := decode_event(body, ""), Started):
+                    labels.index(connection, number, first.labels)
 
 
 def _leave_notes(connection: Connection, number: int, run_id: str) -> None:

@@ -10,9 +10,9 @@ from tukang.core.claims import Obstacles, Reservation
 from tukang.core.notes import Note
 from tukang.errors import RunBusyError
 from tukang.events import Stored
-from tukang.journal.base import Listener
+from tukang.journal.base import Listener, Turn
 from tukang.journal.sql import ledger, wholes
-from tukang.journal.sql.audit import Tables
+from tukang.journal.sql.audit import Tables, turns
 from tukang.journal.sql.chain import KEY_VARIABLE, Chain, head_of
 from tukang.journal.sql.database import Connection, Database, Writer
 from tukang.journal.sql.log import Log
@@ -84,6 +84,9 @@ class SQLJournal(Tables):
 
     async def recall(self, conversation: str, topics: Sequence[str]) -> list[Note]:
         return await in_thread(self._query, read_notes, conversation, topics)
+
+    async def turns(self, conversation: str) -> list[Turn]:
+        return await in_thread(turns, self, conversation)
 
     def _query[T](self, query: Callable[..., T], *arguments: Any) -> T:
         with self.database.reading() as connection:

@@ -78,7 +78,7 @@ def _empty(journal: SQLJournal, connection: Connection, head: Head) -> bool:
         " conversation = NULL WHERE number = ? AND length = ?",
         (seal, head.number, head.length),
     ).rowcount:
-        for table in ("events", "wholes", "notes"):
+        for table in ("events", "wholes", "notes", "labels"):
             connection.execute(f"DELETE FROM {table} WHERE run = ?", (head.number,))
     return bool(unchanged)
 
@@ -109,7 +109,8 @@ def _erase(journal: SQLJournal, connection: Connection, head: Head, by: str) -> 
     for position, event in enumerate(tip.read(connection, 0)):
         values = (encode_event(without_content(event)).decode(), ERASED, head.number, position)
         connection.execute("UPDATE events SET body = ?, salt = ? WHERE run = ? AND position = ?", values)
-    connection.execute("DELETE FROM wholes WHERE run = ?", (head.number,))
+    for table in ("wholes", "labels"):
+        connection.execute(f"DELETE FROM {table} WHERE run = ?", (head.number,))
     connection.execute("UPDATE runs SET principal = NULL, prompt = '' WHERE number = ?", (head.number,))
     mark = Erased(by, journal.chain.proof(rows_of(connection, head)), run_id=head.id, at=time.time())
     tip.write(connection, [encoded(Entry(mark))])

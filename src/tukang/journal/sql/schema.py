@@ -39,6 +39,8 @@ CREATE INDEX runs_halted ON runs (status, number) WHERE status IN ('paused', 'fa
 CREATE INDEX runs_by_principal ON runs (principal, number) WHERE principal IS NOT NULL;
 CREATE INDEX runs_due ON runs (due) WHERE due IS NOT NULL;
 CREATE INDEX runs_by_conversation ON runs (conversation, number) WHERE conversation IS NOT NULL;
+CREATE TABLE labels (label {bytes} NOT NULL, run {integer} NOT NULL, PRIMARY KEY (label, run)){compact};
+CREATE INDEX labels_by_run ON labels (run);
 CREATE TABLE rests_on (earlier {integer} NOT NULL, run {integer} NOT NULL, PRIMARY KEY (earlier, run));
 CREATE TABLE wholes (
     run {integer} NOT NULL, call_id TEXT NOT NULL, part INTEGER NOT NULL, size INTEGER NOT NULL,

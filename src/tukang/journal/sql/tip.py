@@ -9,7 +9,7 @@ from tukang.core.status import Standing, standing_after
 from tukang.errors import RunBusyError, RunError
 from tukang.events import CallEnded, Decided, Finished, Joined, Pending, Started, Steered, Stored
 from tukang.journal.base import Entry
-from tukang.journal.sql import ledger, wholes
+from tukang.journal.sql import labels, ledger, wholes
 from tukang.journal.sql.chain import SALT_BYTES, Chain, Head, head_of
 from tukang.journal.sql.database import Connection
 from tukang.journal.sql.records import encode_event, write_notes
@@ -165,6 +165,7 @@ class Tip:
         connection.execute("UPDATE journal SET runs = runs + 1")
         (self._number,) = connection.execute("SELECT runs FROM journal").fetchone()
         self._conversation = first.conversation
+        labels.index(connection, self._number, first.labels)
         if earlier:
             connection.execute("INSERT INTO rests_on VALUES (?, ?)", (earlier.number, self._number))
 

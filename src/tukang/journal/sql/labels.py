@@ -1,0 +1,35 @@
+"""The index by which runs are found by their labels."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+
+from tukang.errors import UsageError
+from tukang.journal.sql.database import Connection
+
+_INTERNAL = "tukang."
+
+
+def index(connection: Connection, run: int, labels: Mapping[str, str]) -> None:
+    if rows := [(_key(*label), run) for label in labels.items() if not label[0].startswith(_INTERNAL)]:
+        connection.executemany("INSERT INTO labels VALUES (?, ?)", rows)
+
+
+def conditions(labels: Mapping[str, str] | None) -> dict[str, bytes]:
+    """For the table `runs`: it has all of these labels."""
+    labels = {} if labels is None else labels
+    if not isinstance(labels, Mapping) or not all(
+        isinstance(text, str) for text in (*labels, *labels.values())
+    ):
+        raise UsageError(f"labels takes text by name, as in {{'tenant': 'acme'}}, not {labels!r:.80}.")
+    if any(name.startswith(_INTERNAL) for name in labels):
+        raise UsageError(f"Runs cannot be found by a label that begins with {_INTERNAL!r}.")
+    return {
+        f"number IN (SELECT run FROM labels AS label_{position} WHERE label = ?)": _key(*label)
+        for position, label in enumerate(labels.items())
+    }
+
+
+def _key(name: str, value: str) -> bytes:
+    """A digest fits an index, whatever the label's length and characters."""
+    return hashlib.sha256(json.dumps([name, value]).encode()).digest()[:16]
