@@ -1,5 +1,6 @@
 """The built-in tools. Each is imported when it is first named, so you load only those you use."""
 
+lazy from tukang.toolkit.asking import ask_user
 lazy from tukang.toolkit.calculator.tool import calculate
 lazy from tukang.toolkit.database import Database
 lazy from tukang.toolkit.email.toolset import Email
@@ -10,4 +11,15 @@ lazy from tukang.toolkit.summary import summarize
 lazy from tukang.toolkit.web.toolset import Web
 lazy from tukang.toolkit.web.weather import Weather
 
-__all__ = ["Code", "Command", "Database", "Email", "Files", "Weather", "Web", "calculate", "summarize"]
+__all__ = [
+    "Code",
+    "Command",
+    "Database",
+    "Email",
+    "Files",
+    "Weather",
+    "Web",
+    "ask_user",
+    "calculate",
+    "summarize",
+]
