@@ -54,7 +54,7 @@ async def measure(path: Path, is_fresh: bool) -> None:
             sizes[turn] = stored_bytes(path)
     early, late = (statistics.mean(seconds[turn - SPAN // 2 : turn + SPAN // 2]) for turn in (EARLY, LATE))
     print(
-        f"{'A fresh journal object each turn' if is_fresh else 'One agent'}: turn {EARLY} {early * 1e3:.1f} ms,"
+        f"{'A fresh journal each turn' if is_fresh else 'One agent'}: turn {EARLY} {early * 1e3:.1f} ms,"
         f" turn {LATE} {late * 1e3:.1f} ms, ratio {late / early:.2f}; {summaries} compactions;"
         f" journal {sizes[EARLY] / 1e6:.1f} MB, then {sizes[LATE] / 1e6:.1f} MB"
     )
