@@ -1,10 +1,10 @@
 import time
 
 import pytest
+from pydantic import SecretStr
 
 from tukang import Agent, RunError, UsageError, tool
-from tukang.journal import SQLiteJournal
-from tukang.journal.queries import Filter
+from tukang.journal.queries import Filter, Totals
 from tukang.journal.sql.removing import erase, prune
 from tukang.testing import ScriptedModel, call
 
@@ -36,3 +36,49 @@ def test_conversations_are_listed_by_their_latest_turn_and_read_across_turns(jou
         agent.load_conversation_sync("e")
     with pytest.raises(UsageError, match="not a cursor"):
         agent.conversations_sync(before="c")
+
+
+@pytest.fixture
+def stored(journal):
+    if journal.forgets:
+        pytest.skip("Only a stored journal has these queries.")
+    return journal
+
+
+def test_labels_narrow_lists_usage_and_the_audit_until_a_run_is_erased_or_pruned(stored):
+    one = say(stored, "Hi.", labels={"tenant": "acme", "desk": "1"}, conversation="c")
+    two = say(stored, "Hello there.", labels={"tenant": "acme"})
+    say(stored, "Hi.", labels={"desk": "acme"})
+    acme = {"tenant": "acme"}
+    assert [run.id for run in stored.runs(labels=acme)] == [two.id, one.id]
+    assert stored.runs(labels=acme | {"desk": "1"}) == stored.runs(conversation="c") == stored.runs()[2:]
+    assert stored.usage(Filter(labels=acme)) == Totals(2, one.usage + two.usage)
+    assert stored.usage(Filter(labels=acme, until=two.events[0].at)) == Totals(1, one.usage)
+    assert list(stored.records(Filter(conversation="c"))) == one.events
+    erase(stored, one.id, "ana")
+    assert [run.id for run in stored.runs(labels=acme)] == [two.id]
+    assert prune(stored, time.time()) == 3 and stored.conversations() == []
+    with stored.database.reading() as connection:
+        assert list(connection.execute("SELECT * FROM labels")) == []
+
+
+async def test_only_the_first_turn_in_line_could_go_on(stored):
+    agent = Agent(ScriptedModel(), journal=stored)
+    turns = [(await agent.submit("Hello", conversation=name)).id for name in ("c", "c", "d", None)]
+    assert stored.unfinished() == [turns[0], *turns[2:]]
+    assert [stored.line_of(turn) for turn in turns] == [turns[:2], turns[:2], turns[2:3], None]
+    assert (await agent.load_conversation("c")).runs == turns[:2]
+
+
+def test_a_secret_argument_is_masked_in_a_conversation(journal):
+    @tool(risk="low")
+    def log_in(password: SecretStr):
+        return "in"
+
+    agent = Agent(
+        ScriptedModel(call("log_in", password="hunter-two"), "In.", "Yes."), [log_in], journal=journal
+    )
+    for prompt in ("Log in", "Done?"):
+        agent.run_sync(prompt, conversation="c")
+    shown = repr(agent.load_conversation_sync("c"))
+    assert "log_in" in shown and "hunter-two" not in shown

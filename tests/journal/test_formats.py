@@ -103,6 +103,7 @@ def test_it_opens_whole(old):
             del written["type"], message["role"]
             written |= {"model" if name == "origin" else name: value for name, value in message.items()}
         assert {name: event.get(name) for name in written} == written
+    assert [run.id for run in journal.runs(labels={"team": "sales"})] == ["done"]
     done = agent().load_sync("done")
     assert (done.output, outcomes(done)) == ("Selesai ✓", ["ok", "invalid", "ok"])
     assert_intact(old)

@@ -34,11 +34,14 @@ ROLES_NEEDED = {
     "GET /api/runs/{id}/events": ALL,
     "POST /api/runs/{id}/cancel": ["start", "review"],
     "POST /api/runs/{id}/resume": ["start", "review"],
-    "POST /api/runs/{id}/decisions": ["review"],
+    "POST /api/runs/{id}/decisions": ["start", "review"],
     "POST /api/runs/{id}/undo": ["review"],
     "GET /api/runs/{id}/undo": ["review"],
     "GET /api/pending": ["review", "read"],
     "GET /api/pending/{id}/preview": ["review", "read"],
+    "GET /api/conversations": ALL,
+    "GET /api/conversations/{id:path}": ALL,
+    "GET /api/usage": ALL,
     "GET /api/audit": ["read"],
 }
 
@@ -91,7 +94,7 @@ def test_every_route_refuses_no_token_and_the_wrong_role(service, tmp_path):
     assert routes - static == {*ROLES_NEEDED, "POST /api/session", "GET /api/health"}
     strangers = [service.client(), service.client("x" * 30)]
     for route, roles in ROLES_NEEDED.items():
-        method, path = route.replace("{id}", "none").split()
+        method, path = re.sub(r"\{id.*?\}", "none", route).split()
         for stranger in strangers:
             assert stranger.request(method, path, content="{").status_code == 401, route
         for role in ALL:
@@ -319,4 +322,4 @@ def test_schemathesis_finds_no_server_error(service, tmp_path):
     command = [program, "run", f"{service.url}/openapi.json", *options.split()]
     command += ["--exclude-path-regex", "events$", "-H", f"Authorization: Bearer {service.token}"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0 and "Tested: 15" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and "Tested: 18" in done.stdout, done.stdout + done.stderr

@@ -58,7 +58,7 @@ class TemporalRunner:
             namespace = DescribeNamespaceRequest(namespace=self._client.namespace)
             await self._client.workflow_service.describe_namespace(namespace, timeout=_PATIENCE)
         if self._agent and self._max_runs:
-            worker = self._new_worker(Activities(self._agent))
+            worker = self._new_worker(Activities(self._agent, self.wake))
             # With no signal, a workflow that is open stays as it is.
             advance, cancel = (functools.partial(self.signal, name=name) for name in (None, "cancel"))
             sweeper = Sweeper(self._agent, self._journal(), advance, cancel)

@@ -1,8 +1,10 @@
 """What the local runner and the fleet both do: find their runs, take them further, and stop them."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable
+from typing import cast
 
 from tukang.agent import Agent
 from tukang.confidential import log_failure
@@ -54,6 +56,15 @@ async def finish_cancel(agent: Agent, run_id: str) -> None:
         await agent.cancel(run_id)
 
 
+async def next_turn(agent: Agent, run_id: str) -> str | None:
+    """Another turn of the run's conversation that is now first in line, if it is this agent's to take on."""
+    journal = cast(StoredJournal, agent.setup.journal)
+    with contextlib.suppress(TukangError):  # A sweep finds it too.
+        if (line := await in_thread(journal.line_of, run_id)) and line[0] != run_id:
+            return line[0] if is_own(agent, (await read_state(journal, line[0])).started) else None
+    return None
+
+
 async def _advance(agent: Agent, run_id: str) -> None:
     try:
         await agent.advance(run_id)
@@ -85,7 +96,19 @@ class Advance(Brake):
 
     def __init__(self, agent: Agent, run_id: str, spares_reads: bool = False) -> None:
         super().__init__(spares_reads)
-        self.start(_advance(agent, run_id))
+        self.next_turn: str | None = None
+        """For the runner to wake, once this has ended."""
+        self.start(self._in_its_turn(agent, run_id))
+
+    async def _in_its_turn(self, agent: Agent, run_id: str) -> None:
+        """A turn that is not first in line leaves at once, or such turns could take every place."""
+        line = await in_thread(cast(StoredJournal, agent.setup.journal).line_of, run_id)
+        try:
+            if not line or run_id not in line[1:]:
+                await _advance(agent, run_id)
+        finally:
+            if line is not None and not self.task.cancelling():
+                self.next_turn = await next_turn(agent, run_id)
 
     async def cut_off(self) -> None:
         cancel_once(self.task)

@@ -68,7 +68,8 @@ class LocalRunner:
             work.task.add_done_callback(lambda task: self._ended(run_id, task))
 
     def _ended(self, run_id: str, task: asyncio.Task[Any]) -> None:
-        del self._advances[run_id]
+        if turn := self._advances.pop(run_id).next_turn:
+            self._wake(turn)
         error = None if task.cancelled() else task.exception()
         if error is None or isinstance(error, ModelError | RunBusyError):  # It says why, or has an owner.
             self._sweeper.forgive(run_id)

@@ -38,7 +38,7 @@ async def read_conversation(journal: Journal, name: str) -> Conversation:
         raise no_such_conversation(name)
     # Two principals can race for a new name. The loser's run is no turn.
     own = [turn for turn in turns.values() if turn.principal == latest.started.principal]
-    pending = []
+    pending: list[Pending] = []
     for turn in own:
         if turn.may_wait:
             pending += map(masked, (await read_state(journal, turn.id)).pending)

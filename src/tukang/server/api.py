@@ -1,13 +1,11 @@
-"""The routes for runs, waiting calls and the audit log."""
+"""The routes for runs and their waiting calls."""
 
 import contextlib
 import hashlib
-from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, cast
 
 import msgspec
-from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response, Security
+from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from msgspec import Struct
 
@@ -15,19 +13,19 @@ from tukang.core.decision import Decision
 from tukang.core.effects import Effect
 from tukang.core.state import State
 from tukang.core.status import Status
-from tukang.display import visible
-from tukang.errors import JournalError, RunError
+from tukang.errors import RunError
 from tukang.events import Finished, Pending, Started, Steered, Stored
-from tukang.journal.queries import Filter, Page, Summary
+from tukang.journal.queries import Summary
 from tukang.messages import Usage
 from tukang.runners.advancing import is_own
 from tukang.runtime.decisions import decide, request_undo
 from tukang.runtime.run import Run, as_it_stands
 from tukang.runtime.undoing import UndoStep, plan_of
 from tukang.server import previews
-from tukang.server.auth import Anyone, Needs
+from tukang.server.auth import Anyone
 from tukang.server.bodies import Json, described, read_body
 from tukang.server.feed import is_end
+from tukang.server.parameters import Cursor, Labels, Limit, Reviewer, Served, Starter, Steerer, Watcher, Whose
 from tukang.server.service import Service
 from tukang.server.tokens import Caller
 from tukang.support.threads import in_thread
@@ -35,32 +33,24 @@ from tukang.support.threads import in_thread
 router = APIRouter(prefix="/api")
 
 
-async def _service(request: Request) -> Any:
-    return request.app.state.service
-
-
-Served = Annotated[Service, Depends(_service)]
-Starter = Annotated[Caller, Security(Needs("start"))]
-Steerer = Annotated[Caller, Security(Needs("start", "review"))]
-Reviewer = Annotated[Caller, Security(Needs("review"))]
-Watcher = Annotated[Caller, Security(Needs("review", "read"))]
-Auditor = Annotated[Caller, Security(Needs("read"))]
-Limit = Annotated[int, Query(ge=1, le=1000)]
-Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]
-Moment = Annotated[datetime | None, Query(description="Unix time or ISO 8601, in UTC unless it says.")]
-
-
 class NewRun(Struct, forbid_unknown_fields=True):
     prompt: Annotated[str, msgspec.Meta(min_length=1)]
     after: Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")] | None = None
     untrusted: Annotated[bool, msgspec.Meta(description="The prompt holds a stranger's text.")] = False
+    conversation: str | None = None
+    labels: Annotated[dict[str, str], msgspec.Meta(max_length=20)] = {}
 
 
 class NewDecision(Struct, forbid_unknown_fields=True):
     id: str
-    verdict: Literal["approve", "deny", "confirm"]
+    verdict: Literal["approve", "deny", "confirm", "answer"]
     reason: str | None = None
     edit: dict[str, Any] | None = None
+    value: Any = msgspec.UNSET
+
+    def __post_init__(self) -> None:
+        if (self.verdict == "answer") == (self.value is msgspec.UNSET):
+            raise ValueError("`value` goes with the verdict answer, which needs one.")
 
 
 class NewUndo(Struct, forbid_unknown_fields=True):
@@ -82,6 +72,8 @@ class RunView(Struct):
     pending: list[Pending]
     effects: list[Effect]
     events: list[Stored]
+    conversation: str | None
+    labels: dict[str, str]
 
 
 class Runs(Struct):
@@ -110,7 +102,8 @@ def _shown(run: Run[Any], code: int = 200) -> Response:
     started = cast(Started, run.events[0])
     ending = next((event for event in reversed(run.events) if isinstance(event, Finished)), None)
     output = ending.output if ending and run.status == "done" else None
-    facts = (run.usage, run.pending, run.effects, list(run.events))
+    labels = {name: value for name, value in started.labels.items() if not name.startswith("tukang.")}
+    facts = (run.usage, run.pending, run.effects, list(run.events), started.conversation or None, labels)
     return Json(
         RunView(run.id, run.status, started.prompt, started.principal, output, run.error, *facts), code
     )
@@ -129,12 +122,13 @@ async def start_run(
 ) -> Response:
     """Answers once the run is on disk. The same key from the same caller gives the same run."""
     new = await read_body(request, NewRun)
+    labels = request.app.state.tokens.labels_for(caller, new.labels)
     run_id = idempotency_key and hashlib.sha256(f"{caller.name}\n{idempotency_key}".encode()).hexdigest()[:24]
     async with service.starting:
         if new.after:
             await service.state(new.after, caller)
         is_repeat = run_id and await service.journal.read(run_id)
-        async with contextlib.nullcontext() if is_repeat else service.room():
+        async with contextlib.nullcontext() if is_repeat else service.room(is_turn=bool(new.conversation)):
             run = await service.agent.submit(
                 new.prompt,
                 run_id=run_id,
@@ -142,10 +136,13 @@ async def start_run(
                 principal=caller.name,
                 roles=caller.policy_roles,
                 untrusted=new.untrusted,
+                conversation=new.conversation,
+                labels=labels,
             )
             started = cast(Started, run.events[0])
-            if (started.after, bool(started.tainted_by)) != (new.after, new.untrusted):
-                raise RunError("This Idempotency-Key was used for a run with another `after` or `untrusted`.")
+            is_same = (started.after, bool(started.tainted_by)) == (new.after, new.untrusted)
+            if not (is_same and labels.items() <= started.labels.items()):
+                raise RunError("This Idempotency-Key was used with another `after`, `untrusted` or `labels`.")
             if run.status in ("running", "interrupted") and is_own(service.agent, started):
                 await service.runner.wake(run.id)
     return _shown(run, 201)
@@ -153,19 +150,16 @@ async def start_run(
 
 @router.get("/runs", **described(Runs))
 async def list_runs(
-    caller: Anyone,
+    principal: Whose,
     service: Served,
+    labels: Labels,
     status: Status | None = None,
-    principal: str | None = None,
+    conversation: str | None = None,
     limit: Limit = 50,
     before: Annotated[str | None, Query(pattern=r"^[^\x00]+$")] = None,
 ) -> Response:
     """The newest first, or those older than the run `before`, which takes a page's `next`."""
-    if not caller.has("review", "read"):
-        if principal not in (None, caller.name):
-            raise HTTPException(403, "Seeing the runs of others needs the role review or read.")
-        principal = caller.name
-    page = await service.read(service.journal.runs, limit, status, principal, before)
+    page = await service.read(service.journal.runs, limit, status, principal, before, labels, conversation)
     return Json(Runs(page, page.next))
 
 
@@ -218,13 +212,21 @@ async def undo_run(id: str, request: Request, caller: Reviewer, service: Served)
 
 
 @router.post("/runs/{id}/decisions", **described(RunView, body=NewDecision))
-async def decide_call(id: str, request: Request, caller: Reviewer, service: Served) -> Response:
-    """`edit` replaces all the arguments. If it is refused, the call still waits. A repeat changes nothing."""
+async def decide_call(id: str, request: Request, caller: Steerer, service: Served) -> Response:
+    """`edit` replaces all the arguments. If it, or a `value`, is refused, the call still waits.
+
+    Without the role review, a caller can only answer or deny a request for input in a run of their own.
+    """
     new = await read_body(request, NewDecision)
     state = await service.state(id, caller)
+    asked = state.questions.get(new.id)
+    is_for_caller = asked and asked.reason == "input" and state.started.principal == caller.name
+    if not (is_for_caller or caller.has("review")):
+        raise HTTPException(403, "This needs the role review.")
     if (is_ours := is_own(service.agent, state.started)) and new.verdict == "approve":
         await service.check_approvable(state, new.id)
-    decisions = {new.id: Decision(new.verdict, new.reason or "", new.edit)}
+    value = new.value if new.verdict == "answer" else None
+    decisions = {new.id: Decision(new.verdict, new.reason or "", new.edit, value=value)}
     run = await decide(service.journal, id, decisions, caller.name, service.agent.setup if is_ours else None)
     if is_ours:
         await service.runner.wake(id)
@@ -267,59 +269,3 @@ async def preview_call(id: str, caller: Watcher, service: Served) -> Response:
     # Another program's tool of the same name may work on other files.
     can_show = is_own(service.agent, state.started)
     return Json(await in_thread(previews.preview, service.agent, state, id) if can_show else None)
-
-
-@router.get("/audit", **described(Stored, media="application/x-ndjson"))
-async def export_audit(
-    _: Auditor,
-    service: Served,
-    run: str | None = None,
-    principal: str | None = None,
-    tool: str | None = None,
-    type: Annotated[list[str] | None, Query()] = None,
-    outcome: str | None = None,
-    since: Moment = None,
-    until: Moment = None,
-    limit: Annotated[int | None, Query(ge=1, le=10**9)] = None,
-    after: Cursor = None,
-) -> Response:
-    """JSON Lines, run by run. If any run was altered, the last line is a `detail` that says so.
-
-    If `limit` cuts the list, the header X-Tukang-Next has the cursor for `after`.
-    """
-    wanted = Filter(run, principal, _unix(since), _unix(until), tool, type or (), outcome)
-    headers = {}
-    if limit:
-        page = await service.read(service.journal.record_page, wanted, limit, after)
-        events, headers = _then_its_problem(page), {"X-Tukang-Next": page.next} if page.next else {}
-    else:
-        events = service.journal.records(wanted, after)
-    return StreamingResponse(_lines(events), headers=headers, media_type="application/x-ndjson")
-
-
-def _then_its_problem(page: Page[Stored]) -> Iterator[Stored]:
-    yield from page
-    if page.problem:
-        raise JournalError(page.problem)
-
-
-def _unix(moment: datetime | None) -> float | None:
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else None
-
-
-def _lines(events: Iterator[Stored]) -> Iterator[str]:
-    """In batches, since each piece costs a trip to a thread."""
-    batch: list[bytes] = []
-    try:
-        for event in events:
-            batch.append(msgspec.json.encode(event))
-            if len(batch) == 200:
-                yield _joined(batch)
-                batch = []
-    except JournalError as error:
-        batch.append(msgspec.json.encode({"detail": str(error)}))
-    yield _joined(batch)
-
-
-def _joined(lines: list[bytes]) -> str:
-    return "".join(f"{visible(line.decode())}\n" for line in lines)

@@ -15,7 +15,7 @@ from fastapi.exceptions import RequestValidationError
 
 from tukang.confidential import scrub_error
 from tukang.errors import AlreadyDecidedError, ForbiddenError, RunError, TukangError, UsageError
-from tukang.server import api, auth, console
+from tukang.server import api, auth, console, reports
 from tukang.server.bodies import SCHEMAS, Json, described
 from tukang.server.listening import Listener
 from tukang.server.service import Service
@@ -32,6 +32,7 @@ def create_app(service: Service, tokens: Tokens, listener: Listener) -> FastAPI:
     app.exception_handler(RequestValidationError)(_refuse_parameter)
     app.include_router(auth.router)
     app.include_router(api.router)
+    app.include_router(reports.router)
     console.mount(app)
 
     @app.get("/api/health", **described(dict[str, str]))

@@ -39,8 +39,11 @@ def _preview(agent: Agent, state: State, question_id: str) -> dict[str, Any] | N
     pending = next((each for each in state.pending if each.id == question_id), None)
     if pending is None or pending.reason == "input":
         return None
-    # The run's own principal and policy, so that a preview reaches no further than the call could.
-    driver = wait_for(Drivers.reading(agent.setup, state).of(call := state.calls[pending.call_id]))
+    try:  # The run's own principal and policy, so that a preview reaches no further than the call could.
+        driver = wait_for(Drivers.reading(agent.setup, state).of(call := state.calls[pending.call_id]))
+    except Exception as error:
+        log_failure(f"The deps or tools of run {pending.run_id!r} could not be made.", error)
+        return {"problem": f"Making the run's deps and tools raised {type(error).__name__}."}
     if (tool := driver.setup.tool(pending.tool)) is None or not (tool.preview or tool.state):
         return None
     hide, context = _hiding(pending.secrets), replace(driver.context(call), approved_state=pending.state)

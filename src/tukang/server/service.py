@@ -16,6 +16,7 @@ from tukang.runners import MANAGED, Runner
 from tukang.runners.advancing import subscribed
 from tukang.runners.local import LocalRunner
 from tukang.runtime.folding import read_state
+from tukang.runtime.reading import Conversation, no_such_conversation, read_conversation
 from tukang.runtime.scopes import Drivers
 from tukang.server.feed import Feed
 from tukang.server.tokens import Caller
@@ -51,9 +52,17 @@ class Service:
                 state = await read_state(self.journal, run_id)
         except RunError as pruned:
             raise HTTPException(410, str(pruned)) from None
-        if not state.events or not (state.started.principal == caller.name or caller.has("review", "read")):
+        if not state.events or not caller.may_see(state.started.principal):
             raise HTTPException(404, str(no_such_run(run_id)))
         return state
+
+    async def conversation(self, name: str, caller: Caller) -> Conversation:
+        with contextlib.suppress(RunError):
+            async with self._reading:
+                found = await read_conversation(self.journal, name)
+            if caller.may_see(found.principal):
+                return found
+        raise HTTPException(404, str(no_such_conversation(name)))
 
     async def check_approvable(self, state: State, question_id: str) -> None:
         """An approval that cannot be acted on would stand in the way of a denial."""
@@ -66,10 +75,12 @@ class Service:
                 )
 
     @contextlib.asynccontextmanager
-    async def room(self) -> AsyncIterator[None]:
+    async def room(self, is_turn: bool = False) -> AsyncIterator[None]:
         """Holds a place for one more run, until the runner has it."""
         if isinstance(self.runner, LocalRunner):
-            in_flight = self.runner.in_flight
+            # Turns in line hold no place in the runner, but must not pile up without end.
+            in_line = await self.read(self.journal.count_in_line) if is_turn else 0
+            in_flight = max(in_line, self.runner.in_flight)
         else:
             in_flight = await self.read(self.journal.count_in_flight)
         if in_flight + self._admitted >= self._max_runs:

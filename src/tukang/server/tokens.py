@@ -4,14 +4,15 @@ import hmac
 import re
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, get_args
 
 from tukang.confidential import add_secret, protect
 from tukang.config.tables import Table
-from tukang.errors import UsageError
+from tukang.errors import ForbiddenError, UsageError
+from tukang.journal.base import checked_name
 from tukang.support.options import role_set
 
 Role = Literal["start", "review", "read"]
@@ -27,8 +28,14 @@ class Caller:
     roles: Sequence[Role] = ROLES
     policy_roles: Sequence[str] = ()
     """The roles that the policy's rules see in this caller's runs."""
+    labels: Mapping[str, str] = frozendict()
+    """Those of all its runs."""
 
     def __post_init__(self) -> None:
+        for name, value in self.labels.items():
+            checked_name(f"The label {checked_name('The name of a label', name)}", value)
+            if name.startswith("tukang."):
+                raise UsageError(f"The label {name!r} is not a token's to set.")
         role_set(self.name, self.policy_roles)
         if not (self.name and self.roles):
             raise UsageError(f"A token needs a name, and one or more of the roles {', '.join(ROLES)}.")
@@ -38,6 +45,9 @@ class Caller:
 
     def has(self, *roles: Role) -> bool:
         return any(role in self.roles for role in roles)
+
+    def may_see(self, principal: str | None) -> bool:
+        return principal == self.name or self.has("review", "read")
 
 
 def read_tokens(file: str) -> list[Caller]:
@@ -61,6 +71,13 @@ class Tokens:
     def __init__(self, callers: Sequence[Caller]) -> None:
         self._callers = callers
         self._ended: set[str] = set()
+
+    def labels_for(self, caller: Caller, asked: Mapping[str, str]) -> dict[str, str]:
+        """A name that any token carries is no caller's to choose, since deps may be built from it."""
+        for name, value in asked.items():
+            if caller.labels.get(name) != value and any(name in each.labels for each in self._callers):
+                raise ForbiddenError(f"The label {name!r} is set by tokens, so a request cannot choose it.")
+        return {**asked, **caller.labels}
 
     def by_token(self, token: bytes) -> Caller | None:
         return next((each for each in self._callers if hmac.compare_digest(each.token.encode(), token)), None)

@@ -31,6 +31,11 @@ _PAGE = 200
 # These two are spelled as in the schema, or their indexes would not be used.
 _GOING_ON = "status IN ('submitted', 'running', 'ready')"
 _HALTED = "status IN ('paused', 'failed', 'cancelled')"
+_BEHIND_ANOTHER = (
+    "status = 'submitted' AND EXISTS (SELECT 1 FROM notes JOIN runs AS ahead ON ahead.id = name"
+    " WHERE notes.conversation = runs.conversation AND topic = 'queue' AND ahead.status = 'submitted'"
+    " AND ahead.started < runs.started)"
+)
 _STANDING: dict[str | None, str] = {
     "running": f"{_GOING_ON} AND status != 'ready'",
     "interrupted": f"{_GOING_ON} AND status = 'running'",
@@ -130,7 +135,8 @@ def unfinished(journal: Tables) -> list[str]:
     """The runs that could go on, and that nobody is working on."""
     with journal.database.reading() as connection:
         query = (
-            f"SELECT number, id FROM runs WHERE {_GOING_ON} UNION SELECT number, id FROM runs WHERE due <= ?"
+            f"SELECT number, id FROM runs WHERE {_GOING_ON} AND NOT ({_BEHIND_ANOTHER})"
+            " UNION SELECT number, id FROM runs WHERE due <= ?"
         )
         found = [run_id for _, run_id in connection.execute(f"{query} ORDER BY 1", (time.time(),))]
     owned = journal.owned(found)
@@ -146,6 +152,25 @@ def being_cancelled(journal: Tables) -> list[str]:
 def count_in_flight(journal: Tables) -> int:
     """The runs that could go on, whether or not somebody is working on them."""
     return int(_rows(journal, f"SELECT count(*) FROM runs WHERE {_GOING_ON}")[0][0])
+
+
+def count_in_line(journal: Tables) -> int:
+    """The submitted turns, in all conversations."""
+    query = f"SELECT count(*) FROM runs WHERE {_GOING_ON} AND status = 'submitted' AND conversation != ''"
+    return int(_rows(journal, query)[0][0])
+
+
+def line_of(journal: Tables, run_id: str) -> list[str] | None:
+    """The submitted turns of a run's conversation, in order, less any being cancelled. None outside one."""
+    with journal.database.reading() as connection:
+        found = connection.execute("SELECT conversation FROM runs WHERE id = ?", (run_id,)).fetchone()
+        if not (found and found[0]):
+            return None
+        query = (
+            "SELECT started, id FROM notes JOIN runs ON id = name"
+            " WHERE notes.conversation = ? AND topic = 'queue' AND status = 'submitted' AND due IS NULL"
+        )
+        return [turn for _, turn in sorted(connection.execute(query, found))]
 
 
 def events_after(journal: Tables, run_id: str, position: int) -> list[Stored]:
@@ -338,4 +363,6 @@ class Tables:
     record_page = record_page
     unfinished = unfinished
     being_cancelled = being_cancelled
+    line_of = line_of
+    count_in_line = count_in_line
     count_in_flight = count_in_flight

@@ -38,8 +38,12 @@ const TYPES = [
   "consulted",
   "compacted",
   "notice",
+  "joined",
+  "heard",
+  "delegated",
+  "briefed",
 ];
-const OUTCOMES = "ok error invalid denied dry_run interrupted unknown confirmed duplicate".split(" ");
+const OUTCOMES = "ok error invalid denied dry_run interrupted unknown confirmed duplicate waiting".split(" ");
 const TO_THE_SECOND = { dateStyle: "short", timeStyle: "medium" };
 
 function gist(event) {

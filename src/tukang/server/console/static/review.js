@@ -21,6 +21,7 @@ import {
 
 const DONE = {
   approval: { approve: ["approved", "Approved."], deny: ["denied", "Denied. The model is told."] },
+  input: { answer: ["answered", "Answered."], deny: ["denied", "Declined. The model is told."] },
   unknown_outcome: {
     confirm: ["confirmed", "Confirmed. It will not run again."],
     deny: ["skipped", "The run goes on without it."],
@@ -37,6 +38,12 @@ function why(call) {
   if (call.reason === "unknown_outcome") {
     const advice = "It was started, and no result was recorded. Check where it acts before you decide.";
     return el("div.note.bad", el("strong", "This call may already have happened"), el("p", advice), taint);
+  }
+  if (call.reason === "input") {
+    const deadline = call.expires && el("p", "It waits until ", time(call.expires), ".");
+    const asked = el("p.prose", inert(call.text ?? ""));
+    const title = el("strong", "It waits for a value");
+    return el(`div.note.${taint ? "warn" : "quiet"}`, title, asked, taint, deadline);
   }
   const outward = call.outward && el("p", "Its arguments leave the system.");
   const expiry = call.expires && el("p", "An approval after ", time(call.expires), " is asked for again.");
@@ -94,6 +101,7 @@ class Review {
       "header",
       button("← Inbox", inbox.back, "quiet.back"),
       el("div.line", this.title, badge(`${call.risk} risk`), runLink(call.run_id, "Open the run")),
+      call.path && el("p.muted", `Through ${visible(call.path.join(" › "))}`),
       el("p.muted", who, time(call.at), call.prompt && ` · “${inert(call.prompt.slice(0, 300))}”`),
     );
     this.facts = [this.preview, argumentsOf(call)];
@@ -143,6 +151,10 @@ class Review {
     if (!may("review"))
       return this.bar.offer({ lead: el("p.muted", "Your token lacks the review role, so it cannot decide.") });
     const deciding = (label, verdict, kind) => this.bar.deciding(label, () => this.decide(verdict), kind);
+    if (this.call.reason === "input")
+      return this.bar.offer({
+        steps: [button("Deny", () => this.deny(), "danger"), button("Answer…", () => this.answer())],
+      });
     if (this.call.reason === "approval")
       return this.bar.offer({
         steps: [button("Deny", () => this.deny(), "danger"), button("Edit", () => this.edit())],
@@ -182,17 +194,29 @@ class Review {
     heading.focus();
   }
 
+  answer() {
+    const field = el("input");
+    const isText = this.call.parameters?.properties?.value?.type === "string";
+    // JSON is sent as it was typed, so that a number keeps its digits.
+    const value = () => (isText ? JSON.stringify(field.value) : (JSON.parse(field.value), field.value));
+    fill(this.content, this.facts, section("The value's schema", el("pre", json(this.call.parameters ?? {}))));
+    const lead = labelled(isText ? "Value" : "Value, as JSON", field);
+    this.ask(lead, "Send the answer", "primary", () => this.decide("answer", { value }));
+    field.focus();
+  }
+
   repeat() {
     const lead = el("p.problem", "If it did happen, it will happen twice.");
     this.ask(lead, "Run it a second time", "destructive", () => this.decide("approve")).focus();
   }
 
-  async decide(verdict, { reason, form } = {}) {
+  async decide(verdict, { reason, form, value } = {}) {
     this.isSending = true;
     this.enable();
     await reporting(this.bar.problem, async () => {
       const [rest, edit] = [JSON.stringify({ id: this.call.id, verdict, reason }), form?.read()];
-      const body = edit ? `{"edit": ${edit}, ${rest.slice(1)}` : rest;
+      const given = edit ? `"edit": ${edit}` : value && `"value": ${value()}`;
+      const body = given ? `{${given}, ${rest.slice(1)}` : rest;
       try {
         await request(address(`${runPath(this.call.run_id)}/decisions`), "POST", body);
       } catch (error) {

@@ -181,7 +181,7 @@ class Timeline {
   }
 
   text(event) {
-    this.draft ??= this.step("Model", "writing…", el("p.prose"));
+    this.draft ??= this.step(this.speaker(event), "writing…", el("p.prose"));
     this.draft.lastChild.append(inert(event.text));
   }
 
@@ -191,8 +191,13 @@ class Timeline {
     return calls.length > 0 && group.node;
   }
 
-  reply = (event) =>
-    this.step("Model", this.cost(event), prose(event.message.text), this.group(event.message.calls));
+  reply(event) {
+    const { text, calls } = event.message;
+    this.step(this.speaker(event), this.cost(event), prose(text), this.group(calls));
+  }
+
+  speaker = ({ parent }) =>
+    parent ? `Model under ${visible(this.cards.get(parent)?.name ?? "a call")}` : "Model";
 
   requested(event) {
     const who = this.cards.get(event.parent)?.name ?? `the ${event.origin}`;
@@ -213,6 +218,9 @@ class Timeline {
   recalled = (event) => this.step("Recalled what the conversation knows", time(event.at));
   consulted = (event) => this.step("A tool consulted the model", this.cost(event));
   compacted = (event) => this.step("The conversation was shortened", "", prose(event.summary));
+  delegated = (event) => this.step(`${this.speaker(event)} was given a task`, "", prose(event.prompt));
+  briefed = (event) => event.agent && this.step(`Handed to ${visible(event.agent.at(-1))}`, time(event.at));
+  heard = (event) => event.text && this.notice(event);
   notice = (event) => this.step("The model was told", "", prose(event.text));
 
   add(event) {
