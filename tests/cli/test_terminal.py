@@ -159,6 +159,8 @@ def test_a_pasted_block_is_one_prompt_and_the_users_own(start, paid, form):
     terminal = start(["chat"], PAY, "end")
     terminal.answer(form.format(block.replace("\n", "\r")), at="> ")
     terminal.answer("l\n")
+    terminal.expect("It waits.")
+    terminal.answer("\x04", at="> ")
     assert (terminal.status(), paid()) == (3, [])
     assert [request["messages"][-1]["content"] for request in terminal.server.requests] == [block]
     assert not json.loads(tukang("audit", "--type", "started").stdout).get("tainted_by")
@@ -185,3 +187,19 @@ def test_an_undo_asks_first(start, tmp_path, answer, status):
     terminal.expect("Will be undone: pay")
     terminal.answer(answer, at="[n]o? ")
     assert (terminal.status(), (tmp_path / "undone").exists()) == (status, not status)
+
+
+@pytest.mark.parametrize("arguments", [["run", "go"], ["chat"]])
+def test_input_is_asked_for_there_and_then(start, tmp_path, arguments):
+    (tmp_path / "app.py").write_text(
+        "from tukang.toolkit import ask_user" + APP.replace("[pay]", "[ask_user]")
+    )
+    terminal = start(arguments, call("ask_user", question="Which?", choices=["red", "blue"]), "Thanks.")
+    terminal.answer("go\r", at="> ") if "chat" in arguments else terminal.type("red\n")
+    terminal.answer("green\n", at="for later: ")
+    terminal.expect("is refused")
+    terminal.answer("blue\n", at="for later: ")
+    terminal.expect("Thanks.")
+    if "chat" in arguments:
+        terminal.answer("\x04", at="> ")
+    assert terminal.status() == 0 and "blue" in terminal.server.requests[1]["messages"][-1]["content"]

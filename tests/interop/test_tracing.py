@@ -115,3 +115,16 @@ def test_nothing_is_imported_when_it_is_off():
     program = "import sys, tukang, tukang.testing as t\n"
     program += "tukang.Agent(t.ScriptedModel('end')).run_sync('go')\nprint('opentelemetry' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "False\n"
+
+
+def test_a_sub_agents_requests_and_calls_nest_under_its_call_before_and_after_a_wait():
+    spans = Spans()
+    clerk = Agent(ScriptedModel(call("pay"), "Paid."), [tool(lambda: 1, name="pay", risk="high")])
+    model, tools = ScriptedModel(call("clerk", task="Pay"), "Done."), [clerk.as_tool("clerk", "")]
+    agent = Agent(model, tools, on_event=Tracing(spans.provider))
+    run = agent.run_sync("go")
+    agent.resume_sync(run.id, approve=[run.pending[0].id])
+    names = {span.context.span_id: span.name.split()[-1] for span in spans.begun}
+    requests = [names[span.parent.span_id] for span in spans.begun if span.name.startswith("chat")]
+    assert requests == ["invoke_agent", "clerk", "clerk", "invoke_agent"]
+    assert ("pay", "clerk", "ok") in spans.taken()

@@ -14,6 +14,7 @@ import click
 from tukang.cli.commands import (
     auditing,
     configuring,
+    conversing,
     deciding,
     describing,
     running,
@@ -29,7 +30,8 @@ lazy from tukang.confidential import scrub_error
 _COMMANDS = [
     *(running.run, running.chat, running.resume, undoing.undo, serving.serve, serving.mcp, working.worker),
     *(configuring.init, describing.tools, describing.lint),
-    *(deciding.pending, deciding.approve, deciding.deny, deciding.confirm),
+    *(deciding.pending, deciding.approve, deciding.deny, deciding.confirm, deciding.answer),
+    conversing.conversations,
     *(auditing.runs, auditing.show, auditing.audit, auditing.verify, auditing.replay, auditing.prune),
 ]
 

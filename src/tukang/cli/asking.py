@@ -1,4 +1,4 @@
-"""The approver that asks the person at the terminal."""
+"""Asks the person at the terminal: for a decision, as an approver, or for input."""
 
 from functools import partial
 
@@ -7,8 +7,11 @@ from tukang.cli.inputs import checked_text, parse_edit
 from tukang.cli.terminal import question_text, say
 from tukang.core.decision import Decision, current_user
 from tukang.display import visible
-from tukang.errors import UsageError
+from tukang.errors import RunError, UsageError
 from tukang.events import Pending
+from tukang.journal import Journal
+from tukang.runtime.decisions import decide
+from tukang.runtime.written_input import value_of
 
 _MENUS = {
     "approval": "[a]pprove, [d]eny, [e]dit, or decide [l]ater? ",
@@ -34,6 +37,26 @@ async def ask_at_terminal(question: Pending) -> Decision | None:
             heading = partial(say, visible(str(error)), "red")
         except EOFError:
             return None
+
+
+async def ask_for_input(question: Pending, journal: Journal) -> bool:
+    """Records the answer. False if it is left for later."""
+    heading = partial(say, f"\n{question_text(question)}", "yellow")
+    while True:
+        try:
+            text = await keyboard.read_answer(heading, "Your answer, or Enter to leave it for later: ")
+            if not (text := checked_text(text.strip(), "The answer")):
+                return False
+            answer = Decision("answer", value=value_of(text, question))
+            await decide(journal, question.run_id, {question.id: answer}, current_user())
+        except UsageError as error:
+            heading = partial(say, visible(str(error)), "red")
+            continue
+        except RunError as error:  # Somebody else was first, or the deadline was.
+            say(visible(str(error)), "red")
+        except EOFError:
+            return False
+        return True
 
 
 async def agrees(question: str) -> bool:

@@ -35,8 +35,9 @@ def load[T](reference: str, *kinds: type[T]) -> T:
 def build(options: AgentOptions, journal: str | Journal | None, approver: Approver | None = None) -> Agent:
     added = list(toolsets(options))
     if options.agent and options.config:
-        raise UsageError("Give --agent or --config, not both.")
-    if options.config:  # Made with the other tools, since its rules may name them.
+        own = load(options.agent, Agent)
+        agent, added = Config(options.config).added_to(own, added, model=options.model, journal=journal), []
+    elif options.config:  # Made with the other tools, since its rules may name them.
         config = Config(options.config)
         agent, added = config.agent(added, model=options.model, journal=journal or config.journal), []
     elif options.agent:

@@ -41,17 +41,29 @@ async def read_text(prompt: str) -> str:
         return await _line(editor, prompt)
 
 
+async def read_answer(show_question: Callable[[], None], prompt: str) -> str:
+    """As `read_text`, less what was typed ahead, which was not meant for this question."""
+    with _editor(takes_paste=True) as editor, editor.input.raw_mode():
+        await _pose(editor, show_question)
+        return await _line(editor, prompt)
+
+
 async def read_choice(show_question: Callable[[], None], menu: str) -> str:
     """A line that was typed after the question showed. It is empty if anything else came."""
     with _editor(takes_paste=False) as editor, editor.input.raw_mode():  # Raw, to see half a line too.
-        clear_typeahead(editor.input)
-        is_mid_line = await _discard_until_pause() not in (b"", b"\r", b"\n")
-        show_question()
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)  # A long question takes time to show.
+        is_mid_line = await _pose(editor, show_question) not in (b"", b"\r", b"\n")
         shown = time.monotonic()
         line = await _line(editor, menu)
     ends_that_line = is_mid_line and time.monotonic() - shown < _PAUSE  # As the "y" of "today" would.
     return "" if ends_that_line or "\n" in line else line.strip()
+
+
+async def _pose(editor: PromptSession[str], show_question: Callable[[], None]) -> bytes:
+    clear_typeahead(editor.input)
+    last = await _discard_until_pause()
+    show_question()
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # A long question takes time to show.
+    return last
 
 
 async def _discard_until_pause() -> bytes:

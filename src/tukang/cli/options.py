@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from tukang.errors import UsageError
 lazy from tukang.config import Config
 
 Function = Callable[..., None]
@@ -80,6 +81,21 @@ after_option = option("--after", "CURSOR", "Go on where the page before ended.")
 webhook_option = option(
     "--webhook", "URL", "Announce waiting calls here, signed with $TUKANG_WEBHOOK_SECRET."
 )
+
+
+def label_option(help: str) -> Decorator:
+    return option("--label", "NAME=VALUE", f"{help} Can be repeated.", multiple=True)
+
+
+def labels_of(pairs: Sequence[str]) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for pair in pairs:
+        name, _, value = pair.partition("=")
+        if not (name and value):
+            raise UsageError(f"--label takes NAME=VALUE, as in tenant=acme, not {pair!r}.")
+        if labels.setdefault(name, value) != value:
+            raise UsageError(f"--label gives {name!r} two values.")
+    return labels
 
 
 def limit_option(default: int | None) -> Decorator:

@@ -8,12 +8,18 @@ from typing import Self
 
 import click
 
+from tukang.agent import Agent
 from tukang.cli import terminal
+from tukang.cli.tree import Tree
 from tukang.display import inert, one_line
 from tukang.events import (
     Arguments,
+    Briefed,
     CallEnded,
+    Delegated,
     Event,
+    Heard,
+    Joined,
     Notice,
     Progress,
     Replied,
@@ -22,12 +28,30 @@ from tukang.events import (
     Text,
     Thinking,
 )
+from tukang.runtime.run import Run
 from tukang.runtime.stream import RunStream
+lazy from tukang.cli.asking import ask_for_input
 
 _WAITING = "Waiting for the model."
+_BeforeRequest = Started | Resumed | Joined | Heard | Delegated | Briefed | CallEnded | Notice
 
 
-async def follow(stream: RunStream, show: Callable[[Event], None]) -> None:
+async def follow_and_ask(agent: Agent, stream: RunStream, show: Callable[[Event], None]) -> Run:
+    """At a terminal, input that the run stops for is asked for, and the run goes on."""
+    left = set[str]()
+    while True:
+        await _follow(stream, show)
+        run, is_answered = stream.run, False
+        for question in run.pending if run.status == "paused" and terminal.has_terminal() else ():
+            if question.reason == "input" and question.id not in left:
+                left.add(question.id)
+                is_answered |= await ask_for_input(question, agent.setup.journal)
+        if not is_answered:
+            return run
+        stream = agent.resume_stream(run.id)
+
+
+async def _follow(stream: RunStream, show: Callable[[Event], None]) -> None:
     """Ctrl-C is meant, so unlike a reader that goes away it stops even a change."""
 
     async def read() -> None:
@@ -49,7 +73,7 @@ class Watcher:
 
     def __init__(self, shows_text: bool = False) -> None:
         """With `shows_text`, the caller prints the model's text as it comes."""
-        self._shows_text = shows_text
+        self._shows_text, self._tree = shows_text, Tree()
         self._waits_for, self._since = "", 0.0
         self._is_counting = self._is_thinking = False
 
@@ -62,10 +86,11 @@ class Watcher:
         self._clear(ends_thought=True)
 
     def show(self, event: Event) -> None:
-        if isinstance(event, Arguments) or (isinstance(event, Text) and not self._shows_text):
+        is_answer, margin = self._shows_text and not event.parent, self._tree.margin(event)
+        if isinstance(event, Arguments) or (isinstance(event, Text) and not is_answer):
             return
         self._clear(ends_thought=not isinstance(event, Thinking))
-        self._waits_for = _WAITING if isinstance(event, Started | Resumed | CallEnded | Notice) else ""
+        self._waits_for = _WAITING if isinstance(event, _BeforeRequest) else ""
         self._since = time.monotonic()
         if isinstance(event, Thinking):
             click.secho("… " * (not self._is_thinking) + inert(event.text), nl=False, err=True, dim=True)
@@ -78,8 +103,8 @@ class Watcher:
             )
             terminal.say(one_line(event.text + count))
             self._waits_for = "Still at it."
-        elif not (self._shows_text and isinstance(event, Replied)):
-            terminal.show_progress(event)
+        elif not (is_answer and isinstance(event, Replied)):
+            terminal.show_progress(event, margin)
 
     def _clear(self, ends_thought: bool) -> None:
         if self._is_counting:

@@ -4,6 +4,7 @@ from typing import Any
 
 from tukang.errors import MissingExtraError
 from tukang.events import (
+    Briefed,
     CallEnded,
     CallStarted,
     Consulted,
@@ -56,6 +57,8 @@ class Tracing:
             self._end_call(run, event)
         elif isinstance(event, Suspended):
             self._suspend(event, "error" if event.problem else "")
+        elif isinstance(event, Briefed) and event.agent:
+            self._above(run, event).add_event("tukang.handoff", {"gen_ai.tool.name": event.agent[-1]})
         elif isinstance(event, Decided) and event.finding:
             found = "happened" if event.verdict == "confirm" else "did_not_happen"
             run.add_event("tukang.finding", {"gen_ai.tool.name": event.tool, "tukang.kind": found})
@@ -72,6 +75,9 @@ class Tracing:
         if span := self._calls.get(run_id, {}).get(call_id):
             context.attach(trace.set_span_in_context(span))
 
+    def _above(self, run: trace.Span, event: Event) -> trace.Span:
+        return self._calls[event.run_id].get(event.parent, run)
+
     def _begin(self, event: Started | Resumed) -> None:
         if event.run_id in self._runs:  # It stopped without a last event, as when its journal failed.
             self._finish(event.run_id, event.at, "interrupted")
@@ -79,6 +85,8 @@ class Tracing:
         attributes = {"gen_ai.operation.name": "invoke_agent", "tukang.run.id": event.run_id}
         if isinstance(event, Started) and event.model:
             attributes |= _model(event.model)
+            if event.conversation:
+                attributes["gen_ai.conversation.id"] = event.conversation
             if self._content:
                 attributes["gen_ai.input.messages"] = encode([{"role": "user", "parts": _text(event.prompt)}])
                 attributes["gen_ai.system_instructions"] = encode(_text(event.instructions))
@@ -101,7 +109,8 @@ class Tracing:
             attributes["gen_ai.response.finish_reasons"] = [reason]
             if self._content:
                 attributes["gen_ai.output.messages"] = _output(message, reason)
-        name, parent = f"chat {attributes['gen_ai.request.model']}", trace.set_span_in_context(run)
+        name = f"chat {attributes['gen_ai.request.model']}"
+        parent = trace.set_span_in_context(self._above(run, event))
         began = _ns(event.at - event.seconds)
         self._tracer.start_span(name, parent, trace.SpanKind.CLIENT, attributes, start_time=began).end(
             _ns(event.at)
@@ -118,7 +127,7 @@ class Tracing:
         }
         if self._content:
             attributes |= {"gen_ai.tool.call.arguments": encode(event.arguments), "tukang.rule": event.rule}
-        parent = trace.set_span_in_context(self._calls[event.run_id].get(event.parent, run))
+        parent = trace.set_span_in_context(self._above(run, event))
         return self._tracer.start_span(
             f"execute_tool {name}", parent, attributes=attributes, start_time=_ns(event.at)
         )

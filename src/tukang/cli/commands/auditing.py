@@ -14,6 +14,8 @@ from tukang.cli.options import (
     after_option,
     flag,
     json_option,
+    label_option,
+    labels_of,
     limit_option,
     option,
     run_argument,
@@ -23,6 +25,7 @@ from tukang.display import one_line, visible, visible_json
 from tukang.errors import JournalError, UsageError
 lazy from tukang.agent import Agent
 lazy from tukang.cli import building, terminal
+lazy from tukang.cli.tree import Tree
 lazy from tukang.config import Config
 lazy from tukang.core.masking import masked
 lazy from tukang.journal.queries import Filter
@@ -40,6 +43,8 @@ lazy from tukang.tools.tool import AnyTool
 
 _run = option("--run", "RUN", "Only this run.")
 _principal = option("--principal", "NAME", "Only this principal's runs.")
+_label = label_option("Only runs with this label.")
+_conversation = option("--conversation", "NAME", "Only the turns of this conversation.")
 _WHEN = "A date or time, or an age such as 12h or 7d."
 _STATUSES = ("running", "interrupted", "paused", "ready", "done", "failed", "cancelled", "undone")
 _AGE_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
@@ -47,16 +52,25 @@ _AGE_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 @click.option("--status", type=click.Choice(_STATUSES), help="Only these.")
 @_principal
+@_label
+@_conversation
 @limit_option(20)
 @option("--before", "RUN", "Only runs older than this one.")
 @with_journal
 @json_option
 def runs(
-    status: str | None, principal: str | None, limit: int, before: str | None, journal: str | None, json: bool
+    status: str | None,
+    principal: str | None,
+    label: Sequence[str],
+    conversation: str | None,
+    limit: int,
+    before: str | None,
+    journal: str | None,
+    json: bool,
 ) -> None:
     """List runs, newest first."""
     opened = existing_journal(journal)
-    found = queries.runs(opened, limit, status, principal, before)
+    found = queries.runs(opened, limit, status, principal, before, labels_of(label), conversation)
     if json:
         terminal.show_json(found)
     elif not found:
@@ -76,12 +90,16 @@ def show(run_id: str, journal: str | None, json: bool) -> None:
     events = events_of(existing_journal(journal), run_id)
     if json:
         terminal.show_json(events)
-    else:
-        click.echo("\n".join(f"{terminal.clock(event.at)}  {terminal.recount(event)}" for event in events))
+        return
+    tree = Tree()
+    for event in events:
+        click.echo(f"{terminal.clock(event.at)}  {tree.margin(event)}{terminal.recount(event)}")
 
 
 @_run
 @_principal
+@_label
+@_conversation
 @option("--since", "WHEN", _WHEN)
 @option("--until", "WHEN", _WHEN)
 @option("--tool", "NAME", "Only events of this tool.")
@@ -93,6 +111,8 @@ def show(run_id: str, journal: str | None, json: bool) -> None:
 def audit(
     run: str | None,
     principal: str | None,
+    label: Sequence[str],
+    conversation: str | None,
     since: str | None,
     until: str | None,
     tool: str | None,
@@ -103,7 +123,9 @@ def audit(
     journal: str | None,
 ) -> None:
     """Print the records as JSON Lines, run by run."""
-    wanted = Filter(run, principal, _time(since), _time(until), tool, list(type), outcome)
+    wanted = Filter(
+        run, principal, _time(since), _time(until), tool, list(type), outcome, labels_of(label), conversation
+    )
     opened = _holding(journal, run)
     page = opened.record_page(wanted, limit, after) if limit else None
     for event in opened.records(wanted, after) if page is None else page:
@@ -135,7 +157,7 @@ def verify(journal: str | None) -> None:
 @with_journal
 @json_option
 def replay(policy: str, run: str | None, since: str | None, journal: str | None, json: bool) -> None:
-    """Show the calls that another policy would decide differently."""
+    """Show what another policy would decide differently."""
     rules, tools = _policy_and_tools(policy)
     histories = queries.histories(opened := _holding(journal, run), run, since=_time(since))
     calls = changed = 0

@@ -26,6 +26,7 @@ lazy from tukang.journal.sql import audit
 lazy from tukang.journal.sql.journal import SQLJournal
 lazy from tukang.runtime.decisions import decide
 lazy from tukang.runtime.setup import Setup
+lazy from tukang.runtime.written_input import value_of
 lazy from tukang.support.threads import wait_for
 
 _ids = click.argument("ids", nargs=-1, required=True, metavar="ID...", help="As `tukang pending` shows them.")
@@ -95,23 +96,32 @@ def confirm(ids: Sequence[str], reason: str | None, by: str | None, journal: str
     _decide(ids, "confirm", existing_journal(journal), by, reason)
 
 
+@click.argument("id", help="As `tukang pending` shows it.")
+@click.argument("value", help="JSON, or plain text where text is wanted. Write -5 as -- -5.")
+@_by
+@with_journal
+def answer(id: str, value: str, by: str | None, journal: str | None) -> None:
+    """Give a call the input that it waits for."""
+    _decide([id], "answer", existing_journal(journal), by, text=value)
+
+
 def _setup_for(question: Pending, options: AgentOptions, journal: SQLJournal) -> Setup | None:
     """The run's tools and policy, if they can be had here: a reviewer may be on another machine."""
     started, is_named = events_of(journal, question.run_id)[0], bool(options.agent)
     assert isinstance(started, Started)
-    if started.has_deps:  # Guards may need them, and only the program has them.
-        terminal.say(_CHECKED_LATER)
-        return None
     try:
         building.restore(options, started)
         setup = building.build_unasked(options, journal).setup
-        if not setup.tool(question.tool):
-            raise UsageError(f"That agent has no tool {question.tool}.")
+        if not (setup.choosers or setup.tool(name := (*question.path, question.tool)[0])):
+            raise UsageError(f"That agent has no tool {name}.")
     except UsageError as error:
         if is_named:
             raise
         terminal.say(_CHECKED_LATER)
         terminal.say(visible(f"The run's agent cannot be made here: {error}"))
+        return None
+    if started.has_deps and not setup.make_deps:  # Guards may need them, and only the program has them.
+        terminal.say(_CHECKED_LATER)
         return None
     return setup
 
@@ -124,9 +134,12 @@ def _decide(
     reason: str | None = None,
     changes: dict[str, Any] | None = None,
     setup: Setup | None = None,
+    text: str = "",
 ) -> None:
     for question in [audit.question(journal, each) for each in ids]:
-        decision = Decision(verdict, reason or "", question.arguments | changes if changes else None)
+        edit = question.arguments | changes if changes else None
+        value = value_of(text, question) if text and question.reason == "input" else None
+        decision = Decision(verdict, reason or "", edit, value=value)
         try:
             run = wait_for(
                 decide(journal, question.run_id, {question.id: decision}, by or current_user(), setup)

@@ -1,7 +1,7 @@
 """Commands that show and check what a model is told about its tools."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -9,29 +9,46 @@ lazy import msgspec
 
 from tukang.cli.options import (
     AgentOptions,
+    Function,
     json_option,
+    label_option,
+    labels_of,
     option,
     with_agent_options,
 )
 from tukang.display import visible, visible_json
+from tukang.errors import UsageError
 lazy from tukang.cli import terminal
 lazy from tukang.cli.building import build_unasked
+lazy from tukang.confidential import scrub_error
 lazy from tukang.core.limits import CHARS_PER_TOKEN
+lazy from tukang.core.state import State
+lazy from tukang.events import Started
 lazy from tukang.messages import Definition
 lazy from tukang.models import wire_format
+lazy from tukang.runtime.scopes import Drivers
 lazy from tukang.runtime.setup import Setup
+lazy from tukang.support.options import role_set
+lazy from tukang.support.threads import wait_for
 lazy from tukang.tools.lint import lint as check
 
 _format = option("--format", "F", "Only openai-chat, openai-responses, anthropic or gemini. Default: all.")
 _FORMATS = ("openai-chat", "openai-responses", "anthropic", "gemini")
 
 
+def _for_whom(command: Function) -> Function:
+    principal = option("--principal", "NAME", "For an agent that chooses its tools: whose run to show.")
+    role = option("--role", "NAME", "A role of theirs. Can be repeated.", multiple=True)
+    return principal(role(label_option("A label of that run.")(command)))
+
+
 @with_agent_options
 @_format
+@_for_whom
 @json_option
-def tools(options: AgentOptions, format: str | None, json: bool) -> None:
+def tools(options: AgentOptions, format: str | None, json: bool, **whom: Any) -> None:
     """Print the tools as providers get them, with risk and cost."""
-    setup = build_unasked(options, ":memory:").setup
+    setup = _setup(options, **whom)
     listings = {name: _listing(setup, name) for name in ([format] if format else _FORMATS)}
     if json:
         terminal.show_json(listings)
@@ -46,10 +63,11 @@ def tools(options: AgentOptions, format: str | None, json: bool) -> None:
 
 @with_agent_options
 @_format
+@_for_whom
 @json_option
-def lint(options: AgentOptions, format: str | None, json: bool) -> None:
+def lint(options: AgentOptions, format: str | None, json: bool, **whom: Any) -> None:
     """Check the tools' descriptions, risks and schemas."""
-    setup = build_unasked(options, ":memory:").setup
+    setup = _setup(options, **whom)
     formats = [format] if format else _FORMATS
     findings = check(list(setup.tools.values()), {name: _obstacle(setup, name) for name in formats})
     if json:
@@ -59,6 +77,21 @@ def lint(options: AgentOptions, format: str | None, json: bool) -> None:
             click.echo(visible(f"{finding.tool} [{finding.check}] {finding.message}"))
         terminal.say(f"Tools checked: {len(setup.tools)}. Findings: {len(findings)}.")
     sys.exit(1 if findings else 0)
+
+
+def _setup(options: AgentOptions, principal: str | None, role: Sequence[str], label: Sequence[str]) -> Setup:
+    agent = build_unasked(options, ":memory:")
+    labels = labels_of(label) | agent.labels
+    run = State([Started("", principal=principal, roles=role_set(principal, role), labels=labels)])
+    if not agent.setup.choosers:
+        return agent.setup
+    try:
+        return wait_for(Drivers.reading(agent.setup, run).top()).setup
+    except Exception as error:
+        raise UsageError(
+            scrub_error(f"The agent could not choose its tools: {type(error).__name__}: {error}.")
+            + " It may need a --principal, --role or --label."
+        ) from None
 
 
 def _obstacle(setup: Setup, format: str) -> Callable[[Definition], str]:

@@ -15,6 +15,8 @@ from tukang.cli.options import (
     flag,
     journal_option,
     json_option,
+    label_option,
+    labels_of,
     option,
     run_argument,
     with_agent_options,
@@ -23,9 +25,9 @@ from tukang.errors import RunError, TukangError, UsageError
 lazy from tukang.agent import Agent
 lazy from tukang.cli import building, terminal
 lazy from tukang.cli.asking import ask_at_terminal
-lazy from tukang.cli.chat import converse
+lazy from tukang.cli.chat import Chat
 lazy from tukang.cli.commands import working
-lazy from tukang.cli.progress import Watcher, follow
+lazy from tukang.cli.progress import Watcher, follow_and_ask
 lazy from tukang.core.state import State
 lazy from tukang.display import inert, visible_json
 lazy from tukang.events import Started
@@ -45,6 +47,8 @@ _untrusted = flag("--untrusted", "The prompt holds a stranger's text, so the run
 @with_agent_options
 @journal_option
 @option("--run-id", "ID", "Your own id. Starting twice with it gives one run.")
+@option("--conversation", "NAME", "The conversation of which this is the next turn.")
+@label_option("A label for the run, such as a tenant.")
 @option("--principal", "NAME", "Whom the run acts for.")
 @option("--role", "NAME", "A role of the principal. Can be repeated.", multiple=True)
 @option("--image", "FILE", "An image to go with the prompt.", multiple=True)
@@ -56,6 +60,8 @@ def run(
     options: AgentOptions,
     journal: str | None,
     run_id: str | None,
+    conversation: str | None,
+    label: Sequence[str],
     principal: str | None,
     role: Sequence[str],
     image: Sequence[str],
@@ -71,22 +77,35 @@ def run(
     prompt = "".join(piped_lines()) if prompt == "-" else prompt
     agent, run_id = _agent(options, journal), checked_run_id(run_id)
     stream = agent.stream(
-        prompt, run_id=run_id, principal=principal, roles=role, images=image, untrusted=untrusted
+        prompt,
+        run_id=run_id,
+        conversation=conversation,
+        labels=labels_of(label),
+        principal=principal,
+        roles=role,
+        images=image,
+        untrusted=untrusted,
     )
     follow_to_end(agent, run_id, stream, json)
 
 
 @with_agent_options
 @journal_option
-@option("--after", "RUN", "Carry on the conversation of this run.")
+@option("--conversation", "NAME", "The conversation to start or carry on. Default: a new one.")
+@option("--after", "RUN", "Go on from this run instead.")
 @_trusted
 @_untrusted
 def chat(
-    options: AgentOptions, journal: str | None, after: str | None, trusted: bool, untrusted: bool
+    options: AgentOptions,
+    journal: str | None,
+    conversation: str | None,
+    after: str | None,
+    trusted: bool,
+    untrusted: bool,
 ) -> None:
     """Talk with an agent. Ctrl-C stops an answer, and Ctrl-D leaves."""
     untrusted = _is_untrusted(True, trusted, untrusted)
-    converse(_agent(options, journal), after, untrusted)
+    Chat(_agent(options, journal), conversation, after, untrusted).converse()
 
 
 @run_argument
@@ -131,8 +150,7 @@ def follow_to_end(agent: Agent, run_id: str, stream: RunStream, json: bool) -> N
 
     async def watch() -> Run:
         async with Watcher() as watcher:
-            await follow(stream, watcher.show)
-        return stream.run
+            return await follow_and_ask(agent, stream, watcher.show)
 
     try:
         ended = wait_for(watch())

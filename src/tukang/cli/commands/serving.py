@@ -152,6 +152,11 @@ def _served_agent(options: AgentOptions, journal: str | None, webhook: str | Non
 
 def _agent(options: AgentOptions, journal: str | None) -> Agent:
     agent = build_unasked(options, journal)
+    if agent.setup.choosers:
+        raise UsageError(
+            "This agent chooses its tools for each run, and an MCP client needs one list."
+            " Serve an agent whose tools= is a list."
+        )
     tools = list(agent.setup.given.values())
     if not (options.agent or options.config):
         tools = tools[1:] or tools  # The first is `calculate`, which nobody asked for.

@@ -18,6 +18,7 @@ from tukang.errors import UsageError
 from tukang.runners import MANAGED
 lazy from tukang.cli import terminal
 lazy from tukang.cli.building import build
+lazy from tukang.cli.tree import Tree
 lazy from tukang.core.decision import current_user
 lazy from tukang.events import Started
 lazy from tukang.fleet import FleetError, TemporalRunner
@@ -87,11 +88,11 @@ async def hand_over(fleet: TemporalRunner, journal: StoredJournal, run_id: str, 
     await steer(journal, run_id, "resume", current_user())
     await fleet.signal(run_id, "wake")
     terminal.say("Handed to the fleet. It goes on there if you press Ctrl-C.")
-    ended, is_over = asyncio.create_task(fleet.at_rest(run_id)), False
+    ended, is_over, tree = asyncio.create_task(fleet.at_rest(run_id)), False, Tree()
     while not is_over:
         is_over = bool((await asyncio.wait([ended], timeout=0.3))[0])
         for event in await in_thread(journal.events_after, run_id, known - 1):
-            terminal.show_progress(event)
+            terminal.show_progress(event, tree.margin(event))
             known += 1
     ended.result()
     return await load(journal, run_id)

@@ -6,6 +6,7 @@ import mcp_types as types
 
 from tukang.core.decision import Decision
 from tukang.events import Pending, Verdict
+from tukang.runtime.written_input import value_of
 
 _ABOUT_UNKNOWN: dict[str, Verdict] = {
     "It happened": "confirm",
@@ -25,6 +26,8 @@ def form(question: Pending, text: str) -> types.ElicitRequestFormParams:
     field: dict[str, Any] = {"approve": {"type": "boolean", "title": "Run this call"}}
     if question.reason == "unknown_outcome":
         field = {"outcome": {"type": "string", "title": "What now?", "enum": list(_ABOUT_UNKNOWN)}}
+    if question.reason == "input":
+        field = {"answer": {"type": "string", "title": "Your answer"}}
     schema = {"type": "object", "properties": field, "required": list(field)}
     return types.ElicitRequestFormParams(message=text, requested_schema=schema)
 
@@ -39,5 +42,8 @@ def decision(question: Pending, answer: object) -> Decision | None:
     if question.reason == "unknown_outcome":
         verdict = _ABOUT_UNKNOWN.get(str(filled.get("outcome")))
         return Decision(verdict) if verdict else None
+    if question.reason == "input":
+        text = filled.get("answer")
+        return Decision("answer", value=value_of(text, question)) if text and isinstance(text, str) else None
     approved = filled.get("approve")
     return Decision("approve" if approved else "deny") if isinstance(approved, bool) else None
