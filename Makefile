@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SAY := One of my orders arrived broken. Please refund it.
 
-.PHONY: test lint demo refund-desk sales-report research constraints
+.PHONY: test lint demo refund-desk support-desk sales-report research constraints
 
 .venv: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -29,6 +30,10 @@ demo: .venv
 refund-desk: .venv
 	$(BIN)/python examples/services.py run --agent examples/refund_desk.py:agent $(ARGS) \
 		"Order A-1 arrived broken. Refund all that was paid for it."
+
+support-desk: .venv
+	$(BIN)/python examples/services.py run --agent examples/support_desk.py:agent \
+		--principal ana --conversation ana-1 $(ARGS) "$(SAY)"
 
 sales-report: .venv
 	$(BIN)/python examples/services.py run --agent examples/sales_report.py:agent $(ARGS) \

@@ -55,7 +55,7 @@ def report(to="finance@acme.test", body="Totals"):
     return call("send_email", to=to, subject="Sales", body=body)
 
 
-@pytest.mark.parametrize("name", ["refund_desk.py", "sales_report.py", "research.py"])
+@pytest.mark.parametrize("name", ["refund_desk.py", "sales_report.py", "research.py", "support_desk.py"])
 def test_a_job_is_under_40_lines(name):
     assert len((EXAMPLES / name).read_text().splitlines()) < 40
 
@@ -94,6 +94,41 @@ def test_a_refusal_by_the_bank_frees_the_order_and_a_refund_over_the_cap_waits_f
         assert approve_and_resume(server, run)["output"] == "Refunded."
     assert "at most the 40.00" in server.requests[1]["messages"][-1]["content"]
     assert refunded() == [("A-1", "40"), ("A-3", "480")]
+
+
+def support(customer, prompt):
+    agent = f"{EXAMPLES / 'support_desk.py'}:agent"
+    return "run", prompt, "--agent", agent, "--principal", customer, "--conversation", customer
+
+
+def test_the_support_desk_asks_which_order_and_talks_on_while_its_clerks_refund_waits():
+    steps = [
+        call("ask_user", question="Which order?", choices=["A-1", "A-2"]),
+        lambda request: call("ask_clerk", task=f"Refund {told(request)}"),
+        call("amount_paid", order="A-2"),
+        lambda request: call("refund", order="A-2", amount=json.loads(told(request))["amount"]),
+        "It waits.",
+        told,
+        "It is refunded.",
+    ]
+    with ScriptedServer(*steps) as server:
+        run = job(server, *support("ana", "It broke."))
+        assert tukang("answer", run["pending"][0]["id"], "A-2").returncode == 0
+        run = job(server, "resume", run["id"])
+        assert [(each["path"], each["tool"]) for each in run["pending"]] == [(["ask_clerk"], "refund")]
+        assert job(server, *support("ana", "Any news?"))["output"] == "It waits." and not refunded()
+        assert approve_and_resume(server, run)["output"] == "It is refunded."
+    assert "A-1, A-2" in server.requests[0]["messages"][0]["content"]
+    assert "A-2" in server.requests[2]["messages"][-1]["content"]
+    assert all(text in str(server.requests[-1]) for text in ("Any news?", "R-1"))
+    assert refunded() == [("A-2", "129.90")]
+
+
+def test_the_clerk_cannot_touch_another_customers_order():
+    theirs = [call("amount_paid", order="A-1"), call("refund", order="A-1", amount=40)]
+    with ScriptedServer(call("ask_clerk", task="Refund A-1"), theirs, "I cannot.", "Sorry.") as server:
+        assert job(server, *support("budi", "Refund A-1."))["output"] == "Sorry."
+    assert [each["outcome"] for each in recorded("result")] == ["denied", "denied", "ok"] and not refunded()
 
 
 DYING = """
