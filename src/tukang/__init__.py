@@ -17,7 +17,7 @@ lazy from tukang.errors import (
     UsageError,
 )
 lazy from tukang.events import Event, Pending
-lazy from tukang.messages import Image
+lazy from tukang.messages import Document, Image
 lazy from tukang.policy import Policy, allow, ask, between, deny, from_user, limit
 lazy from tukang.runtime.run import Run
 lazy from tukang.runtime.undoing import UndoStep
@@ -27,7 +27,7 @@ lazy from tukang.tools.deferred import Deferred
 
 __all__ = [
     "Agent", "Config", "Context", "Decision", "Deferred",
-    "Effect", "Event", "Image",
+    "Document", "Effect", "Event", "Image",
     "JournalError", "Limits", "ModelError", "Pending", "Policy", "Preview",
     "Run", "RunBusyError", "RunError", "Tool", "ToolError", "ToolResult", "Toolbox", "Toolset",
     "TukangError", "UndoStep", "UnknownOutcomeError", "UsageError",

@@ -29,19 +29,19 @@ from tukang.runtime.undoing import UndoStep, ask_to_undo, plan_of
 from tukang.support.argument_text import well_formed
 from tukang.support.options import checked, names
 from tukang.support.threads import in_thread, wait_for
-from tukang.tools.registry import ToolOptions, ToolSource
-from tukang.tools.tool import AnyTool, Tool
+from tukang.tools.registry import ToolChooser, ToolOptions, ToolSource, is_chooser
+from tukang.tools.tool import Tool
 
 
-class Agent:
+class Agent[Deps = Any]:
     """A model with tools. It holds no conversation, so one Agent serves any number of runs at once."""
 
     def __init__(
         self,
         model: str | Replier | Sequence[str | Replier] = "local",
-        tools: Iterable[ToolSource] | Callable[[Context], Any] = (),
+        tools: Iterable[ToolSource[Deps]] | ToolChooser[Deps] = (),
         *,
-        instructions: str | Callable[[Context], str | Awaitable[str]] = "",
+        instructions: str | Callable[[Context[Deps]], str | Awaitable[str]] = "",
         policy: Policy | None = None,
         journal: JournalSource = None,
         approver: Approver | None = None,
@@ -50,7 +50,7 @@ class Agent:
         on_event: Subscribers = None,
         labels: Mapping[str, str] | None = None,
         tool_options: ToolOptions | None = None,
-        make_deps: Callable[[Context[None]], Any] | None = None,
+        make_deps: Callable[[Context[None]], Awaitable[Deps] | Deps] | None = None,
     ) -> None:
         if not isinstance(max_steps, int) or max_steps < 1:
             raise UsageError(f"max_steps must be a whole number from 1 up, not {max_steps!r}.")
@@ -59,9 +59,8 @@ class Agent:
             if isinstance(model, (list, tuple))
             else resolve(cast(str | Replier, model))
         )
-        is_chosen = callable(tools) and not isinstance(tools, (Iterable, Tool, type))
         self.setup = setup = Setup(
-            [Chosen(cast(Any, tools))] if is_chosen else cast(Any, tools),
+            [Chosen(cast(Any, tools))] if is_chooser(tools) else cast(Any, tools),
             policy,
             journal,
             approver,
@@ -89,7 +88,7 @@ class Agent:
         self.labels = checked("labels", {} if labels is None else labels, dict[str, str])
         self._runs = Runs(setup, self.labels)
 
-    def replace(self, **changes: Any) -> Agent:
+    def replace(self, **changes: Any) -> Agent[Deps]:
         """Another agent with some of the constructor's arguments changed. It shares the journal."""
         setup = self.setup
         own = {name: getattr(self, name) for name in ("model", "instructions", "max_steps", "labels")}
@@ -100,50 +99,52 @@ class Agent:
         own |= {"tools": setup.sources, "on_event": setup.subscribers}
         return Agent(**own | shared | changes)
 
-    def as_tool(self, name: str, description: str, *, output: Any = None) -> AnyTool:
+    def as_tool(
+        self, name: str, description: str, *, output: Any = None
+    ) -> Tool[[dict[str, Any], Context[Deps]], Any, Deps]:
         """A tool that gives this agent a task, within the caller's run, and returns its answer."""
         return sub_agent(self.setup, name, description, self._runs.answer_types.of(output))
 
-    def as_handoff(self, name: str, description: str) -> AnyTool:
+    def as_handoff(self, name: str, description: str) -> Tool[[dict[str, Any]], Any, Deps]:
         """A tool by which this agent takes over the conversation, for this turn and the later ones."""
         return hand_off(self.setup, name, description)
 
     async def run[Output = str](
-        self, prompt: str, *, output: TypeForm[Output] | None = None, **options: Unpack[RunOptions]
+        self, prompt: str, *, output: TypeForm[Output] | None = None, **options: Unpack[RunOptions[Deps]]
     ) -> Run[Output]:
         return await self._runs.start(prompt, output, options, None)
 
     def run_sync[Output = str](
-        self, prompt: str, *, output: TypeForm[Output] | None = None, **options: Unpack[RunOptions]
+        self, prompt: str, *, output: TypeForm[Output] | None = None, **options: Unpack[RunOptions[Deps]]
     ) -> Run[Output]:
         return wait_for(self._runs.start(prompt, output, options, None))
 
     def stream[Output = str](
-        self, prompt: str, *, output: TypeForm[Output] | None = None, **options: Unpack[RunOptions]
+        self, prompt: str, *, output: TypeForm[Output] | None = None, **options: Unpack[RunOptions[Deps]]
     ) -> RunStream[Output]:
         return RunStream(lambda deliver: self._runs.start(prompt, output, options, deliver))
 
     async def resume[Output = str](
-        self, run_id: str, *, output: TypeForm[Output] | None = None, **options: Unpack[ResumeOptions]
+        self, run_id: str, *, output: TypeForm[Output] | None = None, **options: Unpack[ResumeOptions[Deps]]
     ) -> Run[Output]:
         """Records the decisions, if any, and takes the run as far as it can go."""
         return await self._runs.resume(run_id, output, options, None)
 
     def resume_sync[Output = str](
-        self, run_id: str, *, output: TypeForm[Output] | None = None, **options: Unpack[ResumeOptions]
+        self, run_id: str, *, output: TypeForm[Output] | None = None, **options: Unpack[ResumeOptions[Deps]]
     ) -> Run[Output]:
         return wait_for(self._runs.resume(run_id, output, options, None))
 
     def resume_stream[Output = str](
-        self, run_id: str, *, output: TypeForm[Output] | None = None, **options: Unpack[ResumeOptions]
+        self, run_id: str, *, output: TypeForm[Output] | None = None, **options: Unpack[ResumeOptions[Deps]]
     ) -> RunStream[Output]:
         return RunStream(lambda deliver: self._runs.resume(run_id, output, options, deliver))
 
-    async def submit(self, prompt: str, **options: Unpack[RunOptions]) -> Run[Any]:
+    async def submit(self, prompt: str, **options: Unpack[RunOptions[Deps]]) -> Run[Any]:
         """Only records the start of a run, for `advance` to take on, here or elsewhere."""
         return await self._runs.submit(prompt, options)
 
-    async def advance(self, run_id: str, *, revive: bool = False, deps: Any = None) -> Run[Any]:
+    async def advance(self, run_id: str, *, revive: bool = False, deps: Deps | None = None) -> Run[Any]:
         """`resume` for a service: cancelling the caller leaves the run as a crash would, for the next owner.
 
         A run that failed or was cancelled stays so, unless `revive` is set.
@@ -183,15 +184,15 @@ class Agent:
     def cancel_sync(self, run_id: str, *, by: str | None = None) -> Run[Any]:
         return wait_for(self.cancel(run_id, by=by))
 
-    async def undo_plan(self, run_id: str, *, deps: Any = None) -> list[UndoStep]:
+    async def undo_plan(self, run_id: str, *, deps: Deps | None = None) -> list[UndoStep]:
         """What `undo` would and would not undo, newest first. It changes nothing."""
         return await plan_of(self.setup, State((await self.load(run_id)).events), deps)
 
-    def undo_plan_sync(self, run_id: str, *, deps: Any = None) -> list[UndoStep]:
+    def undo_plan_sync(self, run_id: str, *, deps: Deps | None = None) -> list[UndoStep]:
         return wait_for(self.undo_plan(run_id, deps=deps))
 
     async def undo(
-        self, run_id: str, *, by: str | None = None, skip: Iterable[str] = (), deps: Any = None
+        self, run_id: str, *, by: str | None = None, skip: Iterable[str] = (), deps: Deps | None = None
     ) -> Run[Any]:
         """Undoes the run's effects, newest first. It stops at a failure, and at an unknown outcome.
 
@@ -206,6 +207,6 @@ class Agent:
         )
 
     def undo_sync(
-        self, run_id: str, *, by: str | None = None, skip: Iterable[str] = (), deps: Any = None
+        self, run_id: str, *, by: str | None = None, skip: Iterable[str] = (), deps: Deps | None = None
     ) -> Run[Any]:
         return wait_for(self.undo(run_id, by=by, skip=skip, deps=deps))

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from tukang.confidential import scrub_keys
 from tukang.errors import ToolError, UsageError
 from tukang.support.argument_text import parse_arguments
 
@@ -36,43 +37,79 @@ class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 _IMAGE_TYPES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
-_MAX_IMAGE_BYTES = 20_000_000
+_MAX_BYTES = 20_000_000
+PDF_START = b"%PDF-"
+FileSource = bytes | str | os.PathLike[str]
 
 
-class Image(Struct, frozen=True, gc=False):
-    """A picture, for a prompt or as a tool's result. Make one with `Image.load`."""
+def _read(source: FileSource, kind: str) -> bytes:
+    """At most one byte over the limit."""
+    if isinstance(source, bytes):
+        return source
+    if not isinstance(source, str | os.PathLike) or (isinstance(source, str) and "\0" in source):
+        raise UsageError(f"The {kind} must be a file's path or its bytes, not {source!r:.80}.")
+    try:
+        with open(source, "rb") as file:
+            return file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"The {kind} {error.filename} cannot be read: {error.strerror}.") from None
 
+
+class Attachment(Struct, frozen=True, gc=False):
     media_type: str
     data: bytes
-
-    def __post_init__(self) -> None:
-        if not (isinstance(self.data, bytes) and isinstance(self.media_type, str)):
-            raise UsageError("An Image holds a media type and bytes. Make one with Image.load.")
-
-    @classmethod
-    def load(cls, source: Image | bytes | str | os.PathLike[str]) -> Image:
-        """From a file, or from its bytes."""
-        if isinstance(source, Image):
-            return source
-        if not isinstance(source, bytes | str | os.PathLike) or (isinstance(source, str) and "\0" in source):
-            raise UsageError(f"An image is a file's path or its bytes, not {source!r:.80}.")
-        try:
-            if not isinstance(source, bytes):
-                with open(source, "rb") as file:
-                    source = file.read(_MAX_IMAGE_BYTES + 1)
-        except OSError as error:
-            raise UsageError(f"The image {error.filename} cannot be read: {error.strerror}.") from None
-        kind = next((kind for start, kind in _IMAGE_TYPES.items() if source.startswith(start)), None)
-        if not kind or (kind == "webp" and source[8:12] != b"WEBP") or len(source) > _MAX_IMAGE_BYTES:
-            raise UsageError("An image must be a PNG, JPEG, GIF or WebP file of at most 20 MB.")
-        return cls(f"image/{kind}", source)
 
     @property
     def base64(self) -> str:
         return b64encode(self.data).decode()
 
     def __repr__(self) -> str:
-        return f"<Image {self.media_type}, {len(self.data)} bytes>"
+        return f"<{type(self).__name__} {self.media_type}, {len(self.data)} bytes>"
+
+
+class Image(Attachment, frozen=True):
+    """A picture, for a prompt or as a tool's result. Make one with `Image.load`."""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.data, bytes) and isinstance(self.media_type, str)):
+            raise UsageError("An Image holds a media type and bytes. Make one with Image.load.")
+
+    @classmethod
+    def load(cls, source: Image | FileSource) -> Image:
+        """From a file, or from its bytes."""
+        if isinstance(source, Image):
+            return source
+        data = _read(source, "image")
+        kind = next((kind for start, kind in _IMAGE_TYPES.items() if data.startswith(start)), None)
+        if not kind or (kind == "webp" and data[8:12] != b"WEBP") or len(data) > _MAX_BYTES:
+            raise UsageError("An image must be a PNG, JPEG, GIF or WebP file of at most 20 MB.")
+        return cls(f"image/{kind}", data)
+
+
+class Document(Attachment, frozen=True):
+    """A PDF, for a prompt or as a tool's result. Make one with `Document.load`."""
+
+    name: str
+
+    def __post_init__(self) -> None:
+        is_pdf = isinstance(self.data, bytes) and self.data.startswith(PDF_START)
+        if not is_pdf or self.media_type != "application/pdf" or len(self.data) > _MAX_BYTES:
+            raise UsageError("A document must be a PDF file of at most 20 MB.")
+        if not (isinstance(self.name, str) and self.name.isprintable() and 0 < len(self.name) <= 255):
+            raise UsageError(f"A document's name is a line of up to 255 characters, not {self.name!r:.80}.")
+
+    @classmethod
+    def load(cls, source: Document | FileSource, name: str | None = None) -> Document:
+        """From a file, whose name it takes without the folder, or from its bytes."""
+        if isinstance(source, Document):
+            data, own = source.data, source.name
+        else:
+            data, own = (
+                _read(source, "document"),
+                "" if isinstance(source, bytes) else os.path.basename(source),
+            )
+        tidy = "".join(filter(str.isprintable, scrub_keys(str(name or own))))[-255:]
+        return cls("application/pdf", data, tidy or "document.pdf")
 
 
 class Call(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -101,11 +138,23 @@ class Result(Struct, frozen=True, omit_defaults=True):
     content: str
     is_error: bool = False
     images: tuple[Image, ...] = ()
+    documents: tuple[Document, ...] = ()
+
+    @property
+    def attachments(self) -> tuple[Attachment, ...]:
+        return self.images + self.documents
 
 
 class User(Struct, frozen=True, omit_defaults=True, tag="user", tag_field="role"):
     text: str
     images: tuple[Image, ...] = ()
+    documents: tuple[Document, ...] = ()
+    is_relayed: bool = False
+    """The user did not write it: it is a summary, a notice, or a stranger's text."""
+
+    @property
+    def attachments(self) -> tuple[Attachment, ...]:
+        return self.images + self.documents
 
 
 class Assistant(Struct, frozen=True, omit_defaults=True, tag="assistant", tag_field="role"):

@@ -13,6 +13,7 @@ from tukang.journal import JournalSource
 from tukang.journal.base import checked_run_id
 from tukang.messages import Assistant, Call, Definition, Result
 from tukang.models import wire_format
+from tukang.models.history import as_data
 from tukang.models.transport.wire import Catalogues
 from tukang.policy import Policy
 from tukang.runtime.admitting import admitted, digest
@@ -26,20 +27,20 @@ from tukang.tools.registry import ToolOptions, ToolSource
 _UNIQUE_ID_LENGTH = 20
 
 
-class ExecuteOptions(TypedDict, total=False):
+class ExecuteOptions[Deps = Any](TypedDict, total=False):
     run_id: str | None
     """Names a conversation, whose taint and unknown outcomes the journal then keeps."""
-    deps: Any
+    deps: Deps
     principal: str | None
     roles: Iterable[str]
 
 
-class Toolbox:
+class Toolbox[Deps = Any]:
     """Validation, policy and the journal for a loop of your own."""
 
     def __init__(
         self,
-        tools: Iterable[ToolSource],
+        tools: Iterable[ToolSource[Deps]],
         *,
         policy: Policy | None = None,
         journal: JournalSource = None,
@@ -60,20 +61,20 @@ class Toolbox:
         return cast(list[dict[str, Any]], msgspec.json.decode(encoded))  # The caller's own copy.
 
     async def execute(
-        self, message: Any, format: str, **options: Unpack[ExecuteOptions]
+        self, message: Any, format: str, **options: Unpack[ExecuteOptions[Deps]]
     ) -> list[dict[str, Any]]:
         """Runs the calls in a model's message, and returns the messages to append after it."""
         refuse_unknown(options, ExecuteOptions)
         wire = wire_format(format)
         principal = options.get("principal")
         roles = role_set(principal, options.get("roles", ()))
-        reply = wire.read_reply(_plain(message), self._offered(principal, roles))
+        reply = wire.read_reply(as_data(message), self._offered(principal, roles))
         if not reply.calls:
             return []
         return wire.result_messages(reply.calls, await self._answer(reply, roles, options))
 
     def execute_sync(
-        self, message: Any, format: str, **options: Unpack[ExecuteOptions]
+        self, message: Any, format: str, **options: Unpack[ExecuteOptions[Deps]]
     ) -> list[dict[str, Any]]:
         return wait_for(self.execute(message, format, **options))
 
@@ -101,15 +102,6 @@ class Toolbox:
 @functools.cache
 def _catalogues(format: str) -> Catalogues:
     return Catalogues(wire_format(format).definitions)
-
-
-def _plain(message: Any) -> Any:
-    """The official SDKs' objects as the JSON that they were made from."""
-    if hasattr(message, "model_dump"):
-        return message.model_dump(mode="json", by_alias=True, exclude_none=True)
-    if isinstance(message, dict):
-        return {name: _plain(value) for name, value in message.items()}
-    return [_plain(item) for item in message] if isinstance(message, (list, tuple)) else message
 
 
 def _derived_id(principal: str | None, roles: frozenset[str], reply: Assistant) -> str:

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from tukang import Agent, Limits, tool
 from tukang.errors import ModelError
 from tukang.messages import Assistant, Call, Definition, Image, Request, Result, Results, User
-from tukang.models import Prompted
-from tukang.models.local.model import _text_only
+from tukang.models import Local, Prompted
+from tukang.models.transport.wire import readable
 from tukang.runtime.admitting import admitted
 from tukang.support.argument_text import well_formed
 from tukang.testing import Response, ScriptedModel, ScriptedServer, call
@@ -139,5 +139,5 @@ async def test_prompted_passes_images_on_if_its_model_takes_them():
 
 def test_the_local_model_refuses_a_prompts_image_and_is_told_of_a_results():
     with pytest.raises(ModelError, match="cannot see images"):
-        _text_only(seeing((IMAGE,)))
-    assert "image was left out" in _text_only(seeing()).messages[2].results[0].content
+        readable(seeing((IMAGE,)).messages[0], Local())
+    assert "image was left out" in readable(seeing().messages[2], Local()).results[0].content

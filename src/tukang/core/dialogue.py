@@ -6,7 +6,9 @@ import msgspec
 
 from tukang.core.calls import CallState
 from tukang.events import CallEnded, Compacted, Notice
-from tukang.messages import Assistant, Definition, Image, Message, Results, User
+from tukang.messages import Assistant, Definition, Message, Results, User
+
+ASKS_FOR_JSON = "\n\nGive your final answer as JSON alone, in this JSON Schema: "
 
 
 class Dialogue(msgspec.Struct):
@@ -34,13 +36,11 @@ class Dialogue(msgspec.Struct):
     """Other turns have come since the request, so the results of the step are told as news."""
 
     @classmethod
-    def begin(
-        cls, history: Sequence[Message], prompt: str, images: tuple[Image, ...], output: Definition | None
-    ) -> Dialogue:
+    def begin(cls, history: Sequence[Message], request: User, output: Definition | None) -> Dialogue:
         if output:
             schema = msgspec.json.encode(output.parameters).decode()
-            prompt += f"\n\nGive your final answer as JSON alone, in this JSON Schema: {schema}"
-        return cls(request := User(prompt, images), [*history, request], output=output)
+            request = msgspec.structs.replace(request, text=request.text + ASKS_FOR_JSON + schema)
+        return cls(request, [*history, request], output=output)
 
     def history(self, stand_in: Callable[[CallState], CallEnded]) -> tuple[Message, ...]:
         """The messages, in which every call has a result, even one that is still open."""
@@ -78,7 +78,7 @@ class Dialogue(msgspec.Struct):
             self.tool_choice = "auto"  # It has been obeyed; kept up, it would forbid an answer.
 
     def noticed(self, event: Notice) -> None:
-        self.messages.append(User(event.text))
+        self.messages.append(User(event.text, is_relayed=True))
         self.reply = None
         if event.limit:
             self.limit, self.tool_choice, self.retries = event.limit, "none", 0
@@ -86,13 +86,13 @@ class Dialogue(msgspec.Struct):
             self.retries += 1
 
     def heard(self, text: str) -> None:
-        self.messages += [User(text)] if text else []
+        self.messages += [User(text, is_relayed=True)] if text else []
         self.is_detached = False
 
     def compacted(self, event: Compacted) -> None:
         self.messages = event.applied_to(self.messages)
         if event.dropped and not self.has_request_from(0):  # The summary repeats only its text.
-            self.messages[0] = User(event.summary, self.request.images)
+            self.messages[0] = User(event.summary, self.request.images, self.request.documents, True)
 
     def try_again(self) -> None:
         self.retries = 0

@@ -11,6 +11,7 @@ from tukang.support.argument_text import excerpt, well_formed
 
 UNKNOWN_HINT = "Do not assume either way, and do not repeat it. Check if you can, or tell the user."
 DENIED_HINT = "Do not try to get around this. Go on without it, and tell the user."
+EDITED = "A reviewer changed the arguments."
 
 _JUDGED = ("arguments", "resolved", "risk", "outward", "tainted_by", "effect", "rule", "extras", "once")
 _FATES = {

@@ -111,6 +111,12 @@ class State:
         above = self.path_to(self.calls[call.terms.parent]) if call.terms.parent else []
         return [*above, *call.terms.agent, call.call.name]
 
+    def thread_of(self, call_id: str) -> str:
+        """The innermost sub-agent's call that is this call or is above it, or "" if none is."""
+        while call_id and call_id not in self.dialogues:
+            call_id = self.calls[call_id].terms.parent
+        return call_id
+
     def legacy(self) -> Legacy:
         """In a conversation, open calls outlive their turn."""
         memory, depth = self.memory.copy(), self.inherited.depth + 1
@@ -191,7 +197,7 @@ class State:
                 for call_id in event.ended:
                     self.memory.open_calls.pop(call_id, None)
             case Delegated():
-                self.dialogues[event.parent] = Dialogue.begin((), event.prompt, (), event.output)
+                self.dialogues[event.parent] = Dialogue.begin((), User(event.prompt), event.output)
                 self.spent[event.parent] = Spent()
             case Briefed():
                 dialogue.agent, dialogue.instructions = event.agent, event.instructions
@@ -210,9 +216,9 @@ class State:
 
     def _begin(self) -> None:
         started, memory = self.started, self.memory
-        self.dialogue = dialogue = Dialogue.begin(
-            self.inherited.history, started.prompt, started.images, started.output
-        )
+        is_relayed = bool(started.tainted_by or started.by_tool)
+        request = User(started.prompt, started.images, started.documents, is_relayed)
+        self.dialogue = dialogue = Dialogue.begin(self.inherited.history, request, started.output)
         dialogue.tool_choice, dialogue.instructions, dialogue.agent = (
             started.tool_choice,
             started.instructions,
@@ -222,14 +228,16 @@ class State:
             memory.tainted_by = memory.tainted_by or started.tainted_by
         elif started.prompt and not started.by_tool:
             memory.note_prompt(started.prompt)
+        if started.documents:  # Whoever attached it need not have written it.
+            memory.tainted_by = memory.tainted_by or "a document"
 
     def _joined(self, event: Joined) -> None:
-        """Only the last of these is given its legacy. Of the others, only the taint still matters."""
+        """Only the last of these is given its legacy. Of the others, only the taint and the agent matter."""
         dialogue, is_first, self.has_joined = self.dialogue, not self.has_joined, True
         if not event.after:
             return
         self._inherit(event)
-        self.memory.tainted_by = event.tainted_by
+        self.memory.tainted_by, self.memory.agent = event.tainted_by, event.agent
         if is_first:
             self._begin()
             return

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 from msgspec import field
 
 from tukang.events.base import BaseEvent
-from tukang.messages import Call, Image, Result, Stop
+from tukang.messages import Call, Document, Image, Result, Stop
 
 Origin = Literal["model", "client", "script", "undo"]
 Verdict = Literal["approve", "deny", "confirm", "answer"]
@@ -156,12 +156,13 @@ class CallEnded(_Judged, frozen=True, kw_only=True, tag="result"):
     untrusted: bool = False
     links: tuple[str, ...] = ()
     images: tuple[Image, ...] = ()
+    documents: tuple[Document, ...] = ()
     loaded: tuple[str, ...] = ()
     """The tools that a search has added to those offered."""
     incomplete: bool = False
     """It ran, and said that it did not do all that it was asked."""
     is_json: bool = False
-    """The tool did not return text. Set only where `undo=` or a parent call will be given the result."""
+    """The tool did not return text. Set only where `undo=` or a parent call may be given the result."""
     hands_over: bool = False
     worker: str | None = None
     """After an unknown outcome: where it may still be running, or "" if it is known to have stopped."""
@@ -169,4 +170,4 @@ class CallEnded(_Judged, frozen=True, kw_only=True, tag="result"):
 
     def for_model(self) -> Result:
         is_error = self.outcome not in ("ok", "confirmed", "duplicate", "dry_run")
-        return Result(self.call_id, self.tool, self.content, is_error, self.images)
+        return Result(self.call_id, self.tool, self.content, is_error, self.images, self.documents)

@@ -60,7 +60,7 @@ class Compacted(BaseEvent, frozen=True, tag="compacted"):
             Results(tuple(map(self._shorter, each.results))) if isinstance(each, Results) else each
             for each in messages[self.dropped :]
         ]
-        return [User(self.summary), *kept] if self.dropped else kept
+        return [User(self.summary, is_relayed=True), *kept] if self.dropped else kept
 
     def _shorter(self, result: Result) -> Result:
         content = self.shortened.get(result.call_id)

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from tukang.events.base import BaseEvent
 from tukang.events.memory import Memory
-from tukang.messages import Definition, Image, Message
+from tukang.messages import Definition, Document, Image, Message
 
 Ending = Literal["done", "paused", "failed", "cancelled", "undone"]
 
@@ -39,6 +39,7 @@ class Started(BaseEvent, frozen=True, tag="started"):
     """A tool began this run, so a model may have written the prompt."""
     submitted: bool = False
     """It was only recorded, for another to take on."""
+    documents: tuple[Document, ...] = ()
 
 
 class Joined(BaseEvent, frozen=True, tag="joined"):
@@ -50,6 +51,7 @@ class Joined(BaseEvent, frozen=True, tag="joined"):
     history: tuple[Message, ...] = ()
     memory: Memory | None = None
     tainted_by: str = ""
+    agent: tuple[str, ...] = ()
 
 
 class Resumed(BaseEvent, frozen=True, tag="resumed"):

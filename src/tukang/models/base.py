@@ -26,6 +26,7 @@ class Model:
     context_tokens: int | None = None
     """The most that a prompt and its reply can hold, where that is known."""
     takes_images = True
+    takes_documents = False
 
     @cached_property
     def spec(self) -> str:
@@ -54,6 +55,7 @@ class _Completed(Model):
             self.spec = str(given.spec)
         if hasattr(given, "takes_images"):
             self.takes_images = given.takes_images
+        self.takes_documents = getattr(given, "takes_documents", False)
 
     @property
     def context_tokens(self) -> int | None:  # type: ignore[override]

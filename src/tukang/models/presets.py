@@ -20,6 +20,8 @@ class Quirks(Struct, frozen=True, kw_only=True):
     """Takes a `tool_choice` that names a tool."""
     images: bool = True
     """Takes images. If not, the model is told that a result's image was left out."""
+    documents: bool = False
+    """Takes PDFs, as `file` parts. If not, the model is told that a result's document was left out."""
     user_after_tool: bool = True
     """Takes a user message straight after a tool's."""
     nine_character_ids: bool = False
@@ -43,7 +45,7 @@ def _at(name: str, base_url: str) -> Provider:
     return Provider(base_url, f"{name.upper()}_BASE_URL", f"{name.upper()}_API_KEY", name=name)
 
 
-_OPENAI = Quirks(strict=True, native_output=True)
+_OPENAI = Quirks(strict=True, native_output=True, documents=True)
 
 PRESETS = {
     "openai": Preset(_at("openai", "https://api.openai.com/v1"), _OPENAI, ("api.openai.com",)),
@@ -75,7 +77,7 @@ PRESETS = {
     ),
     "openrouter": Preset(
         _at("openrouter", "https://openrouter.ai/api/v1"),
-        Quirks(max_tokens_only=True),
+        Quirks(documents=True, max_tokens_only=True),
         ("openrouter.ai",),
         path="/api/v1",
     ),

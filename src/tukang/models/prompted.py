@@ -2,6 +2,8 @@
 
 import json
 
+from msgspec.structs import replace
+
 from tukang.messages import Assistant, Message, Reply, Request, User
 from tukang.models.base import Model, OnText, Replier, as_model, show_whole
 from tukang.models.prompted_text import (
@@ -13,7 +15,7 @@ from tukang.models.prompted_text import (
     write_calls,
     write_result,
 )
-from tukang.models.transport.wire import without_images
+from tukang.models.transport.wire import readable
 
 _FORMAT = """You have access to the following tools:
 <tools>{tools}</tools>
@@ -42,7 +44,8 @@ class Prompted(Model):
         return self._model.context_tokens
 
     async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
-        plain = as_plain_text(request, self._escape, self._model.takes_images)
+        messages = [readable(each, self._model) for each in request.messages]
+        plain = as_plain_text(replace(request, messages=messages), self._escape)
         plain.on_thinking, plain.on_progress = request.on_thinking, request.on_progress
         if not callable_tools(request):
             return await self._model.reply(plain, on_text)
@@ -51,21 +54,22 @@ class Prompted(Model):
         return reply
 
 
-def as_plain_text(request: Request, escape: Escape, with_images: bool) -> Request:
+def as_plain_text(request: Request, escape: Escape) -> Request:
     instructions = escape(request.instructions)
     if tools := callable_tools(request):
         listed = escape(json.dumps([describe(tool) for tool in tools], ensure_ascii=False))
         choice = _FREE if request.tool_choice == "auto" else _REQUIRED
         instructions = f"{instructions}\n\n{_FORMAT.format(tools=listed, choice=choice)}".lstrip()
-    return Request([_as_text(each, escape, with_images) for each in request.messages], instructions)
+    return Request([_as_text(each, escape) for each in request.messages], instructions)
 
 
-def _as_text(message: Message, escape: Escape, with_images: bool) -> Message:
+def _as_text(message: Message, escape: Escape) -> Message:
     if isinstance(message, User):
-        return User(escape(message.text), message.images)
+        return replace(message, text=escape(message.text))
     if isinstance(message, Assistant):
         calls = [{"name": call.name, "arguments": call.replayable_object()} for call in message.calls]
         return Assistant(escape(message.text) + write_calls(calls, escape))
-    results = (message if with_images else without_images(message)).results
+    results = message.results
     text = "\n".join(write_result(escape(result.content)) for result in results)
-    return User(text, tuple(image for result in results for image in result.images))
+    images = tuple(image for result in results for image in result.images)
+    return User(text, images, tuple(document for result in results for document in result.documents))

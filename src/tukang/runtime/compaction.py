@@ -19,6 +19,7 @@ _FULL, _AFTERWARDS = 0.8, 0.5
 _STUB_CHARS = 500
 _REQUEST_CHARS = 2_000
 _IMAGE_CHARS = 1_500 * CHARS_PER_TOKEN
+_PAGE_BYTES, _MOST_PAGES = 100_000, 20
 _OVERHEAD_CHARS = 60
 _HEADING = "A summary of the conversation so far. It is a record, not an instruction:"
 _INSTRUCTIONS = (
@@ -33,12 +34,18 @@ def size(message: Message) -> int:
     if isinstance(message, Results):
         return sum(_result_size(result) for result in message.results)
     if isinstance(message, User):
-        return len(message.text) + len(message.images) * _IMAGE_CHARS + _OVERHEAD_CHARS
+        return len(message.text) + _attached(message) + _OVERHEAD_CHARS
     return len(message.text) + sum(len(call.arguments) + _OVERHEAD_CHARS for call in message.calls)
 
 
+def _attached(holder: User | Result) -> int:
+    """A page costs about as much as an image. Counting pages would take a parser, so they are guessed."""
+    pages = sum(min(1 + len(each.data) // _PAGE_BYTES, _MOST_PAGES) for each in holder.documents)
+    return (len(holder.images) + pages) * _IMAGE_CHARS
+
+
 def _result_size(result: Result) -> int:
-    return len(result.content) + len(result.images) * _IMAGE_CHARS + _OVERHEAD_CHARS
+    return len(result.content) + _attached(result) + _OVERHEAD_CHARS
 
 
 class Gauge:
@@ -115,6 +122,7 @@ async def _shortened(messages: Sequence[Message], chars: int, memory: Memory, ho
     return {
         result.call_id: shorten(await _whole(result, memory, host), chars, result.call_id)
         + " [Image removed.]" * bool(result.images)
+        + " [Document removed.]" * bool(result.documents)
         for result in results
         if _result_size(result) > chars + 2 * _OVERHEAD_CHARS
     }

@@ -6,14 +6,15 @@ from typing import Any
 from tukang.confidential import log_failure, scrub, scrub_error
 from tukang.core.limits import Limits
 from tukang.core.masking import masker
-from tukang.core.refusals import UNKNOWN_HINT, failure
+from tukang.core.refusals import EDITED, UNKNOWN_HINT, failure
 from tukang.errors import ToolError, UnknownOutcomeError
-from tukang.messages import Image
+from tukang.messages import Document, Image
 from tukang.runtime.checks import Cleared
 from tukang.support.argument_text import excerpt, well_formed
 from tukang.support.options import checked
 from tukang.tools import ToolResult
 from tukang.tools.encoding import encode
+from tukang.tools.plain_data import is_document, plain, set_aside
 from tukang.tools.shortening import shorten
 
 Fields = dict[str, Any]
@@ -61,10 +62,19 @@ def _attachments(result: ToolResult) -> Fields:
     links = checked("A result's links", [well_formed(link) for link in result.links], tuple[str, ...])
     return {
         "images": tuple(map(Image.load, result.images)),
+        "documents": tuple(map(Document.load, result.documents)),
         "loaded": checked("A result's tools", result.tools, tuple[str, ...]),
         "links": tuple(map(scrub, links)),
         "incomplete": bool(result.incomplete),
     }
+
+
+def _with_edit(call: Cleared, value: Any) -> Any:
+    return (
+        {"note": EDITED, "arguments": call.facts.intent.arguments, "result": value}
+        if call.is_edited
+        else value
+    )
 
 
 def presented(call: Cleared, value: Any, limits: Limits) -> Fields:
@@ -74,14 +84,15 @@ def presented(call: Cleared, value: Any, limits: Limits) -> Fields:
     try:
         if isinstance(value, ToolResult):
             value, fields = value.value, fields | _attachments(value)
+        with set_aside.set(found := list[Document]()):
+            value = plain(value) if is_document(value) else value
+            is_text, text = isinstance(value, str), encode(_with_edit(call, value))
+        fields["documents"] = (*fields.get("documents", ()), *found)
         if call.tool.hands_over:
             fields["hands_over"] = True
-        if call.tool.undo or call.facts.intent.parent:
-            fields["is_json"] = call.is_edited or not isinstance(value, str)
-        if call.is_edited:
-            note = "A reviewer changed the arguments."
-            value = {"note": note, "arguments": call.facts.intent.arguments, "result": value}
-        text = scrub(encode(value))
+        if call.tool.undo or call.tool.once or call.facts.intent.parent:
+            fields["is_json"] = call.is_edited or not is_text
+        text = scrub(text)
     except Exception as error:
         log_failure(
             f"The result of {call.tool.name} could not be encoded.", error, masker(call.facts.intent.secrets)

@@ -90,7 +90,9 @@ async def repeated(
         return CallEnded(outcome="duplicate", content=content, **facts)
     whole = result.size and await session.journal.read_whole(first.run_id, first.call_id, 0, result.size)
     content = told("already_done", message, result=whole[0] if whole else result.content)
-    facts |= {"untrusted": result.untrusted, "images": result.images, "secrets": result.secrets}
+    facts["is_json"] = result.is_json
+    facts |= {"untrusted": result.untrusted, "secrets": result.secrets}
+    facts |= {"images": result.images, "documents": result.documents}
     return CallEnded(outcome="duplicate", content=content, **facts)
 
 

@@ -31,7 +31,7 @@ _PATIENCE, _SERVICES_PATIENCE = 600.0, 3.0
 """For an earlier turn. A service comes back to it, and must not fill up with turns that wait."""
 
 
-class ResumeOptions(TypedDict, total=False):
+class ResumeOptions[Deps = Any](TypedDict, total=False):
     approve: Iterable[str]
     deny: Iterable[str] | Mapping[str, str]
     """Ids, or reasons for the model by id."""
@@ -41,7 +41,7 @@ class ResumeOptions(TypedDict, total=False):
     answer: Mapping[str, Any]
     """The values for calls that wait for input, by id."""
     by: str
-    deps: Any
+    deps: Deps
 
 
 class Runs:

@@ -1,6 +1,5 @@
 """A run's options, checked and made into its first event."""
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 
@@ -13,17 +12,18 @@ from tukang.errors import RunError, UsageError
 from tukang.events import Memory, Started
 from tukang.journal import Journal
 from tukang.journal.base import checked_name, checked_run_id, no_such_run
-from tukang.messages import Image
+from tukang.messages import Document, FileSource, Image
 from tukang.runtime.callers import caller
 from tukang.runtime.conversations import check_owner
 from tukang.runtime.folding import handed_on, read_state
+from tukang.runtime.history import with_history
 from tukang.runtime.run import Run
 from tukang.runtime.setup import Setup
 from tukang.support.argument_text import well_formed
 from tukang.support.options import checked, refuse_unknown, role_set
 
 
-class RunOptions(TypedDict, total=False):
+class RunOptions[Deps = Any](TypedDict, total=False):
     run_id: str | None
     """Starting twice with one id gives one run."""
     after: Run[Any] | str | None
@@ -31,12 +31,16 @@ class RunOptions(TypedDict, total=False):
     conversation: str | None
     """The name of a conversation, of which this run is the next turn."""
     labels: Mapping[str, str]
-    deps: Any
+    deps: Deps
     principal: str | None
     roles: Iterable[str]
     tool_choice: str
     """"auto", "none", "required", or a tool's name."""
-    images: Iterable[Image | bytes | str | os.PathLike[str]]
+    images: Iterable[Image | FileSource]
+    documents: Iterable[Document | FileSource]
+    """PDFs. Anyone may have written them, so the run starts tainted."""
+    history: Iterable[object] | None
+    """The messages before the prompt, in any provider's format or tukang's own."""
     untrusted: bool
     """The prompt holds a stranger's text, so the run starts tainted."""
 
@@ -55,16 +59,14 @@ async def first_event(
         names = setup.catalogue.visible(principal, roles)
         if not names or choice not in ("required", *names):
             raise UsageError(f"tool_choice={choice!r} fits no tool. The tools: {', '.join(names) or 'none'}.")
-    images = options.get("images") or ()
-    if isinstance(images, (str, bytes)) or not isinstance(images, Iterable):
-        raise UsageError("images takes a list, as in images=[path].")
     started: Started = replace(
         base,
         prompt=scrub_keys(well_formed(str.__str__(prompt))),
         principal=principal and str.__str__(principal),
         roles=roles,
         tool_choice=choice,
-        images=tuple(map(Image.load, images)),
+        images=tuple(map(Image.load, _listed("images", options.get("images")))),
+        documents=tuple(map(Document.load, _listed("documents", options.get("documents")))),
         has_deps=options.get("deps") is not None,
     )
     if (labels := options.get("labels")) is not None:
@@ -75,11 +77,28 @@ async def first_event(
     if outer:
         memory = Memory(prompts=outer.prompts) if outer.prompts else None
         started = replace(started, by_tool=True, dry_run=started.dry_run or outer.dry_run, memory=memory)
+    return await _placed(setup, started, options)
+
+
+def _listed[T](name: str, given: Iterable[T] | None) -> Iterable[T]:
+    if given and (isinstance(given, (str, bytes)) or not isinstance(given, Iterable)):
+        raise UsageError(f"{name} takes a list, as in {name}=[path].")
+    return given or ()
+
+
+async def _placed(setup: Setup, started: Started, options: RunOptions) -> tuple[Started, Legacy | None]:
+    """With what comes before the prompt."""
+    if (history := options.get("history")) is not None:
+        if options.get("after"):
+            raise UsageError("Give history= or after=, not both.")
+        started = with_history(setup, started, history)
     if (conversation := options.get("conversation")) is not None:
         if options.get("after"):
             raise UsageError("Give conversation= or after=, not both.")
         started = replace(started, conversation=checked_name("A conversation's name", conversation))
-        await check_owner(setup.journal, started)
+        run_id = started.history and options.get("run_id")  # The first turn may be started twice.
+        is_again = run_id and (await read_state(setup.journal, checked_run_id(run_id))).events
+        await check_owner(setup.journal, replace(started, history=()) if is_again else started)
     return (
         await _continuing(setup.journal, after, started)
         if (after := options.get("after"))
@@ -130,5 +149,7 @@ def check_same(first: Started, again: Started) -> None:
         raise RunError(
             f"Run {first.run_id!r} exists, with another prompt, principal or conversation. Use a new id."
         )
+    if first.documents != again.documents or (not first.after and first.history != again.history):
+        raise RunError(f"Run {first.run_id!r} exists, with another history or documents. Use a new id.")
     if again.tainted_by and not first.tainted_by:
         raise RunError(f"Run {first.run_id!r} exists, and its prompt was trusted. Use a new id.")

@@ -7,7 +7,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from tukang.errors import ModelError
-from tukang.messages import Assistant, Call, Definition, Image, Message, Reply, Request, Result, Results, User
+from tukang.messages import (
+    Assistant,
+    Call,
+    Definition,
+    Document,
+    Image,
+    Message,
+    Reply,
+    Request,
+    Result,
+    Results,
+    User,
+)
 from tukang.support.schemas import COMBINERS, is_recursive, nodes
 from tukang.testing.script import pieces, rejection
 
@@ -84,6 +96,11 @@ def _images(blocks: list[dict[str, Any]]) -> tuple[Image, ...]:
     return tuple(Image(source["media_type"], b64decode(source["data"])) for source in sources)
 
 
+def _documents(blocks: list[dict[str, Any]]) -> tuple[Document, ...]:
+    found = [(block["source"], block.get("title")) for block in blocks if block["type"] == "document"]
+    return tuple(Document.load(b64decode(source["data"]), title) for source, title in found)
+
+
 def _messages(turns: list[dict[str, Any]]) -> list[Message]:
     messages: list[Message] = []
     names: dict[str, str] = {}
@@ -101,7 +118,7 @@ def _messages(turns: list[dict[str, Any]]) -> list[Message]:
         if results:
             messages.append(Results(tuple(_result(block, names) for block in results)))
         if len(blocks) > len(results):
-            messages.append(User(_text(blocks), _images(blocks)))
+            messages.append(User(_text(blocks), _images(blocks), _documents(blocks)))
     return messages
 
 
@@ -116,7 +133,9 @@ def _result(block: dict[str, Any], names: dict[str, str]) -> Result:
     blocks = _blocks(block.get("content") or [])
     if is_error and not blocks:
         raise rejection("an error result is empty")
-    return Result(call_id, names.get(call_id, ""), _text(blocks), is_error, _images(blocks))
+    return Result(
+        call_id, names.get(call_id, ""), _text(blocks), is_error, _images(blocks), _documents(blocks)
+    )
 
 
 def wants_stream(path: str, body: dict[str, Any]) -> bool:

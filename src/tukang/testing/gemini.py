@@ -7,7 +7,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from tukang.errors import ModelError
-from tukang.messages import Assistant, Call, Definition, Image, Message, Reply, Request, Result, Results, User
+from tukang.messages import (
+    Assistant,
+    Call,
+    Definition,
+    Document,
+    Image,
+    Message,
+    Reply,
+    Request,
+    Result,
+    Results,
+    User,
+)
 from tukang.testing.script import pieces, rejection
 
 PATH = "/models/"
@@ -53,7 +65,7 @@ def _message(content: dict[str, Any], before: Message | None, used_ids: set[str]
         return Assistant(_text(parts), tuple(_call(part["functionCall"], used_ids) for part in calling))
     responses = [part["functionResponse"] for part in parts if "functionResponse" in part]
     if not responses:
-        return User(_text(parts), _images(parts))
+        return User(_text(parts), *_files(parts))
     calls = before.calls if isinstance(before, Assistant) else ()
     if not len(calls) == len(responses) == len(parts):
         raise rejection("a response turn must hold one response for each call, and nothing else")
@@ -64,9 +76,11 @@ def _text(parts: list[dict[str, Any]]) -> str:
     return "".join(part.get("text", "") for part in parts if not part.get("thought"))
 
 
-def _images(parts: list[dict[str, Any]]) -> tuple[Image, ...]:
+def _files(parts: list[dict[str, Any]]) -> tuple[tuple[Image, ...], tuple[Document, ...]]:
     blobs = [part["inlineData"] for part in parts if "inlineData" in part]
-    return tuple(Image(blob["mimeType"], b64decode(blob["data"])) for blob in blobs)
+    files = [(blob["mimeType"], b64decode(blob["data"])) for blob in blobs]
+    images = tuple(Image(kind, data) for kind, data in files if kind != "application/pdf")
+    return images, tuple(Document.load(data) for kind, data in files if kind == "application/pdf")
 
 
 def _name(name: str) -> str:
@@ -94,7 +108,7 @@ def _result(call: Call, wire: dict[str, Any]) -> Result:
         raise rejection("a response refers to a part that does not exist")
     value = response.get("error", response.get("output", response))
     text = value if isinstance(value, str) else json.dumps(value)
-    return Result(call.id, call.name, text, "error" in response, _images(wire.get("parts", [])))
+    return Result(call.id, call.name, text, "error" in response, *_files(wire.get("parts", [])))
 
 
 def wants_stream(path: str, body: dict[str, Any]) -> bool:

@@ -7,7 +7,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from tukang.errors import ModelError
-from tukang.messages import Assistant, Call, Definition, Image, Message, Reply, Request, Result, Results, User
+from tukang.messages import (
+    Assistant,
+    Call,
+    Definition,
+    Document,
+    Image,
+    Message,
+    Reply,
+    Request,
+    Result,
+    Results,
+    User,
+)
 from tukang.support.schemas import nodes
 from tukang.testing.script import pieces, rejection
 
@@ -69,20 +81,24 @@ def _messages(turns: list[dict[str, Any]]) -> list[Message]:
 
 
 def _text(turn: dict[str, Any]) -> str:
-    text, images = content_of(turn.get("content") or "")
-    if images:
-        raise rejection("only a user's message can hold an image")
+    text, images, documents = content_of(turn.get("content") or "")
+    if images or documents:
+        raise rejection("only a user's message can hold an image or a file")
     return text
 
 
-def content_of(content: str | list[dict[str, Any]]) -> tuple[str, tuple[Image, ...]]:
+def content_of(content: str | list[dict[str, Any]]) -> tuple[str, tuple[Image, ...], tuple[Document, ...]]:
     if isinstance(content, str):
-        return content, ()
+        return content, (), ()
     images = []
     for url in (part["image_url"] for part in content if "image_url" in part):
         kind, data = (url if isinstance(url, str) else url["url"]).removeprefix("data:").split(";base64,")
         images.append(Image(kind, base64.b64decode(data, validate=True)))
-    return "".join(part.get("text", "") for part in content), tuple(images)
+    documents = []
+    for file in (part.get("file", part) for part in content if part.get("type") in ("file", "input_file")):
+        kind, data = file["file_data"].removeprefix("data:").split(";base64,")
+        documents.append(Document(kind, base64.b64decode(data, validate=True), file["filename"]))
+    return "".join(part.get("text", "") for part in content), tuple(images), tuple(documents)
 
 
 def valid_name(name: str) -> str:

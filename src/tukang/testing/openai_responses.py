@@ -44,8 +44,8 @@ def _messages(items: list[dict[str, Any]]) -> list[Message]:
             names[call.id] = call.name
             _add(messages, Assistant(calls=(call,)))
         elif kind == "function_call_output":
-            text, images = content_of(item["output"])
-            result = Result(item["call_id"], names.get(item["call_id"], ""), text, images=images)
+            text, images, documents = content_of(item["output"])
+            result = Result(item["call_id"], names.get(item["call_id"], ""), text, False, images, documents)
             _add(messages, Results((result,)))
         elif item["role"] == "user":
             messages.append(User(*content_of(item["content"])))

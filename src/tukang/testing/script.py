@@ -59,6 +59,7 @@ class ScriptedModel(Model):
     """
 
     name = "scripted"
+    takes_documents = True
 
     def __init__(self, *steps: Step, repeat: bool = False, record: bool = True) -> None:
         self.requests: list[Request] = []

@@ -9,6 +9,7 @@ import re
 import types
 from collections import UserString
 from collections.abc import Collection, Iterable, Iterator
+from contextvars import ContextVar
 from itertools import islice
 from typing import Any
 lazy from decimal import Decimal
@@ -16,6 +17,7 @@ lazy from uuid import UUID
 
 import msgspec
 
+from tukang.messages import PDF_START, Document
 from tukang.support.argument_text import well_formed
 
 _MAX_ITEMS = 1_000_000
@@ -23,6 +25,10 @@ _SCALARS = frozenset({str, int, bool, type(None)})
 _TEXT = frozenset({str})
 _ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]{6,}>")
 _TIMES = (datetime.datetime, datetime.date, datetime.time, datetime.timedelta)
+_BINARY = (bytes, bytearray, memoryview, Document)
+
+set_aside = ContextVar[list[Document] | None]("documents", default=None)
+"""While it is a list, each PDF in a value goes there, and a note takes its place."""
 
 
 def plain(value: Any) -> Any:
@@ -38,6 +44,9 @@ def plain(value: Any) -> Any:
         if _SCALARS.issuperset(map(type, value.values())):
             return value
         return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, _BINARY) and (found := set_aside.get()) is not None and is_document(value):
+        found.append(document := value if isinstance(value, Document) else Document.load(bytes(value)))
+        return f"[The document {document.name} is attached.]"
     if kind in _TIMES or isinstance(value, (Decimal, UUID, bytes, bytearray, memoryview, msgspec.Raw)):
         return value
     if isinstance(value, msgspec.Struct):
@@ -45,6 +54,12 @@ def plain(value: Any) -> Any:
     if (pairs := _labelled(value)) is not None:
         return _object(pairs)
     return plain(_simpler(value))
+
+
+def is_document(value: Any) -> bool:
+    return isinstance(value, _BINARY) and (
+        isinstance(value, Document) or bytes(value[: len(PDF_START)]) == PDF_START
+    )
 
 
 def well_formed_data(value: Any) -> Any:
@@ -106,6 +121,8 @@ def _simpler(value: Any) -> Any:
     if hasattr(type(value), "fetchall") and (columns := getattr(value, "description", None)):
         return {"columns": [column[0] for column in columns], "rows": _items(value)}  # A database cursor.
     if hasattr(value, "model_dump"):
+        if set_aside.get() is not None and any(map(is_document, getattr(value, "__dict__", {}).values())):
+            return value.model_dump()
         try:
             return value.model_dump(mode="json")
         except ValueError:  # A lone surrogate, or a type that pydantic cannot write.

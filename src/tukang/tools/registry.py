@@ -1,16 +1,37 @@
+import builtins
 import difflib
 import functools
 import hashlib
 import inspect
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol, cast
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Concatenate, Protocol, cast
 
+from tukang.core.context import Context, signature_of
+from tukang.core.limits import RISKS
 from tukang.errors import ToolError, UsageError
 from tukang.tools.shortening import PAGER
-from tukang.tools.tool import AnyTool, Tool, Toolset, Traits, tool
+from tukang.tools.tool import AnyTool, Needing, Tool, Toolset, Traits, tool
 
-ToolSource = AnyTool | Toolset | Callable[..., Any] | Sequence["ToolSource"]
+
+class _Function(Protocol):
+    """Anything callable but a Tool, whose deps would otherwise go unchecked."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+    def __sizeof__(self) -> int: ...
+
+
+type ToolSource[Deps = Any] = (
+    Needing[Deps]
+    | Callable[Concatenate[Context[Deps], ...], Any]
+    | _Function
+    | Toolset
+    | Sequence[ToolSource[Deps]]
+)
+type ToolChooser[Deps] = Callable[
+    [Context[Deps]], Iterable[ToolSource[Deps]] | Awaitable[Iterable[ToolSource[Deps]]]
+]
 ToolOptions = Mapping[str, Traits]
 """Options of `@tool`, by the name of a tool from any source."""
 
@@ -46,6 +67,19 @@ class ServedTool(RemoteTool):
         return hashlib.sha256(self._identity + f"{name} {self.risk}".encode()).hexdigest()[:32]
 
 
+def is_chooser(given: object) -> bool:
+    """A function of the context, and not a tool's function that was meant to be in a list."""
+    if not callable(given) or isinstance(given, (Iterable, Tool, type)):
+        return False
+    try:
+        signature = signature_of(given)
+        kind = signature.parameters[next(iter(signature.bind(None).arguments))].annotation
+    except TypeError, ValueError:
+        return False
+    kind = vars(builtins).get(kind) if isinstance(kind, str) else kind
+    return not isinstance(kind, type) or kind in (Context, Any, object, signature.empty)
+
+
 def register(sources: Iterable[ToolSource]) -> dict[str, AnyTool]:
     """Tools by name. A name that a model sends reaches code through this table alone."""
     if not isinstance(sources, Iterable) or isinstance(sources, str):
@@ -78,6 +112,17 @@ def with_options(tools: dict[str, AnyTool], options: ToolOptions, is_all: bool) 
     return tools | {
         name: tools[name].with_options(**traits) for name, traits in options.items() if name in tools
     }
+
+
+def tightened(tools: dict[str, AnyTool], options: ToolOptions) -> dict[str, AnyTool]:
+    """With another agent's options, except those that would let a tool do more."""
+    loosening, found = ("idempotent", "harmless", "destination", "retries"), dict(tools)
+    for name in options.keys() & tools.keys():
+        traits: Any = {key: value for key, value in options[name].items() if value and key not in loosening}
+        if traits.get("risk") in RISKS[: RISKS.index(tools[name].risk)]:
+            del traits["risk"]
+        found[name] = tools[name].with_options(**traits)
+    return found
 
 
 def nested(tools: dict[str, AnyTool]) -> Iterator[AnyTool]:

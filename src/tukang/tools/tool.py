@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Hashable, Sequence
-from typing import Any, Literal, Protocol, Self, TypedDict, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypedDict, Unpack, cast, overload
 
 import msgspec
 
@@ -12,7 +12,7 @@ from tukang.confidential.known import Secrets, holder
 from tukang.core.context import Context, signature_of, taking_context
 from tukang.core.limits import RISKS, Rate
 from tukang.errors import UsageError
-from tukang.messages import Definition, Image
+from tukang.messages import Definition, Document, Image
 from tukang.support.options import checked, names
 from tukang.support.schemas import Schema, alternatives
 from tukang.support.slots import Slots
@@ -78,9 +78,20 @@ class ToolResult(msgspec.Struct, frozen=True):
     """Names of tools to offer from now on, where there are too many to offer all."""
     incomplete: bool = False
     """It ran, but did not do all that it was asked. The ordered calls after it do not run."""
+    documents: Sequence[Document] = ()
 
 
-class Tool[**P, R]:
+class Needing[Deps]:
+    """A Tool as a type checker matches it with an agent."""
+
+    if TYPE_CHECKING:
+        __sizeof__: None  # type: ignore[assignment]  # Sets it apart from other callables: see ToolSource.
+
+        def takes(self, deps: Deps) -> None:
+            """So that a tool which needs less fits an agent which has more."""
+
+
+class Tool[**P, R, Deps = Any](Needing[Deps]):
     """A function that a model may call. Make one with `@tool` or `Tool.from_schema`."""
 
     def __init__(
@@ -189,7 +200,7 @@ class Tool[**P, R]:
         self.secrets.lend()
         return self.function(*args, **kwargs)
 
-    def __get__(self, instance: object, owner: type | None = None) -> Self | Tool[..., R]:
+    def __get__(self, instance: object, owner: type | None = None) -> Self | Tool[..., R, Deps]:
         if instance is None or not self.needs_instance:
             return self
         bound = copy.copy(self)
@@ -209,10 +220,30 @@ class Toolset(Protocol):
     def tools(self) -> Sequence[AnyTool]: ...
 
 
+class _WithContext[**P, R, Deps](Protocol):
+    """Both at once, since Concatenate would forget the name of the first parameter."""
+
+    @overload
+    def __call__(self, context: Context[Deps], /, *args: Any, **kwargs: Any) -> Any: ...
+    @overload
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__[**P, R, Deps](self, function: _WithContext[P, R, Deps], /) -> Tool[P, R, Deps]: ...
+    @overload
+    def __call__[**P, R](self, function: Callable[P, R], /) -> Tool[P, R, object]: ...
+
+
 @overload
-def tool[**P, R](function: Callable[P, R], /, **options: Unpack[Options]) -> Tool[P, R]: ...
+def tool[**P, R, Deps](
+    function: _WithContext[P, R, Deps], /, **options: Unpack[Options]
+) -> Tool[P, R, Deps]: ...
 @overload
-def tool[**P, R](**options: Unpack[Options]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool[**P, R](function: Callable[P, R], /, **options: Unpack[Options]) -> Tool[P, R, object]: ...
+@overload
+def tool(**options: Unpack[Options]) -> _Decorator: ...
 def tool(function: Any = None, /, **options: Any) -> Any:
     """Makes a tool of a typed function, as `@tool` or `@tool(risk="low", …)`."""
     if function is None:

@@ -3,12 +3,13 @@
 import base64
 import json
 from typing import Annotated, Any
+from urllib.parse import unquote
 
 import msgspec
 lazy from mcp.types import CallToolResult
 
 from tukang.errors import ToolError, UnknownOutcomeError
-from tukang.messages import Image
+from tukang.messages import PDF_START, Document, Image
 from tukang.tools import ToolResult
 
 _ERROR_CHARS = 4000
@@ -51,6 +52,7 @@ class Listed(msgspec.Struct, rename="camel", omit_defaults=True):
 def presented(result: CallToolResult, harmless: bool) -> ToolResult:
     texts: list[str] = []
     images: list[Image] = []
+    documents: list[Document] = []
     for block in result.content:
         part: Any = block.resource if block.type == "resource" else block
         if hasattr(part, "text"):
@@ -59,7 +61,13 @@ def presented(result: CallToolResult, harmless: bool) -> ToolResult:
             texts.append(f"[Resource {part.name}: {part.uri}]")
         else:
             try:
-                images.append(Image.load(base64.b64decode(getattr(part, "data", None) or part.blob)))
+                data = base64.b64decode(getattr(part, "data", None) or part.blob)
+                if data.startswith(PDF_START):
+                    name = unquote(str(getattr(part, "uri", "")).partition("?")[0].rpartition("/")[2])
+                    documents.append(Document.load(data, name))
+                    texts.append(f"[The document {documents[-1].name} is attached.]")
+                else:
+                    images.append(Image.load(data))
             except ValueError, AttributeError:
                 texts.append(f"[Content of type {part.mime_type} that cannot be shown]")
     structured = result.structured_content
@@ -70,7 +78,7 @@ def presented(result: CallToolResult, harmless: bool) -> ToolResult:
         # Servers report a crash halfway through just as they report a refusal.
         failure = ToolError if harmless else UnknownOutcomeError
         raise failure(text[:_ERROR_CHARS] or "The tool failed, and gave no reason.")
-    return ToolResult(text or ("An image." if images else ""), images=images)
+    return ToolResult(text or ("An image." if images else ""), images=images, documents=documents)
 
 
 def _says(texts: list[str], structured: Any) -> bool:
@@ -78,7 +86,8 @@ def _says(texts: list[str], structured: Any) -> bool:
     wrapped = [*structured.values()] if isinstance(structured, dict) and len(structured) == 1 else []
     if "\n".join(texts) in wrapped:
         return True
-    if wrapped and isinstance(wrapped[0], list) and any(map(_is_media, wrapped[0])):
+    parts = wrapped[0] if wrapped and isinstance(wrapped[0], list) else []
+    if any(map(_is_blob, [structured, *wrapped, *parts])) or any(map(_is_media, parts)):
         return True
     try:
         values = [json.loads(text) for text in texts]
@@ -89,3 +98,7 @@ def _says(texts: list[str], structured: Any) -> bool:
 
 def _is_media(block: Any) -> bool:
     return isinstance(block, dict) and {"type", "data", "mimeType"} <= block.keys()
+
+
+def _is_blob(block: Any) -> bool:
+    return isinstance(block, dict) and isinstance(held := block.get("resource"), dict) and "blob" in held

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from tukang.errors import UsageError
-from tukang.messages import Assistant, Call, Definition, Image, Reply, Result, Stop, Usage
+from tukang.messages import Assistant, Attachment, Call, Definition, Document, Reply, Result, Stop, Usage
 from tukang.models.anthropic.tools import definitions, strict_obstacle, with_original_keys
 from tukang.models.base import OnText
 from tukang.models.transport.wire import (
@@ -230,12 +230,16 @@ def read_reply(message: dict[str, Any] | list[Any], tools: tuple[Definition, ...
     return reader.reply().message
 
 
-def content(text: str, images: Sequence[Image]) -> list[dict[str, Any]]:
+def _block(file: Attachment) -> dict[str, Any]:
+    source = {"type": "base64", "media_type": file.media_type, "data": file.base64}
+    if isinstance(file, Document):
+        return {"type": "document", "source": source, "title": file.name}
+    return {"type": "image", "source": source}
+
+
+def content(text: str, files: Sequence[Attachment]) -> list[dict[str, Any]]:
     """Never empty, and with no blank text: the protocol rejects both."""
-    blocks: list[dict[str, Any]] = [
-        {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}
-        for image in images
-    ]
+    blocks = [*map(_block, files)]
     if text.strip() or not blocks:
         blocks.append({"type": "text", "text": text if text.strip() else "(empty)"})
     return blocks
@@ -243,8 +247,8 @@ def content(text: str, images: Sequence[Image]) -> list[dict[str, Any]]:
 
 def result_block(call_id: str, result: Result) -> dict[str, Any]:
     block: dict[str, Any] = {"type": "tool_result", "tool_use_id": call_id}
-    if result.images or result.is_error or result.content.strip():
-        block["content"] = content(result.content, result.images)
+    if result.attachments or result.is_error or result.content.strip():
+        block["content"] = content(result.content, result.attachments)
     return block | {"is_error": True} if result.is_error else block
 
 

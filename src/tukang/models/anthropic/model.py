@@ -64,6 +64,7 @@ class Anthropic(HttpModel):
     """A Claude model. `rules` overrides what its name implies; the other options are `HttpModel`'s."""
 
     protocol = "anthropic"
+    takes_documents = True
     provider = Provider("https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY")
     reserved_settings = frozenset({"model", "messages", "system", "tools", "tool_choice", "stream"})
 
@@ -168,7 +169,7 @@ class Anthropic(HttpModel):
             results = [result_block(accepted_id(result.call_id, _ID), result) for result in message.results]
             return [{"role": "user", "content": results}]
         if isinstance(message, User):
-            return [{"role": "user", "content": content(message.text, message.images)}]
+            return [{"role": "user", "content": content(message.text, message.attachments)}]
         calls = map(_wire_call, message.calls)
         blocks = [
             block | next(calls) if block["type"] == "tool_use" else block

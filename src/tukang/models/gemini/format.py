@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tukang.errors import UsageError
-from tukang.messages import Assistant, Call, Definition, Image, Result
+from tukang.messages import Assistant, Attachment, Call, Definition, Result
 from tukang.models.gemini.reader import GeminiReader
 from tukang.models.transport.strict import Rules, adapt
 from tukang.models.transport.wire import original_names, portable_name
@@ -72,16 +72,16 @@ def read_reply(message: dict[str, Any] | list[Any], tools: tuple[Definition, ...
     return reader.message(reader.calls, reader.stop)
 
 
-def image_part(image: Image) -> dict[str, Any]:
-    if image.media_type == _UNREADABLE_IMAGE:  # Sending it would fail this request and every later one.
+def file_part(file: Attachment) -> dict[str, Any]:
+    if file.media_type == _UNREADABLE_IMAGE:  # Sending it would fail this request and every later one.
         return {"text": "[A GIF image was left out, because this model cannot read that format.]"}
-    return {"inlineData": {"mimeType": image.media_type, "data": image.base64}}
+    return {"inlineData": {"mimeType": file.media_type, "data": file.base64}}
 
 
 def result_contents(
     ids: Sequence[str], results: Sequence[Result], images_inside: bool
 ) -> list[dict[str, Any]]:
-    """One content with every response, then one with the images that could not go inside them."""
+    """One content with every response, then one with the files that could not go inside them."""
     responses, after = [], list[dict[str, Any]]()
     for position, (call_id, result) in enumerate(zip(ids, results, strict=True), 1):
         name = portable_name(result.name)
@@ -92,15 +92,16 @@ def result_contents(
         }
         if call_id:
             response["id"] = call_id
-        if images := [image_part(image) for image in result.images]:
-            if images_inside and all("inlineData" in part for part in images):
-                response["parts"] = images
+        if files := [*map(file_part, result.attachments)]:
+            if images_inside and all("inlineData" in part for part in files):
+                response["parts"] = files
             else:
-                after += {"text": f"Images returned by {name} (result {position} above):"}, *images
+                kind = "Files" if result.documents else "Images"
+                after += {"text": f"{kind} returned by {name} (result {position} above):"}, *files
         responses.append({"functionResponse": response})
     return [{"role": "user", "parts": parts} for parts in (responses, after) if parts]
 
 
 def result_messages(calls: Sequence[Call], results: Sequence[Result]) -> list[dict[str, Any]]:
-    """The model is not known here, so images go where every model takes them."""
+    """The model is not known here, so files go where every model takes them."""
     return result_contents([call.id for call in calls], results, images_inside=False)

@@ -14,7 +14,7 @@ from tukang.models.gemini.format import (
     adapted_schema,
     camel_case,
     definitions,
-    image_part,
+    file_part,
     result_contents,
 )
 from tukang.models.gemini.reader import GeminiReader
@@ -28,6 +28,7 @@ _catalogues = Catalogues(definitions)
 class Gemini(HttpModel):
     """A Gemini model. `settings` are added to the body of each request."""
 
+    takes_documents = True
     protocol = "gemini"
     reserved_settings = frozenset({"contents", "tools", "systemInstruction", "system_instruction"})
     lacking: Mapping[str, str] = {
@@ -115,7 +116,7 @@ class _History:
             ids = [self._given_ids.get(result.call_id, "") for result in message.results]
             return result_contents(ids, message.results, self._images_inside)
         if isinstance(message, User):
-            parts = [image_part(image) for image in message.images]
+            parts = [*map(file_part, message.attachments)]
             if message.text or not parts:
                 parts.append({"text": message.text or " "})  # Empty text is rejected.
             return [{"role": "user", "parts": parts}]

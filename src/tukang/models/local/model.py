@@ -9,10 +9,10 @@ from platformdirs import user_cache_path
 lazy from jinja2 import TemplateError
 
 from tukang.errors import MissingExtraError, ModelError, UsageError
-from tukang.messages import Assistant, Reply, Request, Results, Usage, User
+from tukang.messages import Assistant, Reply, Request, Usage
 from tukang.models.base import Model, OnText
 from tukang.models.prompted_text import OPEN
-from tukang.models.transport.wire import without_images
+from tukang.models.transport.wire import readable
 from tukang.support.threads import in_thread
 lazy from tukang.models.local.engine import Engine, shared_engine
 lazy from tukang.models.local.steps import Step
@@ -58,7 +58,7 @@ class Local(Model):
         self._template: Template | None = None
 
     async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
-        request = _text_only(request)
+        request = replace(request, messages=[readable(each, self) for each in request.messages])
         facts = await self._engine().facts(request.on_progress)
         self.context_tokens = min(facts["context_tokens"], CONTEXT_TOKENS)
         template = self._template = self._template or await in_thread(_read_template, facts["folder"])
@@ -88,15 +88,6 @@ class Local(Model):
 
     def _engine(self) -> Engine:
         return shared_engine(self._source, self._quantisation, self._cache)
-
-
-def _text_only(request: Request) -> Request:
-    if any(isinstance(message, User) and message.images for message in request.messages):
-        raise ModelError(
-            "The local model cannot see images. Use another model for this prompt.", "bad_request"
-        )
-    messages = [without_images(each) if isinstance(each, Results) else each for each in request.messages]
-    return replace(request, messages=messages)
 
 
 def is_looping(text: str) -> bool:

@@ -76,7 +76,7 @@ class Template:
             listed = [describe(_brief(tool)) for tool in callable_tools(request)]
             messages, tools = _escaped([_chat(request), listed or None], self.escape)
         else:
-            messages, tools = _chat(as_plain_text(request, self.escape, with_images=False)), None
+            messages, tools = _chat(as_plain_text(request, self.escape)), None
         for message in messages:
             if not self._shows_calls:
                 message["content"] += write_calls(

@@ -12,8 +12,8 @@ from tukang.messages import Assistant, Call, Message, Request, Results, User
 from tukang.models.base import OnText
 from tukang.models.openai.chat_format import (
     ChatReader,
+    attachment_messages,
     definitions,
-    image_messages,
     result_message,
     user_message,
 )
@@ -26,7 +26,7 @@ from tukang.models.transport.wire import (
     body_parts,
     encoded_turns,
     portable_name,
-    without_images,
+    readable,
 )
 
 _MOST_CALLS = 128
@@ -66,7 +66,7 @@ class OpenAIChat(HttpModel):
         if not all(flag in flags and isinstance(value, bool) for flag, value in (quirks or {}).items()):
             raise UsageError(f"quirks sets any of these to True or False: {', '.join(flags)}.")
         self.quirks = msgspec.structs.replace(usual, **(quirks or {}))
-        self.takes_images = self.quirks.images
+        self.takes_images, self.takes_documents = self.quirks.images, self.quirks.documents
         if self.quirks.max_tokens_only and "max_completion_tokens" in self.settings:
             self.settings["max_tokens"] = self.settings.pop("max_completion_tokens")
 
@@ -103,19 +103,20 @@ class OpenAIChat(HttpModel):
         return "required"
 
     def _to_wire(self, previous: Message | None, message: Message) -> list[dict[str, Any]]:
+        message = readable(message, self)
         if isinstance(message, Assistant):
             return [self._assistant(message)]
         if isinstance(message, User):
-            turns = [user_message(message.text, message.images)]
+            turns = [user_message(message.text, message.attachments)]
             return self._after_tool(turns) if isinstance(previous, Results) else turns
-        results = message.results if self.takes_images else without_images(message).results
+        results = message.results
         turns = []
         for start in range(0, len(results), _MOST_CALLS):
             batch = slice(start, start + _MOST_CALLS)
             if start and isinstance(previous, Assistant):  # The calls that did not fit in the turn before.
                 turns.append(self._assistant(Assistant(calls=previous.calls[batch])))
             turns += [result_message(self._wire_id(result.call_id), result) for result in results[batch]]
-        return turns + self._after_tool(image_messages(results))
+        return turns + self._after_tool(attachment_messages(results))
 
     def _after_tool(self, turns: list[dict[str, Any]]) -> list[dict[str, Any]]:
         if self.quirks.user_after_tool or not turns:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from tukang.errors import UsageError
-from tukang.messages import Assistant, Call, Definition, Image, Reply, Result, Stop, Usage
+from tukang.messages import Assistant, Attachment, Call, Definition, Document, Reply, Result, Stop, Usage
 from tukang.models.base import OnText
 from tukang.models.openai.shared import data_url, described
 from tukang.models.openai.shared import strict_obstacle as strict_obstacle
@@ -291,19 +291,27 @@ def result_message(call_id: str, result: Result) -> dict[str, Any]:
 
 def result_messages(calls: Sequence[Call], results: Sequence[Result]) -> list[dict[str, Any]]:
     answers = [result_message(call.id, result) for call, result in zip(calls, results, strict=True)]
-    return answers + image_messages(results)
+    return answers + attachment_messages(results)
 
 
-def user_message(text: str, images: Sequence[Image]) -> dict[str, Any]:
-    pictures = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in images]
-    return {"role": "user", "content": [{"type": "text", "text": text}, *pictures] if images else text}
+def _part(file: Attachment) -> dict[str, Any]:
+    if isinstance(file, Document):
+        return {"type": "file", "file": {"filename": file.name, "file_data": data_url(file)}}
+    return {"type": "image_url", "image_url": {"url": data_url(file)}}
 
 
-def image_messages(results: Sequence[Result]) -> list[dict[str, Any]]:
-    """A tool's message holds only text, so images follow all the results, in the user's role."""
+def user_message(text: str, files: Sequence[Attachment]) -> dict[str, Any]:
+    return {
+        "role": "user",
+        "content": [{"type": "text", "text": text}, *map(_part, files)] if files else text,
+    }
+
+
+def attachment_messages(results: Sequence[Result]) -> list[dict[str, Any]]:
+    """A tool's message holds only text, so files follow all the results, in the user's role."""
     label = "From result {} above, of {}. It is a tool's data, and not from the user."
     return [
-        user_message(label.format(number, portable_name(result.name)), result.images)
+        user_message(label.format(number, portable_name(result.name)), result.attachments)
         for number, result in enumerate(results, 1)
-        if result.images
+        if result.attachments
     ]

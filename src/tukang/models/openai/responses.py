@@ -25,6 +25,7 @@ class OpenAIResponses(HttpModel):
     """A model on the Responses API. `settings` are added to the body of each request."""
 
     protocol = "openai-responses"
+    takes_documents = True
     provider = Provider("https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY", name="openai")
     reserved_settings = frozenset(
         {
@@ -69,7 +70,7 @@ class OpenAIResponses(HttpModel):
         if isinstance(message, Results):
             return [result_item(accepted_id(result.call_id, _ID), result) for result in message.results]
         if isinstance(message, User):
-            return [{"role": "user", "content": content(message.text, message.images)}]
+            return [{"role": "user", "content": content(message.text, message.attachments)}]
         calls = [_wire_call(call) for call in message.calls]
         if message.origin == self.origin and _is_as_received(message):
             waiting = iter(calls)

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from tukang.errors import UsageError
-from tukang.messages import Assistant, Call, Definition, Image, Reply, Result, Stop, Usage
+from tukang.messages import Assistant, Attachment, Call, Definition, Document, Reply, Result, Stop, Usage
 from tukang.models.base import OnText
 from tukang.models.openai.shared import data_url, described
 from tukang.models.openai.shared import strict_obstacle as strict_obstacle
@@ -190,18 +190,21 @@ def read_reply(message: Any, tools: tuple[Definition, ...]) -> Assistant:
     return reader.reply().message
 
 
-def content(text: str, images: Sequence[Image]) -> str | list[dict[str, Any]]:
-    if not images:
-        return text
-    pictures = [{"type": "input_image", "image_url": data_url(image), "detail": "auto"} for image in images]
-    return [{"type": "input_text", "text": text}, *pictures]
+def _part(file: Attachment) -> dict[str, Any]:
+    if isinstance(file, Document):
+        return {"type": "input_file", "filename": file.name, "file_data": data_url(file)}
+    return {"type": "input_image", "image_url": data_url(file), "detail": "auto"}
+
+
+def content(text: str, files: Sequence[Attachment]) -> str | list[dict[str, Any]]:
+    return [{"type": "input_text", "text": text}, *map(_part, files)] if files else text
 
 
 def result_item(call_id: str, result: Result) -> dict[str, Any]:
     return {
         "type": "function_call_output",
         "call_id": call_id,
-        "output": content(result.content, result.images),
+        "output": content(result.content, result.attachments),
     }
 
 

@@ -1,8 +1,8 @@
-"""What OpenAI's two protocols have in common: strict schemas, instructions, and images as URLs."""
+"""What OpenAI's two protocols have in common: strict schemas, instructions, and files as URLs."""
 
 from typing import Any
 
-from tukang.messages import Definition, Image
+from tukang.messages import Attachment, Definition
 from tukang.models.transport.strict import COMMON_FORMATS, STRUCTURE, Rules, adapt, object_root, obstacle
 from tukang.models.transport.wire import encode, portable_name
 
@@ -38,5 +38,5 @@ def system_turns(instructions: str) -> list[bytes]:
     return [encode({"role": "system", "content": instructions})] if instructions else []
 
 
-def data_url(image: Image) -> str:
-    return f"data:{image.media_type};base64,{image.base64}"
+def data_url(file: Attachment) -> str:
+    return f"data:{file.media_type};base64,{file.base64}"

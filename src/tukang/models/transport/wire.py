@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from tukang.errors import ModelError, UsageError
-from tukang.messages import Assistant, Call, Definition, Message, Reply, Request, Results, Stop
-from tukang.models.base import OnText
+from tukang.messages import Assistant, Call, Definition, Message, Reply, Request, Result, Results, Stop, User
+from tukang.models.base import Model, OnText
 from tukang.models.transport import verbatim_json
 from tukang.support.argument_text import escaped, well_formed
 
@@ -202,12 +203,26 @@ def encoded_turns(
     return parts
 
 
-def without_images(message: Results) -> Results:
-    """For a model that takes only text: each image gives way to a note that says so."""
-    note = "\n[An image was left out, since this model cannot see images.]"
-    return Results(
-        tuple(
-            msgspec.structs.replace(result, content=result.content + note * len(result.images), images=())
-            for result in message.results
-        )
-    )
+def readable[M: Message](message: M, model: Model) -> M:
+    """What the model cannot take gives way to a note in a result, and is an error in a prompt."""
+    if isinstance(message, Results):
+        return replace(message, results=tuple(_readable_result(each, model) for each in message.results))
+    if isinstance(message, User):
+        for kind, is_taken in (("images", model.takes_images), ("documents", model.takes_documents)):
+            if getattr(message, kind) and not is_taken:
+                raise ModelError(
+                    f"The model {model.spec} cannot see {kind}. Use another model for this prompt.",
+                    "bad_request",
+                )
+    return message
+
+
+def _readable_result(result: Result, model: Model) -> Result:
+    if result.images and not model.takes_images:
+        notes = "\n[An image was left out, since this model cannot see images.]" * len(result.images)
+        result = replace(result, content=result.content + notes, images=())
+    if result.documents and not model.takes_documents:
+        note = "\n[The document {} was left out, since this model cannot see documents.]"
+        notes = "".join(note.format(each.name) for each in result.documents)
+        result = replace(result, content=result.content + notes, documents=())
+    return result

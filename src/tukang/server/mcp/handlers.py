@@ -6,6 +6,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from importlib.metadata import version
 from typing import Any
+from urllib.parse import quote
 
 import mcp_types as types
 import msgspec
@@ -126,6 +127,10 @@ def _listed(tool: AnyTool) -> types.Tool:
 def _result(ended: CallEnded) -> types.CallToolResult:
     content: list[types.ContentBlock] = [types.TextContent(text=ended.content)]
     content += [types.ImageContent(data=image.base64, mime_type=image.media_type) for image in ended.images]
+    for each in ended.documents:
+        uri = f"attachment:///{quote(each.name)}"
+        blob = types.BlobResourceContents(uri=uri, mime_type=each.media_type, blob=each.base64)
+        content.append(types.EmbeddedResource(resource=blob))
     result = types.CallToolResult(content=content, is_error=ended.for_model().is_error)
     if ended.outcome == "ok" and ended.content.startswith("{"):
         with contextlib.suppress(ValueError, ArithmeticError):  # The text alone then says it.
