@@ -9,6 +9,8 @@ class Narrowed(Policy):
     def __init__(self, inner: Policy, outer: Policy) -> None:
         lifetimes = filter(None, (inner.approval_expires, outer.approval_expires))
         super().__init__(
+            *outer.rules,  # For an undo, which makes its own policy of them.
+            *inner.rules,
             *dict.fromkeys((*outer.limits, *inner.limits)),
             dry_run=inner.dry_run or outer.dry_run,
             approval_expires=min(lifetimes, default=None),

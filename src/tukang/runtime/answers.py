@@ -14,7 +14,7 @@ from tukang.events import Decided, Pending, Started
 from tukang.runtime.host import Drives
 from tukang.support.argument_text import map_leaves, parse_arguments, well_formed
 from tukang.support.options import checked
-from tukang.tools.deferred import VALUE
+from tukang.tools.deferred import VALUE, checked_answer
 from tukang.tools.encoding import encode
 from tukang.tools.validation import Validator
 
@@ -35,7 +35,9 @@ def decided(run: Started, question: Pending, decision: Decision, by: str) -> Dec
     ):
         raise ForbiddenError(f"{by} started this run, so the policy needs someone else to decide.")
     secrets = _validator(question).secrets_in(written) if edit else ()
-    written = _value(decision.value, question) if verdict == "answer" else written
+    if verdict == "answer":
+        written = _value(decision.value, question)
+        secrets = _validator(question).secrets_in(f'{{"{VALUE}":{written}}}')
     about = (question.id, question.call_id, question.tool)
     return Decided(*about, verdict, by, reason, edit, written, secrets=secrets, parent=question.parent)
 
@@ -60,7 +62,7 @@ def _value(value: Any, question: Pending) -> str:
         raise RunError(f"The deadline of {question.id} has passed.")
     try:
         _, written = _stored_edit({VALUE: value}, question)
-        shown = Validator("the answer", question.parameters, lenient=True).validate(written).shown[VALUE]
+        shown = checked_answer(question.parameters, written)
     except ToolError as error:
         raise UsageError(
             f"The answer to {question.id} is refused, and the call still waits. {error.message}"
@@ -79,8 +81,9 @@ def _stored_edit(edit: dict[str, Any], question: Pending) -> tuple[dict[str, Any
         shown = parse_arguments(msgspec.json.encode(map_leaves(edit, _plain), enc_hook=_as_data).decode())
         return shown, _encode_exactly(edit).decode()
     except (ToolError, TypeError, ValueError, RecursionError) as error:
+        what = "answer to" if question.reason == "input" else "edit of"
         raise UsageError(
-            f"The edit of {question.id} is not JSON data, so the call still waits: {error}"
+            f"The {what} {question.id} is not JSON data, so the call still waits: {error}"
         ) from None
 
 

@@ -92,13 +92,15 @@ class Checks:
         )
 
     def _is_open_elsewhere(self, call: CallState, tool: AnyTool, arguments: dict[str, Any]) -> bool:
-        earlier = self._state.memory.open_calls
+        earlier, own = self._state.memory.open_calls, self._state.started.run_id
         marks = {
             fingerprint(tool.name, arguments),
             fingerprint(call.call.name, call.call.replayable_object()),
         }
         return call.call.id not in earlier and any(
-            not marks.isdisjoint(each.fingerprints) for each in earlier.values()
+            not marks.isdisjoint(each.fingerprints)
+            for call_id, each in earlier.items()
+            if each.run_id != own or call_id in self._state.open
         )
 
     def _recalled(self, tool: AnyTool, arguments: dict[str, Any]) -> tuple[str | None, bool]:

@@ -85,7 +85,8 @@ async def _join(session: Session) -> None:
         legacy = latest.legacy()
         fields = handed_on(journal, head, len(latest.events), legacy, is_stored_here=not journal.forgets)
         state.given = legacy
-        session.record(Joined(tainted_by=latest.memory.tainted_by, secrets=latest.secrets, **fields))
+        fields |= {"tainted_by": latest.memory.tainted_by, "agent": latest.memory.agent}
+        session.record(Joined(secrets=latest.secrets, **fields))
 
 
 async def hear(session: Session) -> None:
@@ -99,14 +100,15 @@ async def hear(session: Session) -> None:
         if call is None or call.result:
             ended.append(call_id)
         if call and call.result and not call.terms.parent:
-            news.append({"call": call_id, "tool": call.call.name, "result": call.result.content})
+            asked = f"{call.call.name} {excerpt(call.call.arguments, 500)}"  # A summary may have dropped it.
+            news.append({"id": call_id, "call": asked, "result": call.result.content})
         if call and call.result and call.result.outcome == "unknown":
             _doubt(call, doubts)
     lines = [_NEWS, msgspec.json.encode(news).decode()] if news else []
     if state.dialogue.is_detached:
-        lines.append(
-            f"Go on with this earlier request, and tell the user: {excerpt(state.started.prompt, 2000)}"
-        )
+        prompt = state.started.prompt
+        request = excerpt(prompt, 2000) + state.dialogue.request.text.removeprefix(prompt)  # With its schema.
+        lines.append(f"Go on with this earlier request, and tell the user: {request}")
     secrets = tuple(secret for each in states.values() for secret in each.secrets)
     if lines or ended:
         session.record(Heard("\n".join(lines), tuple(ended), doubts, secrets=secrets))

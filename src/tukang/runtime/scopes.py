@@ -50,12 +50,12 @@ class Drivers:
         return await driver.handed_to(call.terms.agent, call.terms.parent)
 
     async def without_tool(self, coming: Mapping[str, Decision] = frozendict()) -> list[CallState]:
-        """The calls that wait, or are approved, for a tool that a deploy has taken away."""
+        """The calls that wait, or are approved or answered, for a tool that a deploy has taken away."""
         state, found = self.session.state, []
         for call in [] if state.undoing else list(state.open.values()):
             if call.question and not (await self.of(call)).setup.tool(call.call.name):
                 decision = call.decision or coming.get(call.question.id)
-                found += [call] if not decision or decision.verdict == "approve" else []
+                found += [call] if not decision or decision.verdict in ("approve", "answer") else []
         return found
 
 

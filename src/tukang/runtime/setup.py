@@ -27,6 +27,7 @@ from tukang.tools.registry import (
     by_any_name,
     nested,
     register,
+    tightened,
     with_options,
     with_undoing,
 )
@@ -51,6 +52,8 @@ class Setup:
     instructions: str | Callable[[Context], Any] = ""
     max_steps = 0
     make_deps: Callable[[Context], Any] | None = None
+    imposed: tuple[ToolOptions, ...] = ()
+    """The `tool_options` of the agents that this one works for."""
 
     def __init__(
         self,
@@ -117,6 +120,8 @@ class Setup:
 
     def _table_of(self, given: dict[str, AnyTool]) -> _Table:
         tools = with_options(given, self.tool_options, self._is_whole)
+        for options in self.imposed:
+            tools = tightened(tools, options)
         self._check(tools)
         return tools, Catalogue(tools, self.policy, self.limits), by_any_name(tools)
 
@@ -149,7 +154,12 @@ class Setup:
 
         def make() -> Setup:
             found = register([*self.given.values(), *chosen])
-            return self.narrowed(found, self.policy, secrets=Secrets(self, *found.values()))
+            made = self.narrowed(found, self.policy, secrets=Secrets(self, *found.values()))
+            own, names = self.origin.policy, {name for name, _ in _schemas(made.tools)}
+            # Any other rule may be about a tool that another run chooses.
+            rules = [rule for rule in own.rules if rule.tools and names.issuperset(rule.tools)]
+            Policy(*rules, *(each for each in own.limits if each.tool in names)).check(_schemas(made.tools))
+            return made
 
         return self._remembered([source for each in chosen for source in each], make)
 
@@ -157,7 +167,7 @@ class Setup:
         """For the calls that a call to this tool makes. Only the run's own approver is ever asked."""
         if isinstance(tool, AgentTool):
             inner = tool.setup
-            changes = {"approver": self.approver}
+            changes = {"approver": self.approver, "imposed": (self.tool_options, *self.imposed)}
             return self._remembered(
                 [tool], lambda: inner.narrowed(inner.given, Narrowed(inner.policy, self.policy), **changes)
             )
@@ -188,7 +198,7 @@ class Setup:
     def _check(self, tools: dict[str, AnyTool]) -> None:
         patterns = [pattern for rule in self.policy.rules for pattern in rule.tools]
         patterns += [limit.tool for limit in self.policy.limits]
-        for name, tool in tools.items():
+        for name, tool in ((each.name, each) for each in nested(tools)):
             for pattern in patterns if tool.former_names else ():
                 if not fnmatchcase(name, pattern) and any(
                     fnmatchcase(old, pattern) for old in tool.former_names
@@ -202,8 +212,7 @@ class Setup:
                             f" MCP server's is now {name}. Use that name, or give the server a prefix=."
                         )
         if self._is_whole:  # Else a rule may be about a tool that is not among these.
-            named = [each for tool in nested(tools) for each in with_undoing({tool.name: tool}).items()]
-            self.policy.check({(name, tool.risk): tool.parameters for name, tool in named})
+            self.policy.check(_schemas(tools))
 
     def secrets_in(self, calls: Sequence[Call]) -> tuple[str, ...]:
         return tuple(
@@ -212,6 +221,11 @@ class Setup:
             if (tool := self.tool(call.name))
             for secret in tool.secrets_in(call.arguments)
         )
+
+
+def _schemas(tools: dict[str, AnyTool]) -> dict[tuple[str, str], dict[str, Any]]:
+    named = [each for tool in nested(tools) for each in with_undoing({tool.name: tool}).items()]
+    return {(name, tool.risk): tool.parameters for name, tool in named}
 
 
 class AgentTool(Tool[..., Any]):

@@ -123,7 +123,7 @@ class Undoing(Source):
         session, state = self._session, self._session.state
         session.interrupt([call_id for call_id, call in state.open.items() if not call.terms.undoes])
         top = await self._drivers.top()
-        self._setup, policy = top.setup, undo_policy(top.setup.policy, state)
+        self._setup = top.setup
         for step in plan(state, self._setup):
             if step.status in ("cannot", "undone") or step.call_id in self._request.skip:
                 continue
@@ -132,6 +132,7 @@ class Undoing(Source):
                     f"The outcome of {step.tool} ({step.call_id}) is unknown. Look into it, then skip it."
                 )
             undoer = self._undoer(cast(AnyTool, tool_of(self._setup, state, state.calls[step.call_id])))
+            policy = undo_policy((await self._drivers.of(state.calls[step.call_id])).setup.policy, state)
             driver = Driver(
                 self._setup.narrowed({undoer.name: undoer}, policy, tool_options={}), session, top.deps
             )

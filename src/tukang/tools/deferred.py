@@ -1,11 +1,16 @@
+import datetime
+import functools
+import uuid
 from typing import Any, TypedDict, TypeForm
 
-lazy from pydantic import PydanticUserError, TypeAdapter
+lazy from pydantic import AnyUrl, PydanticUserError, TypeAdapter
 
 from tukang.confidential import scrub
 from tukang.errors import UsageError
 from tukang.support.argument_text import well_formed
 from tukang.support.options import checked
+from tukang.support.schemas import Schema, rewrite
+from tukang.tools.validation import Validator
 lazy from tukang.tools.signature import schema_of
 
 VALUE = "value"
@@ -27,3 +32,31 @@ class Deferred:
             self.schema = schema_of(TypeAdapter(TypedDict("Answer", {VALUE: kind})))  # type: ignore[operator]
         except PydanticUserError as error:
             raise UsageError(f"Deferred({kind!r}) cannot be read from JSON: {error.message}") from None
+
+
+def checked_answer(schema: Schema, written: str) -> Any:
+    """The type is not at hand when the answer comes, so what a tool leaves to pydantic is checked here."""
+    kinds = {"date-time": datetime.datetime, "time": datetime.time, "duration": datetime.timedelta}
+    formats: dict[str, Any] = {
+        name: functools.partial(_is_a, kind)
+        for name, kind in (*kinds.items(), ("uuid", uuid.UUID), ("uri", AnyUrl))
+    }
+    validator = functools.partial(Validator, "the answer", lenient=True, formats=formats)
+    value = validator(schema).validate(written).shown[VALUE]
+    validator(rewrite(schema, _numbers_only)).validate(written)
+    return value
+
+
+def _is_a(kind: type, text: str) -> bool:
+    try:
+        TypeAdapter(kind).validate_strings(text, strict=True)
+    except ValueError:
+        return False
+    return True
+
+
+def _numbers_only(node: Schema) -> Schema:
+    """A Decimal's bounds are on its number, which its text must therefore pass as."""
+    if isinstance(node.get("anyOf"), list):
+        node["anyOf"] = [each for each in node["anyOf"] if each != {"type": "string", "format": "decimal"}]
+    return node

@@ -78,11 +78,16 @@ class Validator:
     """`lenient` is for a stored schema whose tool is not at hand: it leaves formats and digits to it."""
 
     def __init__(
-        self, name: str, schema: Schema, adapter: TypeAdapter[Any] | None = None, lenient: bool = False
+        self,
+        name: str,
+        schema: Schema,
+        adapter: TypeAdapter[Any] | None = None,
+        lenient: bool = False,
+        formats: dict[str, Callable[[str], bool]] | None = None,
     ) -> None:
         self._name, self._schema, self._adapter = name, schema, adapter
         self.refuses_rounding = not lenient
-        formats = _LEFT_TO_PYDANTIC if adapter or lenient else None
+        formats = formats or (_LEFT_TO_PYDANTIC if adapter or lenient else None)
         build = functools.partial(
             jsonschema_rs.validator_for, schema, formats=formats, validate_formats=True, offline=True
         )
