@@ -14,9 +14,9 @@ from tukang.core.context import Context
 from tukang.core.limits import Limits
 from tukang.core.masking import masker
 from tukang.core.notes import long_result
-from tukang.core.refusals import message_of
+from tukang.core.refusals import EDITED, message_of
 from tukang.core.state import State
-from tukang.errors import ModelError, ToolError, UsageError
+from tukang.errors import ModelError, ToolError, UnknownOutcomeError, UsageError
 from tukang.events import Consulted, Kept, Progress, Requested
 from tukang.messages import Call, Request, Result, Results, User
 from tukang.policy import Subject
@@ -57,6 +57,10 @@ class ChildWaits(BaseException):
     """Unwinds a tool whose child has to wait."""
 
 
+class DivergedError(ToolError):
+    """A tool that started again did not make the calls that are on record."""
+
+
 class RunHost:
     """What the loop's own work, such as a summary, can ask for as well."""
 
@@ -93,19 +97,21 @@ class RunHost:
         text = await self.earlier_result(call.call.id) if result.size else result.content
         if result.outcome == "ok" and not result.is_json:
             return text
-        try:
-            value = msgspec.json.decode(text)
-        except msgspec.DecodeError:
-            raise ToolError(f"{result.tool} ran, but its result is too long to be kept whole.") from None
+        value = _decoded(text, result.tool)
+        if result.outcome == "duplicate" and "result" in value:  # That of the call which holds the key.
+            value = _decoded(value["result"], result.tool) if result.is_json else value["result"]
+            return value["result"] if isinstance(value, dict) and value.get("note") == EDITED else value
         return value["result"] if call.edit and result.outcome == "ok" and not call.awaits_input else value
 
     async def read_result(self, reference: str, start: int, end: int) -> tuple[str, int]:
         session = self._driver.session
         state, journal = session.state, session.journal
-        named = (r.call_id for r in _results(state) if reference in (r.name, "") and not r.is_error)
+        thread = state.thread_of(self._thread)
+        named = (r.call_id for r in _results(state, thread) if reference in (r.name, "") and not r.is_error)
         call_id = reference if reference in state.call_ids else next(named, reference)
-        holder = state.memory.long_results.get(call_id)
-        if not holder and state.started.source == "client" and call_id.isprintable():
+        is_own = not thread or any(result.call_id == call_id for result in _results(state, thread))
+        holder = state.memory.long_results.get(call_id) if is_own else None
+        if not (holder or thread) and state.started.source == "client" and call_id.isprintable():
             notes = await journal.recall(state.started.conversation, [long_result(call_id)])
             holder = notes[0].value if notes else None
         if holder:
@@ -113,7 +119,7 @@ class RunHost:
             if whole := await journal.read_whole(holder, call_id, start, end):
                 return whole
             state = state if holder == session.run_id else await read_state(journal, holder)
-        for result in _results(state):
+        for result in _results(state, thread):
             if result.call_id == call_id:
                 return result.content[start:end], len(result.content)
         raise ToolError(f"No result {reference[:80]!r} is kept.", "Check the id, or make the call again.")
@@ -184,13 +190,33 @@ class CallHost(RunHost):
             else:
                 self._loop.call_soon_threadsafe(session.publish, piece)
 
+    @property
+    def descendants(self) -> list[CallState]:
+        """The calls under this one, those of its earlier attempts too."""
+        return self._driver.session.state.tree(self._call)[1:]
+
+    @property
+    def first_started(self) -> float:
+        """A time that is the same in every attempt that finds children."""
+        events, own = self._driver.session.state.events, self._call.call.id
+        return next(event.at for event in events if event.type == "call" and event.call_id == own)
+
+    async def inner(self) -> Drives:
+        """The driver of this call's children."""
+        self._inner = self._inner or await self._driver.under(self._call)
+        return self._inner
+
     async def call(self, tool: str, arguments: dict[str, Any]) -> Any:
-        driver = self._inner = self._inner or await self._driver.under(self._call)
+        driver = await self.inner()
         child = self._child(driver, tool, encode(arguments))
         await self._child_work(self._settle(driver, child))
         if child.result is None:
             self.has_waiting_child = True
             raise ChildWaits
+        if child.result.outcome == "unknown" and (
+            child.may_have_happened or child.children or not child.started
+        ):
+            raise UnknownOutcomeError(message_of(child.result))
         if child.result.for_model().is_error:
             raise ToolError(message_of(child.result))
         return await self.value_of(child)
@@ -224,7 +250,7 @@ class CallHost(RunHost):
             child = state.calls[parent.children[ordinal]]
             if (child.call.name, child.call.arguments) != (call.name, call.arguments):
                 self._is_closed = True  # Its later calls could repeat recorded ones, at other places.
-                raise ToolError(f"It started again after a wait, and its call {ordinal + 1} was another.")
+                raise DivergedError(f"It started again after a wait, and its call {ordinal + 1} was another.")
             return child
         secrets = driver.setup.secrets_in([call])
         session.record(Requested((call,), "script", parent=parent.call.id, secrets=secrets))
@@ -262,14 +288,21 @@ class CallHost(RunHost):
 _turns = Turns()
 
 
+def _decoded(text: str, tool: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        raise ToolError(f"{tool} ran, but its result is too long to be kept whole.") from None
+
+
 def _depth(state: State, call: CallState) -> int:
     return 1 + _depth(state, state.calls[call.terms.parent]) if call.terms.parent else 0
 
 
-def _results(state: State) -> Iterator[Result]:
-    """A run's results, newest first, and then those that it inherited."""
+def _results(state: State, thread: str) -> Iterator[Result]:
+    """One dialogue's results, newest first, and then those that it inherited."""
     for event in reversed(state.events):
-        if event.type == "result":
+        if event.type == "result" and state.thread_of(event.parent) == thread:
             yield Result(event.call_id, event.tool, event.full or event.content, event.for_model().is_error)
-    for message in reversed(state.inherited.history):
+    for message in reversed(() if thread else state.inherited.history):
         yield from reversed(message.results) if isinstance(message, Results) else ()

@@ -2,6 +2,7 @@
 
 lazy from tukang.toolkit.asking import ask_user
 lazy from tukang.toolkit.calculator.tool import calculate
+lazy from tukang.toolkit.code_mode.toolset import CodeMode
 lazy from tukang.toolkit.database import Database
 lazy from tukang.toolkit.email.toolset import Email
 lazy from tukang.toolkit.files.toolset import Files
@@ -13,6 +14,7 @@ lazy from tukang.toolkit.web.weather import Weather
 
 __all__ = [
     "Code",
+    "CodeMode",
     "Command",
     "Database",
     "Email",

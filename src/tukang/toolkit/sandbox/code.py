@@ -2,6 +2,7 @@
 
 import ast
 import asyncio
+import builtins
 import os
 import re
 import site
@@ -25,7 +26,7 @@ _ABOUT = (
     "Run Python and get what it prints. Use it to compute or to process data, not to look things up."
     " It has no network, and keeps no variables between calls."
 )
-_SUBSET = (
+SUBSET = (
     " Import only: base64 bisect collections copy csv dataclasses datetime decimal functools hashlib"
     " itertools json math pathlib random re statistics time. No yield, del, property, staticmethod,"
     " classmethod, Exception subclasses or endless generators."
@@ -58,7 +59,7 @@ class Code:
             raise MissingExtraError("Code", "code")
         self._cpython = cpython
         self._sandbox = sandbox = Sandbox(folder, write, timeout, memory_mb, max_output)
-        about = f"{_ABOUT} {sandbox.about_files()}{'' if cpython else _SUBSET}"
+        about = f"{_ABOUT} {sandbox.about_files()}{'' if cpython else SUBSET}"
         self.execute_code = tool(
             self._execute,
             name="execute_code",
@@ -77,12 +78,12 @@ class Code:
         Args:
             code: A whole Python program that prints its result.
         """
-        _check(code)
+        check_code(code)
         run = self._on_cpython if self._cpython else self._on_monty
-        return await run(_printing_last_value(code)) or "[The code ran and printed nothing. Use print().]"
+        return await run(printing_last_value(code)) or "[The code ran and printed nothing. Use print().]"
 
     def _resolve(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        _check(arguments["code"])
+        check_code(arguments["code"])
         if self._cpython:
             self._sandbox.confined()
         return {}
@@ -105,6 +106,7 @@ class Code:
         async with AsyncExitStack() as stack:
             try:
                 session, mount = await self._start_monty(stack)
+                await session.feed_run(rebinding(code), mount=mount)
             except (monty.MontyError, OSError, RuntimeError, TypeError, ValueError) as error:
                 raise ToolError(f"Not run. The interpreter could not start: {error}") from None
             try:
@@ -177,14 +179,20 @@ def _has_syntax_error(code: str) -> bool:
     return False
 
 
-def _check(code: str) -> None:
+def check_code(code: str) -> None:
     if len(code) > _MAX_CODE or re.search("[\0\ud800-\udfff]", code):
         raise ToolError(
             f"Code has at most {_MAX_CODE:,} characters, with no NUL or half of a surrogate pair."
         )
 
 
-def _printing_last_value(code: str) -> str:
+def rebinding(code: str) -> str:
+    """To run first: in `[id for id in ids]`, Monty 1.7 reads the built-in, unless a global has that name."""
+    names = set(re.findall(r"\b[a-z]+\b", code)).intersection(dir(builtins)) - {"super"}
+    return "".join(f"try:\n    {name} = {name}\nexcept NameError:\n    pass\n" for name in sorted(names))
+
+
+def printing_last_value(code: str) -> str:
     """The code, printing a final expression as a notebook would. No value then leaves the sandbox."""
     with suppress(SyntaxError, RecursionError, MemoryError):  # The interpreter reports these.
         body = ast.parse(code).body

@@ -1,0 +1,1 @@
+"""`CodeMode`: the model writes Python that calls tools."""
