@@ -22,21 +22,36 @@ from tukang.messages import Results
 from tukang.runtime.run import Run
 from tukang.testing import ScriptedModel, call
 from tukang.testing.script import check_history
+from tukang.toolkit import CodeMode
 
 RUN_ID = "the-run"
 PLAN = [
     ["look 1", "note 1", "note 2", "upsert 1"],
     ["send 1", "send 2", "look 2", "upsert 2"],
-    ["note 3"],
+    ["note 3", "script", "clerk"],
 ]
-CALLS = [name for step in PLAN for name in step]
+CLERKS_PLAN = [["look 5", "note 6"], ["send 4"]]
+# Its later calls depend on the earlier results, on their order, on chance and on the clock.
+SCRIPT = """
+import asyncio, random, time
+seen = []
+async def job(number: int):
+    seen.append(await look(f"look {number}"))
+    await note(f"note {number + 1}", f"{seen} {random.random()} {time.time()}")
+await asyncio.gather(job(3), job(4))
+await send("send 3")
+await upsert("upsert 3")
+"""
+PARENTS = {"script": {"code": SCRIPT}, "clerk": {"task": "Do your part."}}
+CALLS = [name for step in PLAN + CLERKS_PLAN for name in step if name not in PARENTS]
+CALLS += ["look 3", "look 4", "note 4", "note 5", "send 3", "upsert 3"]
 
 processes = multiprocessing.get_context("forkserver")
 
 
 def start(function, *arguments):
     """In a fork of a process that has this module loaded, but no threads or open journals."""
-    processes.set_forkserver_preload([__name__, *sys.modules.keys() & {"pytest"}])
+    processes.set_forkserver_preload([__name__, "pydantic_monty", *sys.modules.keys() & {"pytest"}])
     with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
         process = processes.Process(target=function, args=arguments, daemon=True)
         process.start()
@@ -95,7 +110,7 @@ def look(name: str, context: Context) -> str:
 
 
 @tool(risk="medium")
-def note(name: str, context: Context) -> str:
+def note(name: str, context: Context, why: str = "") -> str:
     return context.deps.act(name, context)
 
 
@@ -111,7 +126,11 @@ def send(name: str, context: Context) -> str:
 
 def calling(name):
     """Under a new id each time, as a real model would."""
-    return call(name.split()[0], name=name, id=os.urandom(6).hex())
+    return call(name.split()[0], PARENTS.get(name, {"name": name}), id=os.urandom(6).hex())
+
+
+TOOLS = [look, note, upsert, send]
+SCRIPTS = CodeMode(TOOLS, name="script")
 
 
 def planned_model(world, plan):
@@ -157,10 +176,11 @@ class _CutJournal(SQLiteJournal):
         return _CutLog(await super().open(run_id, listener, start, guest), self.length - start)
 
 
-def work(world, ready=None):
+def work(world, ready=None, after=1):
     """Takes the run to its end from wherever it is, as its operator too.
 
     The points: before or after a call's effect, and when the Nth event is announced or is stored.
+    `ready` is told once `after` events have been announced.
     """
     cut = world.die_at and world.die_at[0] == "stored"
     journal = (_CutJournal if cut else SQLiteJournal)(world.journal)
@@ -171,10 +191,11 @@ def work(world, ready=None):
     def on_event(event):
         announced.append(event)
         world.reach("announced", len(announced))
+        if ready and len(announced) == after:
+            ready.send(True)
 
-    agent = Agent(planned_model(world, PLAN), [look, note, upsert, send], journal=journal, on_event=on_event)
-    if ready:
-        ready.send(True)
+    clerk = Agent(planned_model(world, CLERKS_PLAN), TOOLS).as_tool("clerk", "Hand over a task.")
+    agent = Agent(planned_model(world, PLAN), [*TOOLS, SCRIPTS, clerk], journal=journal, on_event=on_event)
     run = agent.run_sync("Do the work.", run_id=RUN_ID, deps=world)
     while run.status == "paused":
         happened = {effect["name"] for effect in world.read("effect")}
@@ -196,13 +217,13 @@ def check(world, earlier):
     assert len(results) == sum(event.type == "result" for event in events), "A call has two results."
     confirmed = {event.call_id for event in events if event.type == "decision" and event.verdict == "confirm"}
     for told in world.read("told"):
-        if told["tool"] != "look" and told["id"] not in confirmed:  # Those two can be had again.
+        if told["tool"] not in ("look", *PARENTS) and told["id"] not in confirmed:  # Those can be had again.
             kept = results.get(told["id"])
             assert kept and kept.content == told["content"], f"The model was told {told}, which is lost."
     effects = world.read("effect")
     for name in CALLS:
         own = [effect for effect in effects if effect["name"] == name]
-        started = [intent for intent in intents if intent.arguments["name"] == name]
+        started = [intent for intent in intents if intent.arguments.get("name") == name]
         if name.startswith(("note", "send")):
             assert len(own) <= 1, f"{name} was repeated."
         if not name.startswith("look"):
@@ -225,4 +246,4 @@ def check_done(world, events):
     assert is_done(events), "The run did not end."
     assert {effect["name"] for effect in world.read("effect")} == set(CALLS), "A call never ran."
     outcomes = [event.outcome for event in events if event.type == "result"]
-    assert len(outcomes) == len(CALLS) and set(outcomes) <= {"ok", "confirmed"}, outcomes
+    assert len(outcomes) == len(CALLS) + len(PARENTS) and set(outcomes) <= {"ok", "confirmed"}, outcomes
