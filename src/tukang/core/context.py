@@ -1,11 +1,12 @@
 import annotationlib
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Protocol, cast
 
 from msgspec import Struct
 
+from tukang.core.calls import CallState
 from tukang.events import Started
 
 
@@ -48,6 +49,18 @@ class Host(Reads, Protocol):
         then found by their order, and give their recorded results. So the tool must be safe to repeat.
         """
         ...
+
+    async def callable_tools(self) -> Mapping[str, Any]:
+        """The tools that `call` can reach, by name."""
+        ...
+
+    @property
+    def descendants(self) -> Sequence[CallState]:
+        """The calls under this one, those of its earlier attempts too."""
+
+    @property
+    def first_started(self) -> float:
+        """A time that is the same in every attempt."""
 
     async def allows(self, tool: str, arguments: dict[str, Any], *, vouched: bool = False) -> bool:
         """`permits` for an async tool, since a rule may be async too."""

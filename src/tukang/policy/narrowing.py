@@ -9,7 +9,7 @@ class Narrowed(Policy):
     def __init__(self, inner: Policy, outer: Policy) -> None:
         lifetimes = filter(None, (inner.approval_expires, outer.approval_expires))
         super().__init__(
-            *outer.rules,  # For an undo, which makes its own policy of them.
+            *outer.rules,  # For checks, and for an undo, which makes its own policy of them.
             *inner.rules,
             *dict.fromkeys((*outer.limits, *inner.limits)),
             dry_run=inner.dry_run or outer.dry_run,
@@ -26,6 +26,3 @@ class Narrowed(Policy):
 
     def may_ever_call(self, tool: str, risk: str, principal: str | None, roles: frozenset[str]) -> bool:
         return all(each.may_ever_call(tool, risk, principal, roles) for each in (self._inner, self._outer))
-
-    def check(self, tools: object) -> None:
-        """Each was checked against its own agent's tools."""

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import msgspec
@@ -16,7 +16,7 @@ from tukang.core.masking import masker
 from tukang.core.notes import long_result
 from tukang.core.refusals import EDITED, message_of
 from tukang.core.state import State
-from tukang.errors import ModelError, ToolError, UnknownOutcomeError, UsageError
+from tukang.errors import DivergedError, ModelError, ToolError, UnknownOutcomeError, UsageError
 from tukang.events import Consulted, Kept, Progress, Requested
 from tukang.messages import Call, Request, Result, Results, User
 from tukang.policy import Subject
@@ -55,10 +55,6 @@ class Drives(Protocol):
 
 class ChildWaits(BaseException):
     """Unwinds a tool whose child has to wait."""
-
-
-class DivergedError(ToolError):
-    """A tool that started again did not make the calls that are on record."""
 
 
 class RunHost:
@@ -200,6 +196,9 @@ class CallHost(RunHost):
         """A time that is the same in every attempt that finds children."""
         events, own = self._driver.session.state.events, self._call.call.id
         return next(event.at for event in events if event.type == "call" and event.call_id == own)
+
+    async def callable_tools(self) -> Mapping[str, Any]:
+        return (await self.inner()).setup.tools
 
     async def inner(self) -> Drives:
         """The driver of this call's children."""

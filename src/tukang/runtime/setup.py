@@ -154,12 +154,7 @@ class Setup:
 
         def make() -> Setup:
             found = register([*self.given.values(), *chosen])
-            made = self.narrowed(found, self.policy, secrets=Secrets(self, *found.values()))
-            own, names = self.origin.policy, {name for name, _ in _schemas(made.tools)}
-            # Any other rule may be about a tool that another run chooses.
-            rules = [rule for rule in own.rules if rule.tools and names.issuperset(rule.tools)]
-            Policy(*rules, *(each for each in own.limits if each.tool in names)).check(_schemas(made.tools))
-            return made
+            return self.narrowed(found, self.policy, secrets=Secrets(self, *found.values()))
 
         return self._remembered([source for each in chosen for source in each], make)
 
@@ -211,8 +206,12 @@ class Setup:
                             f"A rule names {pattern!r}, but several tools are called {tool.plain_name}, so an"
                             f" MCP server's is now {name}. Use that name, or give the server a prefix=."
                         )
-        if self._is_whole:  # Else a rule may be about a tool that is not among these.
-            self.policy.check(_schemas(tools))
+        policy, schemas = self.policy, _schemas(tools)
+        if not self._is_whole:  # Any other rule may be about a tool that is not among these.
+            names = {name for name, _ in schemas}
+            rules = [rule for rule in policy.rules if names.issuperset(rule.tools)]
+            policy = Policy(*rules, *(each for each in policy.limits if each.tool in names))
+        policy.check(schemas)
 
     def secrets_in(self, calls: Sequence[Call]) -> tuple[str, ...]:
         return tuple(

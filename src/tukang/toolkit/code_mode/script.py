@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 lazy import pydantic_monty as monty
 
-from tukang.errors import ToolError, UnknownOutcomeError
-from tukang.runtime.host import CallHost, DivergedError
+from tukang.core.context import Host
+from tukang.errors import DivergedError, ToolError, UnknownOutcomeError
 from tukang.toolkit.code_mode.stubs import HEADER, Stubs
 from tukang.toolkit.sandbox.code import rebinding
 from tukang.toolkit.sandbox.jail import Printed
@@ -51,7 +51,7 @@ class Caps(NamedTuple):
 
 
 class Script:
-    def __init__(self, host: CallHost, stubs: Stubs, caps: Caps) -> None:
+    def __init__(self, host: Host, stubs: Stubs, caps: Caps) -> None:
         self._host, self._stubs, self._caps = host, stubs, caps
         self._calls = 0
         self.printed = Printed(caps.max_output)
@@ -72,9 +72,8 @@ class Script:
                 first = await session.feed_start(
                     code,
                     print_callback=lambda _, text: self.printed.add(text.encode()),
-                    skip_type_check=bool(
-                        self._host.descendants
-                    ),  # It has passed, and a tool may have changed.
+                    # It has passed before, and a tool may have changed since.
+                    skip_type_check=bool(self._host.descendants),
                 )
                 await self._serve(first, bool(waiting))
             except monty.MontyTypingError as error:

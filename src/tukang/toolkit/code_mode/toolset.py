@@ -6,9 +6,8 @@ from importlib.util import find_spec
 from typing import Any, cast
 
 from tukang.confidential import Secrets
-from tukang.core.context import Context
+from tukang.core.context import Context, Host
 from tukang.errors import MissingExtraError, ToolError, UnknownOutcomeError, UsageError
-from tukang.runtime.host import CallHost
 from tukang.support.argument_text import excerpt
 from tukang.toolkit.code_mode import receipt
 from tukang.toolkit.code_mode.script import Caps, Script
@@ -125,8 +124,8 @@ class CodeMode:
 
     async def _run(self, arguments: dict[str, Any], context: Context) -> str:
         check_code(code := arguments["code"])
-        host = cast(CallHost, context.host)
-        script = Script(host, self._stubs((await host.inner()).setup.tools), self._caps)
+        host = cast(Host, context.host)
+        script = Script(host, self._stubs(await host.callable_tools()), self._caps)
         try:
             await script.run(printing_last_value(code), f"{context.run_id} {context.call_id}")
         except ToolError as error:
