@@ -8,7 +8,7 @@ from urllib.parse import quote
 from msgspec import Struct, field
 
 from tukang.errors import ToolError
-from tukang.toolkit.web.http import Service
+from tukang.toolkit.web.http import Route, Service
 
 
 class Hit(Struct):
@@ -48,8 +48,8 @@ class _Wikipedia(Struct):
     articles: list[_Article] = field(name="pages")
 
 
-def searxng(address: str, seconds: float) -> Search:
-    service = Service("SearXNG", address, seconds, {403: "Its settings must list json in search.formats."})
+def searxng(address: str, route: Route) -> Search:
+    service = Service("SearXNG", address, route, {403: "Its settings must list json in search.formats."})
 
     async def search(query: str, count: int) -> list[Hit]:
         reply = await service.ask("/search", _Results, params={"q": query, "format": "json"})
@@ -60,8 +60,8 @@ def searxng(address: str, seconds: float) -> Search:
     return search
 
 
-def brave(address: str, seconds: float, key: str) -> Search:
-    service = Service("Brave Search", address, seconds)
+def brave(address: str, route: Route, key: str) -> Search:
+    service = Service("Brave Search", address, route)
     headers = {"X-Subscription-Token": key, "Accept": "application/json"}
 
     async def search(query: str, count: int) -> list[Hit]:
@@ -73,8 +73,8 @@ def brave(address: str, seconds: float, key: str) -> Search:
     return search
 
 
-def tavily(address: str, seconds: float, key: str) -> Search:
-    service = Service("Tavily", address, seconds)
+def tavily(address: str, route: Route, key: str) -> Search:
+    service = Service("Tavily", address, route)
     headers = {"Authorization": f"Bearer {key}"}
 
     async def search(query: str, count: int) -> list[Hit]:
@@ -84,8 +84,8 @@ def tavily(address: str, seconds: float, key: str) -> Search:
     return search
 
 
-def wikipedia(address: str, seconds: float) -> Search:
-    service = Service("Wikipedia", address, seconds)
+def wikipedia(address: str, route: Route) -> Search:
+    service = Service("Wikipedia", address, route)
 
     async def search(query: str, count: int) -> list[Hit]:
         reply = await service.ask(

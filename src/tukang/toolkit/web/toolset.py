@@ -12,7 +12,7 @@ from tukang.core.context import Context
 from tukang.errors import ToolError, UsageError
 from tukang.support.threads import in_thread
 from tukang.toolkit.web import search
-from tukang.toolkit.web.http import deadline, read_body, request, status_error
+from tukang.toolkit.web.http import Route, deadline, proxy_url, read_body, request, status_error
 from tukang.toolkit.web.pages import page_text, require_text
 from tukang.tools import Tool, tool
 from tukang.tools.tool import ToolResult
@@ -35,6 +35,7 @@ class Web:
         allow_hosts: Private hosts that `fetch_url` may reach, each as "host" or "host:port".
         timeout: Seconds for a search, or for a page with all its redirects.
         max_bytes: The largest page, once decompressed.
+        proxy: The address of an HTTP proxy, for every host that NO_PROXY does not name.
     """
 
     @holds_secrets
@@ -50,6 +51,7 @@ class Web:
         wikipedia_url: str = "https://en.wikipedia.org",
         timeout: float = 20,
         max_bytes: int = 5_000_000,
+        proxy: str | None = None,
     ) -> None:
         chosen = [each for each in (searxng, brave_key, tavily_key) if each is not None]
         if len(chosen) > 1 or not all(re.fullmatch("[!-~]+", each) for each in chosen):
@@ -61,16 +63,17 @@ class Web:
         if not max_bytes > 0:
             raise UsageError("max_bytes must be positive.")
         keep_secret(brave_key or tavily_key)
+        route = Route(timeout, proxy_url(proxy))
         if searxng:
-            self._search = search.searxng(searxng, timeout)
+            self._search = search.searxng(searxng, route)
         elif brave_key:
-            self._search = search.brave(brave_url, timeout, brave_key)
+            self._search = search.brave(brave_url, route, brave_key)
         elif tavily_key:
-            self._search = search.tavily(tavily_url, timeout, tavily_key)
+            self._search = search.tavily(tavily_url, route, tavily_key)
         else:
-            self._search = search.wikipedia(wikipedia_url, timeout)
+            self._search = search.wikipedia(wikipedia_url, route)
         self._allowed = frozenset(map(_host_and_port, allow_hosts))
-        self._seconds, self._max_bytes = timeout, max_bytes
+        self._seconds, self._proxy, self._max_bytes = timeout, route.proxy, max_bytes
         traits: dict[str, Any] = {"risk": "low", "untrusted": True, "outward": True, "timeout": timeout + 10}
         scope = "the web" if chosen else "Wikipedia only, not the whole web or the news"
         about = f"Search {scope}. It only lists pages. Next, read each one that fits with fetch_url."
@@ -119,7 +122,9 @@ class Web:
                 opened = not self._allowed.isdisjoint(
                     {(target.raw_host, None), (target.raw_host, target.port)}
                 )
-                async with request("GET", target, public_only=not opened, headers=_ACCEPT) as response:
+                async with request(
+                    "GET", target, public_only=not opened, proxy=self._proxy, headers=_ACCEPT
+                ) as response:
                     if response.status in _REDIRECTS and "Location" in response.headers:
                         target = _parse(response.headers["Location"], target)
                         await _check_redirect(url, target, context)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from tukang.confidential import holds_secrets, keep_secret
 from tukang.errors import ToolError
-from tukang.toolkit.web.http import Service
+from tukang.toolkit.web.http import Route, Service, proxy_url
 from tukang.tools import Tool, tool
 
 # Open-Meteo's variables, and what the model sees them as.
@@ -66,6 +66,7 @@ class Weather:
         forecast_url: The address of the forecast server.
         geocoding_url: The address of the server that finds places by name.
         timeout: Seconds for each of the two requests.
+        proxy: The address of an HTTP proxy, for every host that NO_PROXY does not name.
     """
 
     @holds_secrets
@@ -76,12 +77,14 @@ class Weather:
         forecast_url: str | None = None,
         geocoding_url: str | None = None,
         timeout: float = 15,
+        proxy: str | None = None,
     ) -> None:
         keep_secret(key)
         self._key = {"apikey": key} if key else {}
+        route = Route(timeout, proxy_url(proxy))
         start = "https://customer-" if key else "https://"
-        self._forecasts = Service("Open-Meteo", forecast_url or f"{start}api.open-meteo.com", timeout)
-        self._places = Service("Open-Meteo", geocoding_url or f"{start}geocoding-api.open-meteo.com", timeout)
+        self._forecasts = Service("Open-Meteo", forecast_url or f"{start}api.open-meteo.com", route)
+        self._places = Service("Open-Meteo", geocoding_url or f"{start}geocoding-api.open-meteo.com", route)
         self.get_weather: Tool[..., Any] = tool(
             self._get_weather,
             name="get_weather",
