@@ -35,6 +35,10 @@ class UnknownOutcomeError(ToolError):
     """Raised by a tool that cannot tell whether its effect happened. The call is not repeated unasked."""
 
 
+class DivergedError(ToolError):
+    """A tool that started again asked for another call than the one on record."""
+
+
 ModelFault = Literal["auth", "quota", "rate_limit", "context_full", "bad_request", "unavailable", "bad_reply"]
 
 
