@@ -5,6 +5,7 @@ import functools
 import posixpath
 import re
 from collections.abc import Callable
+from unicodedata import normalize
 from urllib.parse import unquote
 
 Fits = Callable[[str], object]
@@ -39,6 +40,7 @@ def compile_pattern(pattern: str | re.Pattern[str], surely: bool) -> Callable[[s
 
 
 def _glob(pattern: str, surely: bool) -> Fits:
+    pattern = pattern if surely else normalize("NFKC", pattern)
     either = f"{fnmatch.translate(pattern)}|{re.escape(pattern)}\\Z"  # a[1].txt is a name, too.
     if not surely and not pattern.startswith(("/", "*")):  # An absolute path may name the same file.
         either += f"|{fnmatch.translate(f'/*/{pattern}')}"
@@ -69,6 +71,7 @@ def _possibly(text: str, fits: Fits) -> bool:
 def _readings(text: str) -> frozenset[str]:
     spellings = _spellings(text)
     spellings |= {_DRESSED_HOST.sub(r"\1\2/", each) for each in spellings}
+    spellings |= {normalize("NFKC", each) for each in spellings}  # A Mac spells names another way.
     return spellings.union(map(_resolved, spellings))
 
 
