@@ -54,10 +54,8 @@ def test_every_form_reads_the_same_and_is_kept(files, file, mark, encoding, end)
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        ("café x".encode("cp1252"), "another encoding"),
         ("x".encode("utf-16le"), "UTF-16 without"),
-        ("x y".encode("utf-16")[:-1], "not valid UTF-16"),
-        (b"\x89PNG\r\n\x1a\n\0\0x", "binary"),
+        (b"\x7fELF\2\1\0\0x", "binary"),
     ],
 )
 def test_other_content_is_named_and_left_alone(files, file, data, cause):

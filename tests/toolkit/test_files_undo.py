@@ -38,7 +38,7 @@ def test_bytes_and_mode_come_back_through_several_changes(tmp_path, file, encodi
 @given(st.text("ab\r\né😀\ufeff"), st.text("ab\r\né😀\ufeff"), st.sampled_from([0, 65_535, 65_536]))
 def test_a_patch_gives_back_the_old_bytes(old, new, padding):
     before, after = (("a" * padding + text + "b" * padding).encode() for text in (old, new))
-    patch = _patch(before, after)
+    patch = _patch(before, after, "utf-8")
     assert patch.applied_to(after) == before and len(patch.text) <= len(old)
 
 

@@ -157,8 +157,9 @@ async def test_charsets(site, body, kind):
 @pytest.mark.parametrize(
     ("page", "said"),
     [
-        ({"body": b"%PDF", "kind": "application/pdf"}, "application/pdf"),
-        ({"body": b"\x89PNG\0\0"}, "binary"),
+        ({"body": b"%PDF", "kind": "video/mp4"}, "video/mp4"),
+        ({"body": b"%PDF-", "kind": "application/pdf"}, "damaged"),
+        ({"body": b"\x7fELF\2\1\0\0"}, "binary"),
         ({"body": gzip.compress(b"a" * 6_000_000), "Content_Encoding": "gzip"}, "over the limit"),
         ({"body": b"not gzip", "Content_Encoding": "gzip"}, "failed"),
         ({"body": "<div>" * 5000 + "x"}, "nested too deeply"),

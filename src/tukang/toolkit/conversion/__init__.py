@@ -1,4 +1,4 @@
-"""Pages, PDFs and workbooks as text in which each number keeps its value and its column.
+"""Pages, PDFs, Word files and workbooks as text in which each number keeps its value and its column.
 
 Only the `converter` process imports this.
 """

@@ -1,4 +1,4 @@
-"""A program that prints the PDF, xlsx or HTML on its standard input as text.
+"""A program that prints the PDF, docx, xlsx or HTML on its standard input as text.
 
 It has a process of its own because a small file can ask for gigabytes, and a thread can be neither capped
 nor stopped. It imports only what that kind needs, so that it starts quickly.
@@ -11,9 +11,10 @@ from contextlib import suppress
 from tukang.toolkit.conversion import UnreadableError
 lazy from tukang.toolkit.conversion.html import print_html
 lazy from tukang.toolkit.conversion.pdf import print_pdf
+lazy from tukang.toolkit.conversion.word import print_word
 lazy from tukang.toolkit.conversion.workbook import print_workbook
 
-_MEMORY = {"PDF": 512 * 2**20, "xlsx": 512 * 2**20, "HTML": 768 * 2**20}
+_MEMORY = {"PDF": 512 * 2**20, "docx": 512 * 2**20, "xlsx": 512 * 2**20, "HTML": 768 * 2**20}
 _CPU_SECONDS = 60  # in case the parent dies
 
 
@@ -26,6 +27,8 @@ def main(kind: str, *options: str) -> int:
     try:
         if kind == "HTML":
             print_html(sys.stdin.buffer, *options)
+        elif kind == "docx":
+            print_word(sys.stdin.buffer)
         else:
             (print_pdf if kind == "PDF" else print_workbook)(sys.stdin.buffer)
     except UnreadableError as error:

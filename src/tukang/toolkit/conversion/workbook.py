@@ -3,7 +3,6 @@
 import csv
 import re
 import sys
-import zipfile
 from datetime import datetime, time
 from typing import Any, BinaryIO
 
@@ -11,10 +10,9 @@ from openpyxl import load_workbook
 from openpyxl.cell.text import Text
 from openpyxl.styles.numbers import BUILTIN_FORMATS
 
-from tukang.toolkit.conversion import UnreadableError
+from tukang.toolkit.conversion.archive import opened
 from tukang.toolkit.conversion.number_formats import shown
 
-_MAX_UNPACKED = 500_000_000
 _SCRIPTS = {"superscript": "^", "subscript": "_"}
 # The built-in formats of East Asian and Thai versions, which the library lacks, and one that it garbles.
 _MORE_FORMATS = {
@@ -29,8 +27,7 @@ _MORE_FORMATS = {
 
 
 def print_workbook(file: BinaryIO) -> None:
-    if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > _MAX_UNPACKED:
-        raise UnreadableError(f"it unpacks to over {_MAX_UNPACKED:,} bytes")
+    opened(file)
     BUILTIN_FORMATS.update(_MORE_FORMATS)
     Text.content = property(_with_scripts)  # type: ignore[assignment]
     # The library gives either saved results or formulas, and a formula may have no saved result.

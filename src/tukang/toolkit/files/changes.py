@@ -12,8 +12,9 @@ from tukang.confidential.private_keys import MAX_KEY
 from tukang.core.context import Context
 from tukang.core.decision import Decision
 from tukang.errors import ToolError, UnknownOutcomeError
+from tukang.toolkit.files.encoding import Encoding
 from tukang.toolkit.files.root import Draft, Root, digest, is_secret
-from tukang.toolkit.files.text import MAX_WRITTEN, encoding_of
+from tukang.toolkit.files.text import MAX_WRITTEN, Document
 
 MAX_KEPT = 1_000_000
 _STEP = 1 << 16
@@ -53,31 +54,39 @@ class Change(msgspec.Struct, frozen=True, omit_defaults=True):
 class Changes:
     """Writes to the files of one root."""
 
-    def __init__(self, root: Root) -> None:
-        self._root = root
+    def __init__(self, root: Root, legacy: str | None) -> None:
+        self._root, self._legacy = root, legacy
 
     def make(
         self,
         path: str,
-        change: Callable[[BinaryIO | None], bytes],
+        change: Callable[[Document], bytes],
         context: Context,
         *,
         create: bool,
         may_read: Callable[[str], bool],
-    ) -> None:
+    ) -> Encoding:
         kept: list[Change] = []
+        encoding = Encoding("utf-8")
+
+        def changed(file: BinaryIO | None) -> bytes:
+            nonlocal encoding
+            document = Document(file, self._legacy)
+            encoding = document.encoding
+            return change(document)
 
         def keep(draft: Draft) -> None:
             if context.host:
-                kept.append(_described(draft, may_read))
+                kept.append(_described(draft, encoding.name, may_read))
                 context.keep_sync(_encoded(kept[0]))
 
         try:
-            self._root.rewrite(path, change, create=create, state=context.approved_state, when_ready=keep)
+            self._root.rewrite(path, changed, create=create, state=context.approved_state, when_ready=keep)
         except UnknownOutcomeError:
             for each in kept:  # The new content can be read, but that does not prove it is on the disk.
                 context.keep_sync(_encoded(replace(each, disk_failed=True)))
             raise
+        return encoding
 
     def reconcile(self, _: dict[str, Any], context: Context) -> Decision | None:
         """The old content proves nothing, since somebody may have put it back. A draft still there does."""
@@ -123,7 +132,7 @@ def _encoded(change: Change) -> str:
     return msgspec.json.encode(change).decode()
 
 
-def _described(draft: Draft, may_read: Callable[[str], bool]) -> Change:
+def _described(draft: Draft, encoding: str, may_read: Callable[[str], bool]) -> Change:
     path = draft.path.as_posix()
     change = Change(path, draft.name, digest(draft.after), draft.mode, draft.old_mode, draft.new_folders)
     if draft.before is None:
@@ -132,13 +141,12 @@ def _described(draft: Draft, may_read: Callable[[str], bool]) -> Change:
         return replace(change, why_no_patch=_SECRET)
     if not may_read(path):  # Whoever sees the run would see it.
         return replace(change, why_no_patch="the policy restricts reading it")
-    patch = _patch(draft.before, draft.after)
+    patch = _patch(draft.before, draft.after, encoding)
     return replace(change, why_no_patch=patch) if isinstance(patch, str) else replace(change, patch=patch)
 
 
-def _patch(before: bytes, after: bytes) -> Patch | str:
+def _patch(before: bytes, after: bytes, encoding: str) -> Patch | str:
     """Or why there can be none."""
-    encoding, _ = encoding_of(before[:8192])
     old, new = before.decode(encoding), after.decode(encoding)
     most = min(len(old), len(new))
     head = _shared(most, lambda start, end: old[start:end] == new[start:end])

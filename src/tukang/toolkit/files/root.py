@@ -21,7 +21,7 @@ lazy import hashlib
 
 from tukang import confidential
 from tukang.errors import ToolError, UnknownOutcomeError, UsageError
-from tukang.toolkit.files.text import MAX_WRITE, MAX_WRITTEN
+from tukang.toolkit.files.text import MAX_WRITE, MAX_WRITTEN, as_typed
 
 _MAX_PATH = 1024
 _LOCK_SECONDS = 20
@@ -65,7 +65,7 @@ class Root:
         if not _is_spellable(path):
             raise ToolError(f"A path has at most {_MAX_PATH} characters, and no control characters.")
         with _explained(path):
-            real = Path(os.path.realpath(self.path / path))
+            real = self._real(path)
         if not real.is_relative_to(self.path) or path.partition("/")[0] == "~":
             raise ToolError("That path is outside the folder.", "Use a relative path from list_files.")
         relative = real.relative_to(self.path)
@@ -73,6 +73,24 @@ class Root:
         if any(map(self.is_off_limits, {relative, *relative.parents, spelled, *spelled.parents})):
             raise _off_limits(path)
         return relative
+
+    def _real(self, path: str) -> Path:
+        """A name that is not there stands for the one that is typed the same."""
+        real = Path(os.path.realpath(self.path / path))
+        if not real.is_relative_to(self.path) or os.path.lexists(real):
+            return real
+        parts, real = real.relative_to(self.path).parts, self.path
+        for part in parts:
+            may_differ = (" " in part or not part.isascii()) and real.is_relative_to(self.path)
+            if may_differ and not os.path.lexists(real / part):
+                typed, alike = as_typed(part), []
+                with suppress(OSError):
+                    alike = [name for name in os.listdir(real) if as_typed(name) == typed]
+                if alike[1:]:
+                    raise ToolError(f"Several names look like {part!r}.", "Copy one exactly from list_files.")
+                part = alike[0] if alike else part
+            real = Path(os.path.realpath(real / part))
+        return real
 
     def is_folder(self, path: str) -> bool:
         return os.path.isdir(self.path / self.locate(path))

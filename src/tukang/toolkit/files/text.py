@@ -1,10 +1,11 @@
 """Text in files: read as a stream in bounded memory, and changed without touching its form."""
 
 import codecs
+import os
 import re
 import time
+import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice, repeat
 from typing import BinaryIO
@@ -12,55 +13,52 @@ from typing import BinaryIO
 from tukang.confidential import REMOVED, scrub, scrub_private_keys
 from tukang.confidential.private_keys import MAX_KEY
 from tukang.errors import ToolError
+from tukang.toolkit.files.encoding import HEAD, SAMPLE, Encoding, marked, unmarked
 
 MAX_READ = 256_000
 MAX_WRITE = 10_000_000
 MAX_WRITTEN = 10 * MAX_WRITE  # bytes, with room for UTF-32 and CRLF
 _CHUNK = 1 << 18
 _EXCERPT = 200
-_MARKS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")  # UTF-32's mark starts with UTF-16's
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
-def encoding_of(head: bytes) -> tuple[str, bytes]:
-    """The encoding that a byte order mark names, else UTF-8; and the mark."""
-    for encoding in _MARKS:
-        if head.startswith(mark := "\ufeff".encode(encoding)):
-            return encoding, mark
-    if b"\0" in head or head.startswith(b"%PDF-"):
-        raise ToolError(
-            "The file is binary (or UTF-16 without a byte order mark), so it is not read as text."
-        )
-    return "utf-8", b""
+def noted(text: str, notes: list[str]) -> str:
+    return "".join(f"[{note}]\n" for note in notes) + text
 
 
-@contextmanager
-def _strictly() -> Iterator[None]:
-    try:
-        yield
-    except UnicodeDecodeError as error:
-        raise ToolError(
-            f"The file is not valid {error.encoding.upper()}: it has another encoding, or is binary.",
-            "Ask the user to save it as UTF-8.",
-        ) from None
-
-
-def chunks(file: BinaryIO, deadline: float) -> Iterator[bytes]:
+def chunks(file: BinaryIO, deadline: float, legacy: str | None, notes: list[str]) -> Iterator[bytes]:
     """The text as UTF-8 with lines that end in LF or CRLF. Raises TimeoutError once the deadline has passed.
 
-    Bytes, because lines can be counted in them without decoding.
+    Bytes, because lines can be counted in them without decoding. A guess is added to `notes`.
     """
-    encoding, mark = encoding_of(file.read(8192))
-    file.seek(len(mark))
-    source: Iterator[bytes] = iter(partial(file.read, _CHUNK), b"")
-    if encoding != "utf-8":
-        source = map(str.encode, codecs.iterdecode(source, encoding))
+    source = _as_utf8(file, legacy, notes)
     head = next(source, b"")
     bare_returns = b"\r" in head and b"\n" not in head  # as in Excel's "CSV (Macintosh)"
     for chunk in chain([head], source):
         if time.monotonic() > deadline:
             raise TimeoutError
         yield chunk.replace(b"\r", b"\n") if bare_returns else chunk
+
+
+def _as_utf8(file: BinaryIO, legacy: str | None, notes: list[str]) -> Iterator[bytes]:
+    encoding = marked(file.read(HEAD))
+    file.seek(len(encoding.mark) if encoding else 0)
+    source: Iterator[bytes] = iter(partial(file.read, _CHUNK), b"")
+    while not encoding:  # ASCII says nothing of the encoding, however long it goes on.
+        if not (chunk := next(source, b"")):
+            return
+        if chunk.isascii():
+            yield chunk
+            continue
+        start = file.seek(-len(chunk), os.SEEK_CUR)
+        file.seek(max(0, start - HEAD))
+        encoding = unmarked(file.read(HEAD + _CHUNK + SAMPLE), legacy)
+        file.seek(start)
+    notes += encoding.notes()
+    if encoding.name != "utf-8":
+        source = map(str.encode, codecs.iterdecode(source, encoding.name, "replace"))
+    yield from source
 
 
 def without_private_keys(source: Iterator[bytes]) -> Iterator[bytes]:
@@ -80,25 +78,24 @@ def without_private_keys(source: Iterator[bytes]) -> Iterator[bytes]:
 
 def read_lines(source: Iterator[bytes], first: int, last: int | None) -> str:
     """Lines `first` to `last`, counted from 1. If they do not all fit, a note in front says so."""
-    with _strictly():
-        data = b""
-        for chunk in _from_line(source, first):
-            data += chunk
-            if len(data) > 2 * MAX_READ + 8:  # still more than fits once each CRLF is one byte
-                break
-            if last is not None and last - first < data.count(b"\n"):
-                break
-        data = data.replace(b"\r\n", b"\n")
+    data = b""
+    for chunk in _from_line(source, first):
+        data += chunk
+        if len(data) > 2 * MAX_READ + 8:  # still more than fits once each CRLF is one byte
+            break
         if last is not None and last - first < data.count(b"\n"):
-            data = data[: len(data) - len(data.split(b"\n", last - first + 1)[-1])]
-        if len(data) <= MAX_READ:
-            return data.decode()
-        if whole := data[: data.rfind(b"\n", 0, MAX_READ) + 1]:
-            following = first + whole.count(b"\n")
-            note = f"Only lines {first} to {following - 1} fit. For more, use start_line={following}."
-            return f"[{note}]\n{whole.decode()}"
-        start = scrub(codecs.getincrementaldecoder("utf-8")().decode(data))[:MAX_READ]
-        return f"[Line {first} is too long, so it is cut. For the next, use start_line={first + 1}.]\n{start}"
+            break
+    data = data.replace(b"\r\n", b"\n")
+    if last is not None and last - first < data.count(b"\n"):
+        data = data[: len(data) - len(data.split(b"\n", last - first + 1)[-1])]
+    if len(data) <= MAX_READ:
+        return data.decode(errors="replace")
+    if whole := data[: data.rfind(b"\n", 0, MAX_READ) + 1]:
+        following = first + whole.count(b"\n")
+        note = f"Only lines {first} to {following - 1} fit. For more, use start_line={following}."
+        return f"[{note}]\n{whole.decode(errors='replace')}"
+    start = scrub(codecs.getincrementaldecoder("utf-8")("replace").decode(data))[:MAX_READ]
+    return f"[Line {first} is too long, so it is cut. For the next, use start_line={first + 1}.]\n{start}"
 
 
 def _from_line(source: Iterator[bytes], first: int) -> Iterator[bytes]:
@@ -116,41 +113,56 @@ def _from_line(source: Iterator[bytes], first: int) -> Iterator[bytes]:
     return source
 
 
+def as_typed(text: str) -> str:
+    """A Mac stores é as two characters, and puts a narrow space before AM."""
+    return unicodedata.normalize("NFC", text).replace("\u202f", " ").replace("\xa0", " ")
+
+
+def folded(text: str) -> str:
+    return as_typed(text.casefold())
+
+
 def find_lines(source: Iterable[bytes], query: str) -> Iterator[tuple[int, str]]:
     """The number and an excerpt of each line that holds `query`, in any letter case."""
-    needle, number, reported, carried = query.casefold(), 1, 0, ""
-    with _strictly():
-        for text in codecs.iterdecode(chain(source, [b"\n"]), "utf-8"):
-            block = carried + text
-            end = block.rfind("\n") + 1
-            if len(block) - end > _CHUNK:  # an endless line is searched in overlapping pieces
-                carried = block[-4 * len(needle) - _EXCERPT :]
-            else:
-                block, carried = block[:end], block[end:]
-            if needle in block.casefold():
-                for at, line in enumerate(block.split("\n"), number):
-                    # Matched when scrubbed too, or searches could spell out a secret letter by letter.
-                    if at > reported and needle in line.casefold() and needle in scrub(line).casefold():
-                        reported = at
-                        yield at, _excerpt(scrub(line).strip(), needle)
-            number += block.count("\n")
+    needle, number, reported, carried = folded(query), 1, 0, ""
+    for text in codecs.iterdecode(chain(source, [b"\n"]), "utf-8", "replace"):
+        block = carried + text
+        end = block.rfind("\n") + 1
+        if len(block) - end > _CHUNK:  # an endless line is searched in overlapping pieces
+            carried = block[-4 * len(needle) - _EXCERPT :]
+        else:
+            block, carried = block[:end], block[end:]
+        if needle in folded(block):
+            for at, line in enumerate(block.split("\n"), number):
+                # Matched when scrubbed too, or searches could spell out a secret letter by letter.
+                if at > reported and needle in folded(line) and needle in folded(scrub(line)):
+                    reported = at
+                    yield at, _excerpt(scrub(line).strip(), needle)
+        number += block.count("\n")
 
 
 def _excerpt(line: str, needle: str) -> str:
-    start = max(0, min(line.casefold().find(needle) - _EXCERPT // 4, len(line) - _EXCERPT))
+    start = max(0, min(folded(line).find(needle) - _EXCERPT // 4, len(line) - _EXCERPT))
     return "…" * (start > 0) + line[start : start + _EXCERPT] + "…" * (start + _EXCERPT < len(line))
 
 
 class Document:
     """A whole file, or a new one. Its methods give the bytes of a changed version in the same form."""
 
-    def __init__(self, file: BinaryIO | None) -> None:
+    def __init__(
+        self, file: BinaryIO | None, legacy: str | None = None, known: Encoding | None = None
+    ) -> None:
         data = file.read(MAX_WRITE + 1) if file else b""
         if len(data) > MAX_WRITE:
             raise ToolError(f"The file is too large to change: the limit is {MAX_WRITE:,} bytes.")
-        self._encoding, self._mark = encoding_of(data[:8192])
-        with _strictly():
-            self._text = data[len(self._mark) :].decode(self._encoding)
+        self.encoding = known or marked(data[:HEAD]) or unmarked(data, legacy)
+        name, self._mark, _ = self.encoding
+        self._text = data[len(self._mark) :].decode(name, "replace")
+        if self._mark + self._text.encode(name, "replace") != data:
+            raise ToolError(
+                f"The file is not valid {name.upper()} throughout, so a change could damage it.",
+                "Ask the user to save it as UTF-8.",
+            )
 
     def lines(self) -> list[str]:
         return _unified(self._text).removesuffix("\n").split("\n") if self._text else []
@@ -211,7 +223,14 @@ class Document:
                 f"{REMOVED} stands for a real secret, and is not written to files. Nothing was written.",
                 "Use edit_file on the parts around the secret.",
             )
-        return self._mark + text.encode(self._encoding)
+        name = self.encoding.name
+        try:
+            return self._mark + text.encode(name)
+        except UnicodeEncodeError as error:
+            raise ToolError(
+                f"The file is in {name}, which has no {text[error.start]!r}. Nothing was written.",
+                "Spell it another way, or write a new file, which will be UTF-8.",
+            ) from None
 
 
 def _unified(text: str) -> str:

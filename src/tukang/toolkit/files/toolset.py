@@ -4,19 +4,29 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from fnmatch import fnmatchcase
 from io import BytesIO
 from itertools import islice
-from typing import Any
+from typing import Any, BinaryIO
 
 from tukang.core.context import Context
-from tukang.errors import ToolError
+from tukang.errors import ToolError, UsageError
+from tukang.messages import Image
 from tukang.toolkit.files.changes import Changes
 from tukang.toolkit.files.diff import diff
-from tukang.toolkit.files.documents import refuse_document, text_of
+from tukang.toolkit.files.documents import document_kind, document_text, picture, refuse_document
 from tukang.toolkit.files.root import Root
-from tukang.toolkit.files.text import Document, check_writable, find_lines, read_lines, without_private_keys
+from tukang.toolkit.files.text import (
+    Document,
+    check_writable,
+    chunks,
+    find_lines,
+    folded,
+    noted,
+    read_lines,
+    without_private_keys,
+)
 from tukang.tools import Preview, Tool, tool
 
 _READING = ("read_file", "list_files", "search_files")
@@ -38,13 +48,22 @@ class Files:
         root: The folder.
         write: Also offer `write_file` and `edit_file`.
         allow_secrets: Also reach files such as `.env`, private keys and `.git`.
+        encoding: That of the files which are not Unicode, such as "cp1250". Without it, it is guessed.
     """
 
     def __init__(
-        self, root: str | os.PathLike[str], *, write: bool = False, allow_secrets: bool = False
+        self,
+        root: str | os.PathLike[str],
+        *,
+        write: bool = False,
+        allow_secrets: bool = False,
+        encoding: str | None = None,
     ) -> None:
+        if encoding is not None and not _extends_ascii(encoding):
+            raise UsageError(f'encoding must be one that extends ASCII, such as "cp1252", not {encoding!r}.')
+        self._legacy = encoding
         self.root = Root(root, allow_secrets=allow_secrets)
-        self._changes = Changes(self.root)
+        self._changes = Changes(self.root, encoding)
         self._write, self._allow_secrets = write, allow_secrets
         self._first_entries: list[str] = []
         with suppress(ToolError, TimeoutError):
@@ -53,15 +72,16 @@ class Files:
         for name in (*_READING, *_WRITING):
             setattr(self, name, self._tool(name))
 
-    def tools(self) -> Sequence[Tool[..., str]]:
+    def tools(self) -> Sequence[Tool[..., Any]]:
         about = (
-            f"Read a text, PDF or xlsx file. Use it for questions about what a file says.{self._contents()}"
+            "Read a text, PDF, docx, xlsx or image file. Use it for questions about what a file says."
+            + self._contents()
         )
         others = _READING[1:] + (_WRITING if self._write else ())
         return [self._tool("read_file", description=about), *(getattr(self, name) for name in others)]
 
-    def read_file(self, path: str, start_line: int = 1, end_line: int | None = None) -> str:
-        """Read a text file.
+    def read_file(self, path: str, start_line: int = 1, end_line: int | None = None) -> str | Image:
+        """Read a file.
 
         Args:
             path: The file's name in the folder.
@@ -73,12 +93,18 @@ class Files:
                 "Lines count from 1, and end_line cannot be before start_line.",
                 "Leave both out to read the whole file.",
             )
+        notes: list[str] = []
         try:
-            with self._text_of(path, time.monotonic() + _SECONDS) as source:
-                text = read_lines(source, start_line, end_line)
+            with self.root.open(path) as file:
+                if image := picture(file):
+                    return image
+                with self._text_of(file, time.monotonic() + _SECONDS, notes) as source:
+                    text = read_lines(source, start_line, end_line)
         except TimeoutError:
             raise ToolError(f"Line {start_line} was not reached in {_SECONDS:g} seconds.") from None
-        return text or "[The file is empty.]"
+        if "\ufffd" in text:
+            notes.append("Each \ufffd stands for bytes that are not valid text.")
+        return noted(text or "[The file is empty.]", notes)
 
     def list_files(self, path: str = ".", pattern: str = "*") -> str:
         """List the names of files. Use it when you do not know which files exist.
@@ -89,11 +115,11 @@ class Files:
         """
         if len(pattern) > _MAX_QUERY:
             raise ToolError(f"The pattern is over {_MAX_QUERY} characters.")
-        glob = pattern.casefold().replace("**/", "") or "*"
+        glob = folded(pattern).replace("**/", "") or "*"
         names = (
             name
             for name in self._below(path, time.monotonic() + _SECONDS)
-            if fnmatchcase(f"/{name.casefold().rstrip('/')}", f"*/{glob}")
+            if fnmatchcase(f"/{folded(name).rstrip('/')}", f"*/{glob}")
         )
         return _capped(names, _MAX_LISTED, "Give a subfolder or a pattern.") or "[No files found.]"
 
@@ -113,7 +139,7 @@ class Files:
         found = found or "[No line contains exactly that text. Try one short word.]"
         if skipped:
             names = ", ".join(skipped[:5]) + (f" and {len(skipped) - 5} more" if skipped[5:] else "")
-            found += f"\n[Not searched (binary, not UTF-8, or not readable): {names}]"
+            found += f"\n[Not searched (binary, or not readable): {names}]"
         if withheld:
             found += f"\n[Files not searched, since the policy restricts reading them: {len(withheld)}]"
         return found
@@ -129,14 +155,14 @@ class Files:
         refuse_document(self.root.locate(path))
         if path.endswith("/"):
             raise ToolError(f"{path!r} names a folder.", "Give a file's name. Its folders are made for you.")
-        self._changes.make(
+        encoding = self._changes.make(
             path,
-            lambda file: Document(file).overwritten(content),
+            lambda document: document.overwritten(content),
             context,
             create=True,
             may_read=lambda real: may_read(real, context),
         )
-        return f"Wrote {path}."
+        return noted(f"Wrote {path}.", encoding.notes())
 
     def edit_file(self, path: str, old: str, new: str, context: Context = _NO_RUN) -> str:
         """Replace one piece of text in a file. To create a file, use write_file.
@@ -151,24 +177,26 @@ class Files:
         if not old:
             raise ToolError("The old text is empty.", "To add text, put a nearby line in both old and new.")
         # What an edit replaces stands in its arguments, so keeping it shows nothing new.
-        self._changes.make(
-            path, lambda file: Document(file).edited(old, new), context, create=False, may_read=lambda _: True
+        encoding = self._changes.make(
+            path, lambda document: document.edited(old, new), context, create=False, may_read=lambda _: True
         )
-        return f"Edited {path}."
+        return noted(f"Edited {path}.", encoding.notes())
 
-    def _tool(self, name: str, **options: Any) -> Tool[..., str]:
+    def _tool(self, name: str, **options: Any) -> Tool[..., Any]:
         writing: dict[str, Any] = {"risk": "medium", "preview": self._preview, "state": self._state}
         writing |= {"reconcile": self._changes.reconcile, "reconcile_after": 0, "undo": self._changes.undo}
         options |= {"risk": "low", "untrusted": True} if name in _READING else writing
-        method: Callable[..., str] = getattr(type(self), name).__get__(self)
+        method: Callable[..., Any] = getattr(type(self), name).__get__(self)
         return tool(method, resource=self.root.path, resolve=self._resolve, **options)
 
     def _resolve(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return {"path": self.root.locate(arguments.get("path", ".")).as_posix()}
 
     @contextmanager
-    def _text_of(self, path: str, deadline: float) -> Iterator[Iterator[bytes]]:
-        with self.root.open(path) as file, text_of(file, deadline) as source:
+    def _text_of(self, file: BinaryIO, deadline: float, notes: list[str]) -> Iterator[Iterator[bytes]]:
+        kind = document_kind(file, file.name)
+        plain = chunks(file, deadline, self._legacy, notes)
+        with document_text(file, kind, deadline) if kind else nullcontext(plain) as source:
             yield source if self._allow_secrets else without_private_keys(source)
 
     def _state(self, arguments: dict[str, Any]) -> str:
@@ -186,12 +214,15 @@ class Files:
             if not may_read(path.as_posix(), context):
                 raise ToolError("This changes an existing file, and the policy restricts reading it.")
             with self.root.open(arguments["path"]) as file:
-                before = Document(file)
+                before = Document(file, self._legacy)
         if is_edit:
             after = before.edited(arguments["old"], arguments["new"])
         else:
             after = before.overwritten(arguments["content"])
-        changed, fields = Document(BytesIO(after)), {"New file" if is_new else "File": path.as_posix()}
+        changed = Document(BytesIO(after), known=before.encoding if before.encoding.name != "utf-8" else None)
+        fields = {"New file" if is_new else "File": path.as_posix()}
+        if before.encoding.is_guess:
+            fields["Encoding"] = f"{before.encoding.name} (a guess)"
         if not is_new and before.line_ends() != changed.line_ends():
             fields["Line ends"] = f"from {before.line_ends()} to {changed.line_ends()}"
         return Preview(diff(before.lines(), changed.lines()), "diff", fields)
@@ -225,11 +256,19 @@ class Files:
                 if not may_read(self.root.locate(name).as_posix(), context):
                     withheld.append(name)
                     continue
-                with self._text_of(name, deadline) as source:
+                notes: list[str] = []
+                with self.root.open(name) as file, self._text_of(file, deadline, notes) as source:
                     for number, line in find_lines(source, query):
-                        yield f"{name}:{number}: {line}"
+                        yield f"{name}:{number}: {line}" + (f" [{notes.pop()}]" if notes else "")
             except ToolError:
                 skipped.append(name)
+
+
+def _extends_ascii(encoding: str) -> bool:
+    try:
+        return "a\n".encode(encoding) == b"a\n"
+    except LookupError, TypeError, ValueError:
+        return False
 
 
 def may_read(path: str, context: Context) -> bool:

@@ -115,7 +115,7 @@ async def _require_public_for_proxy(url: URL) -> None:
         raise _private(url)
     if url.scheme != "https" and url.raw_host not in addresses:
         raise ToolError(
-            f"Through a proxy, http:// could lead to a private address, and {url.host} is not in allow_hosts.",
+            f"Through a proxy, http:// may lead to a private address, and {url.host} is not in allow_hosts.",
             "Use the same address with https://.",
         )
 

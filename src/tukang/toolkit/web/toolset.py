@@ -10,10 +10,11 @@ from yarl import URL
 from tukang.confidential import holds_secrets, keep_secret
 from tukang.core.context import Context
 from tukang.errors import ToolError, UsageError
+from tukang.messages import Image
 from tukang.support.threads import in_thread
 from tukang.toolkit.web import search
 from tukang.toolkit.web.http import Route, deadline, proxy_url, read_body, request, status_error
-from tukang.toolkit.web.pages import page_text, require_text
+from tukang.toolkit.web.pages import page_content, require_readable
 from tukang.tools import Tool, tool
 from tukang.tools.tool import ToolResult
 
@@ -110,8 +111,8 @@ class Web:
         )
         return ToolResult({"pages": hits, "hint": hint}, [hit["url"] for hit in hits])
 
-    async def _fetch_url(self, url: str, context: Context = _NO_RUN) -> str:
-        """Read one web page as text. Use it for an address from the user or a search. Do not guess one.
+    async def _fetch_url(self, url: str, context: Context = _NO_RUN) -> str | Image:
+        """Read one web page or file. Use it for an address from the user or a search. Do not guess one.
 
         Args:
             url: The whole address, starting with https:// or http://.
@@ -131,12 +132,12 @@ class Web:
                         continue
                     if response.status >= 300:
                         raise status_error(str(target.host), response)
-                    require_text(content_type := response.headers.get("Content-Type", ""))
+                    require_readable(content_type := response.headers.get("Content-Type", ""))
                     body = await read_body(response, self._max_bytes)
-                text = await in_thread(
-                    page_text, body, content_type, str(target), self._max_bytes, self._seconds
+                page = await in_thread(
+                    page_content, body, content_type, str(target), self._max_bytes, self._seconds
                 )
-                return f"[Redirected to {target}]\n\n{text}" if hop else text
+                return f"[Redirected to {target}]\n\n{page}" if hop and isinstance(page, str) else page
         raise ToolError(f"The page redirects more than {_MAX_REDIRECTS} times.", "Try another page.")
 
 
