@@ -8,6 +8,9 @@ from tukang.errors import UsageError
 from tukang.messages import Assistant, Call, Definition, Result
 from tukang.models.base import Model, Replier
 lazy from tukang.models.anthropic.model import Anthropic
+lazy from tukang.models.clouds.azure import AzureChat, AzureResponses
+lazy from tukang.models.clouds.bedrock import Bedrock
+lazy from tukang.models.clouds.vertex import VertexClaude, VertexGemini
 lazy from tukang.models.gemini.model import Gemini
 lazy from tukang.models.local.model import Local
 lazy from tukang.models.openai.chat import OpenAIChat
@@ -17,6 +20,9 @@ lazy from tukang.models.prompted import Prompted
 
 __all__ = [
     "Anthropic",
+    "AzureChat",
+    "AzureResponses",
+    "Bedrock",
     "Gemini",
     "Local",
     "Model",
@@ -24,6 +30,8 @@ __all__ = [
     "OpenAIResponses",
     "Prompted",
     "Replier",
+    "VertexClaude",
+    "VertexGemini",
     "WireFormat",
     "resolve",
     "wire_format",
@@ -34,6 +42,10 @@ _PROVIDERS: dict[str, Callable[[], Callable[..., Model]]] = {  # Naming a class 
     "gemini": lambda: Gemini,
     "openai-chat": lambda: OpenAIChat,
     "anthropic": lambda: Anthropic,
+    "azure": lambda: AzureChat,
+    "azure-responses": lambda: AzureResponses,
+    "bedrock": lambda: Bedrock,
+    "vertex": lambda: VertexGemini,
     "local": lambda: Local,
 }
 _FORMATS = {
@@ -75,6 +87,8 @@ def recipe(spec: str) -> tuple[Callable[..., Model], dict[str, str]]:
     provider, _, name = spec.partition(":")
     if spec == "local" or (name and provider == "local"):
         return Local, {"source": name} if name else {}
+    if provider == "vertex" and name.startswith("claude"):
+        return VertexClaude, {"name": name}
     if name and provider in _PROVIDERS:
         return _PROVIDERS[provider](), {"name": name}
     if name and provider in PRESETS:

@@ -1,6 +1,8 @@
 """One pool of connections per event loop, shared by all models and closed when the loop ends."""
 
 import asyncio
+import contextlib
+import socket
 from collections.abc import AsyncGenerator
 
 import aiohttp
@@ -9,8 +11,19 @@ _sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, AsyncGen
 
 
 def new_session() -> aiohttp.ClientSession:
+    connector = aiohttp.TCPConnector(limit=0, socket_factory=_kept_alive)
     # No cookies: they would pass between models that use different keys.
-    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar())
+    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+
+
+def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
+    """Routers drop a connection that is silent for a few minutes, as one is while a long reply is written."""
+    connection = socket.socket(*address[:3])
+    with contextlib.suppress(OSError, AttributeError):  # Not every system has these.
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        idle = getattr(socket, "TCP_KEEPALIVE", None) or socket.TCP_KEEPIDLE
+        connection.setsockopt(socket.IPPROTO_TCP, idle, 60)
+    return connection
 
 
 async def shared_session() -> aiohttp.ClientSession:

@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import os
 import re
+import time
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import aiohttp
 from aiohttp.abc import AbstractStreamWriter
 from msgspec import Struct
+from msgspec.structs import replace
 from multidict import CIMultiDict
 from yarl import URL
 
@@ -18,12 +20,15 @@ from tukang.errors import ModelError, UsageError
 from tukang.messages import Reply, Request
 from tukang.models.base import Model, OnText, show_whole
 from tukang.models.transport.connections import new_session, shared_session
+from tukang.models.transport.credentials import Credential, Grant, Grants, Outgoing, Token
 from tukang.models.transport.failures import LONGEST_WAIT, Failure, classify, error_object
-from tukang.models.transport.sse import EventParser
+from tukang.models.transport.sse import EventParser, Parser
 from tukang.models.transport.wire import Reader, ReportedError, encode
 from tukang.support.urls import http_url, proxy_for
 
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError)
+_LONG_WAIT = 25.0
+"""Seconds after which a hang-up or a 504 is taken for a gateway's timeout. The least patient allow 29."""
 _SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie", re.IGNORECASE)
 
 
@@ -45,6 +50,8 @@ class Prepared(Struct):
     url: URL
     parts: list[bytes]
     new_reader: Callable[[], Reader]
+    headers: CIMultiDict[str] | None = None
+    """In place of the model's own."""
 
     @property
     def body(self) -> bytes:
@@ -73,6 +80,7 @@ class HttpModel(Model):
     protocol: ClassVar[str]
     provider: Provider
     reserved_settings: ClassVar[frozenset[str]]
+    _parser: ClassVar[type[Parser]] = EventParser
 
     @holds_secrets
     def __init__(
@@ -80,10 +88,11 @@ class HttpModel(Model):
         name: str,
         *,
         api_key: str | None = None,
+        credential: object = None,
         base_url: str | None = None,
         headers: Mapping[str, str] | None = None,
         settings: Mapping[str, Any] | None = None,
-        timeout: float = 300,
+        timeout: float = 600,
         total_timeout: float | None = None,
         retries: int = 2,
         proxy: str | None = None,
@@ -99,13 +108,25 @@ class HttpModel(Model):
         self.spec = f"{self.provider.name or self.protocol}:{name}"
         self.context_tokens = context_tokens
         self.settings = _checked_settings(settings or {}, self.reserved_settings)
-        url, self._key = _address_and_key(self.provider, base_url, api_key)
+        if api_key and credential is not None:
+            raise UsageError("Give api_key or credential, not both.")
+        url, usual_address = _address(self.provider, base_url)
+        undecided = api_key is None and credential is None
+        if undecided and usual_address:  # The environment's key goes to its address, and to no other.
+            api_key = os.environ.get(self.provider.key_variable)
+        if not isinstance(api_key, str | None):
+            raise UsageError("api_key must be text. A function that gives a token goes in credential.")
+        self._key = (api_key or "").strip()
         self._headers = _headers(self.provider, url, self._key, headers or {})
         self.base_url = url.with_user(None)
         self._address = str(self.base_url.with_query(None)).rstrip("/")
         self.origin = f"{self.protocol}:{name} at {self._address}"
+        has_key = self.provider.key_header in self._headers
+        keyless = undecided and not has_key and "Authorization" not in self._headers
+        source = self._credential(credential, keyless, usual_address)
+        self._grants = source and Grants(source, self.secrets, min(timeout, 60))
         self._lacks_key = self._address == self.provider.base_url and not (
-            self.provider.key_header in self._headers or url.scheme == "http"
+            has_key or source or url.scheme == "http"
         )
         self._proxy = proxy_for(url, proxy)
         self._timeout = aiohttp.ClientTimeout(total_timeout, connect=min(timeout, 15), sock_read=timeout)
@@ -115,21 +136,30 @@ class HttpModel(Model):
     def __repr__(self) -> str:
         return f"<{self.origin}>"
 
+    def _credential(self, given: Any, keyless: bool, usual_address: bool) -> Credential | None:
+        """`keyless` says that the user gave no key, nor asked for none, and the environment has none."""
+        return None if given is None else Token(given, self.provider.key_header, self.provider.key_prefix)
+
     def prepare(self, request: Request, on_text: OnText | None) -> Prepared:
         raise NotImplementedError
 
     async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
         if self._lacks_key:
             variable = self.provider.key_variable
-            raise ModelError(f"{self.origin} needs a key. Set {variable}, or pass api_key=.", "auth")
+            advice = f"Set {variable}, or pass api_key=" if variable else "Pass credential="
+            raise ModelError(f"{self.origin} needs a key. {advice}.", "auth")
         prepared = self.prepare(request, on_text)
         self.secrets.lend()
         attempt, on_thinking = 0, request.on_thinking
+        refused: Grant | None = None
+        renewals, used = 0, [self._key]
         while True:
-            reader = prepared.new_reader()
+            reader, grant = prepared.new_reader(), Grant()
             reader.on_thinking, reader.on_arguments = on_thinking, request.on_arguments
             try:
-                reply = await self._attempt(prepared, reader)
+                grant = await self._grant(prepared, refused)
+                used += grant.secrets
+                reply = await self._attempt(self._with_grant(prepared, grant), reader)
             except ModelError as error:
                 failure = error
             else:
@@ -138,12 +168,33 @@ class HttpModel(Model):
             if reader.has_thought:  # It is no part of the answer, so the next try only keeps quiet about it.
                 on_thinking = None
             passed_on = (on_text is not None and reader.text) or reader.shown_calls
+            if self._grants and failure.status in self._grants.refusals and not (renewals or passed_on):
+                refused, renewals = grant, 1
+                continue
+            refused = None
             wait = failure.wait(attempt) if isinstance(failure, Failure) else None
             if wait is None or passed_on or attempt >= self._retries:
                 # Raised outside the handler, so that no exception that holds the key is attached.
-                raise ModelError(self._explain(failure, attempt + 1), failure.kind, failure.status)
+                told = self._explain(failure, attempt + renewals + 1, used)
+                raise ModelError(told, failure.kind, failure.status)
             attempt += 1
             await asyncio.sleep(wait)
+
+    async def _grant(self, prepared: Prepared, refused: Grant | None) -> Grant:
+        if not self._grants:
+            return Grant()
+        headers = prepared.headers or self._headers
+        try:
+            return await self._grants.fetch(Outgoing(prepared.url, headers, prepared.parts, refused))
+        except Exception as error:
+            raise ModelError(f"The credential failed ({type(error).__name__}): {error}", "auth") from None
+
+    def _with_grant(self, prepared: Prepared, grant: Grant) -> Prepared:
+        if not grant.headers:
+            return prepared
+        headers = (prepared.headers or self._headers).copy()
+        headers.update(grant.headers)
+        return replace(prepared, headers=headers)
 
     async def _attempt(self, prepared: Prepared, reader: Reader) -> Reply:
         try:
@@ -154,11 +205,12 @@ class HttpModel(Model):
                 return await self._exchange(session, prepared, reader)
 
     async def _exchange(self, session: aiohttp.ClientSession, prepared: Prepared, reader: Reader) -> Reply:
+        patience = time.monotonic() + _LONG_WAIT
         try:
             response = await session.post(
                 prepared.url,
                 data=_Body(prepared),
-                headers=self._headers,
+                headers=prepared.headers or self._headers,
                 timeout=self._timeout,
                 proxy=self._proxy,
                 allow_redirects=False,
@@ -167,11 +219,17 @@ class HttpModel(Model):
             hung_up = isinstance(error, aiohttp.ClientConnectionError) and not isinstance(
                 error, (aiohttp.ClientConnectorError, TimeoutError)
             )
-            raise (_Hangup if hung_up else Failure)(self._describe(error)) from None
+            if hung_up:
+                raise (_Hangup if time.monotonic() < patience else _Abandoned)(
+                    self._describe(error)
+                ) from None
+            raise self._failure(error) from None
         try:
+            if response.status in (504, 524) and time.monotonic() >= patience:
+                raise _Abandoned(f"Error {response.status}: a gateway timed out.", status=response.status)
             if response.status >= 300:
                 raise ReportedError(await self._read_all(response))
-            if "text/event-stream" in response.headers.get("Content-Type", "").lower():
+            if self._parser.content_type in response.headers.get("Content-Type", "").lower():
                 return await self._read_stream(response, reader)
             reader.read_body(await self._read_all(response))
         except ReportedError as reported:
@@ -186,7 +244,7 @@ class HttpModel(Model):
         try:
             chunk = await response.content.readany()
         except _NETWORK_ERRORS as error:
-            raise Failure(self._describe(error)) from None
+            raise self._failure(error) from None
         if response.content.total_bytes > self._max_reply_bytes:
             raise ModelError(f"The reply is over the limit of {self._max_reply_bytes:,} bytes.", "bad_reply")
         return chunk
@@ -198,7 +256,7 @@ class HttpModel(Model):
         return b"".join(chunks)
 
     async def _read_stream(self, response: aiohttp.ClientResponse, reader: Reader) -> Reply:
-        parser = EventParser()
+        parser = self._parser()
         failure = Failure("The stream ended before the reply was complete.")
         try:
             while not reader.closed and (chunk := await self._read_chunk(response)):
@@ -217,6 +275,10 @@ class HttpModel(Model):
             return reply
         raise failure
 
+    def _failure(self, error: Exception) -> Failure:
+        sent = isinstance(error, TimeoutError) and not isinstance(error, aiohttp.ConnectionTimeoutError)
+        return (_Abandoned if sent else Failure)(self._describe(error))
+
     def _describe(self, error: Exception) -> str:
         if isinstance(error, aiohttp.ConnectionTimeoutError):
             return f"Connecting timed out after {self._timeout.connect:g} s. Check the address."
@@ -229,12 +291,18 @@ class HttpModel(Model):
         reason = error.message if isinstance(error, aiohttp.ClientResponseError) else error
         return f"The connection failed ({type(error).__name__}): {reason}"
 
-    def _explain(self, failure: ModelError, attempts: int) -> str:
-        text = str(failure)[:10_000]
-        if len(self._key) >= 8:  # Even one that is a plain word, which `keep_secret` leaves alone.
-            text = text.replace(self._key, REMOVED)
+    def _explain(self, failure: ModelError, attempts: int, keys: list[str]) -> str:
+        text = str(failure)
+        for key in keys:
+            if len(key) >= 8:  # Even one that is a plain word, which `keep_secret` leaves alone.
+                text = text.replace(key, REMOVED)
+        text = text[:10_000]
         parts = [f"{self.origin} failed.", " ".join(scrub_error(text).split())[:800]]
-        if failure.kind == "auth":
+        if isinstance(failure, _Abandoned):
+            parts.append("It was not sent again, since the server may still be writing the reply.")
+        if failure.kind == "auth" and (self._grants or not self.provider.key_variable):
+            parts.append("Check the credential, and what it is allowed to use.")
+        elif failure.kind == "auth":
             parts.append(f"Check the key, in api_key= or else {self.provider.key_variable}.")
         if failure.status == 404:
             parts.append("Check the model's name and the base URL.")
@@ -249,13 +317,18 @@ class _Hangup(Failure):
     """The connection closed before the response began."""
 
 
-def _address_and_key(provider: Provider, base_url: str | None, api_key: str | None) -> tuple[URL, str]:
-    """The environment's key goes with the environment's address, and to no other."""
+class _Abandoned(Failure):
+    """The wait for a reply ended, but its writing may not have. Another attempt would be paid for too."""
+
+    def wait(self, attempt: int) -> None:
+        return None
+
+
+def _address(provider: Provider, base_url: str | None) -> tuple[URL, bool]:
+    """And whether it is the provider's own, or the environment's."""
     usual = os.environ.get(provider.base_url_variable) or provider.base_url
     url = http_url(base_url or usual, "base_url" if base_url else provider.base_url_variable)
-    if api_key is None and (base_url or usual).rstrip("/") in (usual.rstrip("/"), provider.base_url):
-        api_key = os.environ.get(provider.key_variable)
-    return url, (api_key or "").strip()
+    return url, (base_url or usual).rstrip("/") in (usual.rstrip("/"), provider.base_url)
 
 
 def _headers(provider: Provider, url: URL, key: str, extra: Mapping[str, str]) -> CIMultiDict[str]:

@@ -1,8 +1,22 @@
 """Server-sent events. Only their data is kept, since every protocol names an event's kind there too."""
 
+from typing import ClassVar, Protocol
+
+
+class Parser(Protocol):
+    """Any framing of a stream of events."""
+
+    content_type: ClassVar[str]
+
+    def feed(self, chunk: bytes) -> list[bytes]: ...
+
+    def finish(self) -> list[bytes]: ...
+
 
 class EventParser:
     """Gives the same events wherever the bytes are split, in time that is linear in their length."""
+
+    content_type: ClassVar[str] = "text/event-stream"
 
     def __init__(self) -> None:
         self._unfinished_line: list[bytes] = []
