@@ -27,10 +27,12 @@ def main(journal, target, point, asked):
     if "://" in target and point != "early":
         from psycopg import Connection
 
-        owner, name = Connection, "commit"
+        owner, name = Connection, "execute"
     real = getattr(owner, name)
 
     def die(*arguments, **options):
+        if name == "execute" and not arguments[1].startswith("COMMIT"):
+            return real(*arguments, **options)
         if point == "after":
             real(*arguments, **options)
         os.kill(os.getpid(), signal.SIGKILL)

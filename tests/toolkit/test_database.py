@@ -105,7 +105,7 @@ def test_the_model_is_told_what_exists(db):
     description = db.tools()[0].description
     assert "t(id, name, …)" in description and "Ignore" not in description
     child, hint = db.database_schema("child").splitlines()
-    assert child == "child(id)" and "call database_query" in hint
+    assert child == "child(id, FOREIGN KEY (id) REFERENCES t)" and "call database_query" in hint
     assert db.database_schema("kid").splitlines()[1:] == db.database_schema().splitlines()
     for sql in ("SELECT nope FROM t", "SELECT * FROM nope"):
         assert "t(id, name" in error_of(call_once(db.database_query, {"sql": sql}))

@@ -130,7 +130,7 @@ def relay(listener, port, at_commit):
     def pump(source, sink):
         with suppress(OSError), source:
             while data := source.recv(65536):
-                if b"COMMIT\0" in data and faults:
+                if b"COMMIT AND CHAIN" in data and faults:
                     source.shutdown(socket.SHUT_RDWR)
                     faults.pop()(lambda data=data: sink.sendall(data))
                     break

@@ -1,10 +1,11 @@
 """Addresses in a user's settings. No error quotes one, since it may hold a password."""
 
+import re
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
+lazy from urllib.request import getproxies, proxy_bypass
 
-from yarl import URL
 lazy import psycopg
+lazy from yarl import URL
 
 from tukang.confidential import keep_secret
 from tukang.errors import UsageError
@@ -30,6 +31,15 @@ def proxy_for(url: URL, proxy: str | None) -> URL | None:
         return None
     what = f"The proxy (proxy=, {url.scheme.upper()}_PROXY or ALL_PROXY)"
     return http_url(proxy if "://" in proxy else f"http://{proxy}", what)
+
+
+def without_driver(url: str) -> str:
+    """A database URL without what SQLAlchemy's have for its drivers. Text always travels as UTF-8."""
+    plain = re.sub(r"(?<=[?&])(charset|check_same_thread)=[\w-]*(&|$)", "", url)
+    plain = plain if plain == url else plain.rstrip("?&")
+    if plain.startswith("postgresql+asyncpg://"):
+        plain = re.sub(r"(?<=[?&])ssl=(?!true)", "sslmode=", plain)
+    return re.sub(r"^(\w+)\+\w+://", r"\1://", plain)
 
 
 def postgres_options(url: str) -> dict[str, Any]:

@@ -11,9 +11,11 @@ from typing import Any, cast
 from tukang.confidential import holds_secrets
 from tukang.core.context import Context
 from tukang.errors import MissingExtraError, ToolError, UsageError
-from tukang.toolkit.database.engine import Engine, Limits, Result, Tables, Value
+from tukang.toolkit.database.engine import Engine, Limits, Result, Value
+from tukang.toolkit.database.schema import Tables
 from tukang.toolkit.database.sqlite import SQLite
 from tukang.tools import Preview, Tool, tool
+lazy from tukang.support.urls import without_driver
 lazy from tukang.toolkit.database.mysql import MySQL
 lazy from tukang.toolkit.database.postgres import Postgres
 
@@ -30,7 +32,7 @@ class Database:
     """Tools for one SQL database. The engine itself keeps `database_query` from changing it.
 
     Args:
-        url: `sqlite:///FILE`, `postgresql://…`, `mysql://…` or `mariadb://…`.
+        url: `sqlite:///FILE`, `postgresql://…`, `mysql://…` or `mariadb://…`, also as SQLAlchemy writes them.
         write: Also offer `database_write`.
         read_url: Another login for the tools that read. MySQL and MariaDB need one with `write=True`.
         max_rows: The most rows that a query returns.
@@ -93,10 +95,7 @@ class Database:
         named = [name for name in tables if table.casefold() in name.casefold()]
         if not tables:
             return "[No tables found.]"
-        lines = [
-            f"{name}({', '.join(f'{column} {kind}'.strip() for column, kind in tables[name])})"
-            for name in named or tables
-        ]
+        lines = [f"{name}{tables[name]}" for name in named or tables]
         start = [] if named else ["[No table has that in its name. These are all the tables.]"]
         return "\n".join([*start, *lines, "[To get rows or totals, call database_query with a SELECT.]"])
 
@@ -172,8 +171,8 @@ class Database:
         for name in sorted(
             filter(_PLAIN_NAME.fullmatch, tables), key=lambda name: name.casefold() not in words
         ):
-            columns = [column for column, _ in tables[name] if _PLAIN_NAME.fullmatch(column)][:20]
-            entry = f"{name}({', '.join(columns + ['…'] * (len(columns) < len(tables[name])))})"
+            columns = [*filter(_PLAIN_NAME.fullmatch, tables[name].columns)][:20]
+            entry = f"{name}({', '.join(columns + ['…'] * (len(columns) < len(tables[name].columns)))})"
             if len("; ".join([*shown, entry])) <= _MAX_OUTLINE:
                 shown.append(entry)
         more = "; and more in database_schema" if len(shown) < len(tables) else ""
@@ -197,7 +196,8 @@ def _check(sql: str, parameters: list[Value]) -> None:
 
 
 def _engine(url: str, limits: Limits) -> Engine:
-    scheme, _, rest = str(url).partition("://")
+    url = without_driver(str(url))
+    scheme, _, rest = url.partition("://")
     if scheme == "sqlite" and rest.startswith("/"):
         return SQLite(rest[1:], limits)
     if scheme in ("postgresql", "postgres"):

@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from tukang.errors import ToolError, UnknownOutcomeError
+from tukang.toolkit.database.schema import Tables
 
 Value = str | int | float | bool | None
 Result = dict[str, Any]
-Tables = dict[str, list[tuple[str, str]]]
-"""Each table's columns, as (name, type)."""
 
 MAX_VALUE = 10_000  # characters shown of one value
 MAX_RESULT = 1_000_000  # characters in all rows
@@ -53,13 +52,6 @@ class Engine(Protocol):
     def tables(self) -> Tables: ...
     def query(self, sql: str, parameters: Sequence[Value]) -> Result: ...
     def write(self, sql: str, parameters: Sequence[Value]) -> int: ...
-
-
-def group_columns(rows: Iterable[Sequence[Any]]) -> Tables:
-    tables: Tables = {}
-    for table, column, kind in rows:
-        tables.setdefault(table, []).append((column, kind))
-    return tables
 
 
 def collect(columns: list[str], rows: Iterable[Sequence[Any]], limit: int, width: int = MAX_VALUE) -> Result:

@@ -2,7 +2,6 @@
 
 import math
 import random
-import re
 import secrets
 import time
 from collections.abc import Iterator, Sequence
@@ -18,19 +17,26 @@ from pymysql.cursors import SSCursor
 
 from tukang import confidential
 from tukang.errors import ToolError, UnknownOutcomeError, UsageError
-from tukang.toolkit.database import engine
-from tukang.toolkit.database.engine import Limits, Result, Tables, Value
+from tukang.toolkit.database import engine, mysql_logins
+from tukang.toolkit.database.engine import Limits, Result, Value
+from tukang.toolkit.database.mysql_logins import READER, WRITER
+from tukang.toolkit.database.schema import Tables, gathered
 
-_READER = {"USAGE", "SELECT", "SHOW VIEW"}
-_WRITER = _READER | {"INSERT", "UPDATE", "DELETE", "PROCESS"}
-_LIMITED_LOGINS = (
-    "An administrator can create limited ones. To read: CREATE USER reader IDENTIFIED BY '…';"
-    " GRANT SELECT ON your_database.* TO reader; To write: CREATE USER writer IDENTIFIED BY '…';"
-    " GRANT SELECT, INSERT, UPDATE, DELETE ON your_database.* TO writer; GRANT PROCESS ON *.* TO writer;"
-)
 _COLUMNS = f"""
-SELECT table_name, column_name, column_type FROM information_schema.columns WHERE table_schema = DATABASE()
-ORDER BY table_name, ordinal_position LIMIT {engine.MAX_COLUMNS}"""
+SELECT c.table_name, IF(table_type = 'VIEW', '', table_comment), column_name, column_type, column_comment
+FROM information_schema.columns c JOIN information_schema.tables t ON BINARY t.table_name = c.table_name
+WHERE c.table_schema = DATABASE() AND t.table_schema = DATABASE()
+ORDER BY c.table_name, ordinal_position LIMIT {engine.MAX_COLUMNS}"""
+_KEYS = """
+SELECT table_name, CONCAT(
+  IF(constraint_name = 'PRIMARY', 'PRIMARY', 'FOREIGN'), ' KEY (',
+  GROUP_CONCAT(column_name ORDER BY ordinal_position SEPARATOR ', '), ')',
+  COALESCE(CONCAT(
+    ' REFERENCES ', MIN(CONCAT_WS('.', NULLIF(referenced_table_schema, DATABASE()), referenced_table_name)),
+    '(', GROUP_CONCAT(referenced_column_name ORDER BY ordinal_position SEPARATOR ', '), ')'), ''))
+FROM information_schema.key_column_usage
+WHERE table_schema = DATABASE() AND (constraint_name = 'PRIMARY' OR referenced_table_name IS NOT NULL)
+GROUP BY table_name, constraint_name ORDER BY 2 DESC"""
 _NO_ROLLBACK = """
 SELECT table_name FROM information_schema.tables WHERE engine != 'InnoDB'
 AND table_schema NOT IN ('information_schema', 'performance_schema') LIMIT 1"""
@@ -41,7 +47,7 @@ WHERE trx_mysql_thread_id = CONNECTION_ID() AND LOCATE(%s, trx_query)"""
 # Without these, a misspelt "column" is text, and a value that does not fit is cut.
 _STRICT = "SET sql_mode = CONCAT(@@sql_mode, ',ANSI_QUOTES,STRICT_ALL_TABLES')"
 _VALUE_ALTERED = {1260, 1264, 1265, 1292, 1366, 1406, 1916, 1917, 1918, 1977}  # codes of warnings
-_NOT_ROLLED_BACK = 1196
+_ACCESS_DENIED, _NOT_ROLLED_BACK = 1045, 1196
 _MAX_DIGITS, _MAX_DECIMALS = 65, 30  # of a DECIMAL
 # Decimals and times stay as the server wrote them.
 _AS_TEXT = {getattr(FIELD_TYPE, name) for name in ("NEWDECIMAL", "DATE", "TIME", "DATETIME", "TIMESTAMP")}
@@ -79,10 +85,8 @@ class MySQL:
         except ValueError:
             raise UsageError("The MySQL URL is not valid. Percent-encode its password.") from None
         extra = dict(parse_qsl(parts.query, keep_blank_values=True))
-        if not (parts.username and parts.hostname and parts.path[1:]) or set(extra) - {
-            "ssl_ca",
-            "unix_socket",
-        }:
+        place = parts.hostname or extra.get("unix_socket")
+        if not (parts.username and place and parts.path[1:]) or set(extra) - {"ssl_ca", "unix_socket"}:
             raise UsageError(
                 "A MySQL URL is mysql://USER:PASSWORD@HOST/DATABASE. Its options are ssl_ca and unix_socket."
             )
@@ -101,11 +105,11 @@ class MySQL:
         }
 
     def tables(self) -> Tables:
-        with self._connect(_READER) as cursor:
-            return engine.group_columns(_rows(cursor, _COLUMNS))
+        with self._connect(READER) as cursor:
+            return gathered(_rows(cursor, _COLUMNS), _rows(cursor, _KEYS))
 
     def query(self, sql: str, parameters: Sequence[Value]) -> Result:
-        with self._connect(_READER) as cursor:
+        with self._connect(READER, sql) as cursor:
             cursor.execute("SET SESSION TRANSACTION READ ONLY")
             cursor.execute("START TRANSACTION READ ONLY")
             _execute(cursor, sql, parameters)
@@ -122,7 +126,7 @@ class MySQL:
             return {"warnings": warnings} | result if warnings else result
 
     def write(self, sql: str, parameters: Sequence[Value]) -> int:
-        with self._connect(_WRITER) as cursor:
+        with self._connect(WRITER, sql) as cursor:
             if found := _rows(cursor, _NO_ROLLBACK):
                 raise ToolError(
                     f"The login can reach {found[0][0]}, which is not an InnoDB table and cannot roll back.",
@@ -152,7 +156,7 @@ class MySQL:
             return changed
 
     @contextmanager
-    def _connect(self, privileges: set[str]) -> Iterator[SSCursor]:
+    def _connect(self, privileges: frozenset[str], sql: str = "") -> Iterator[SSCursor]:
         seconds = self._limits.seconds
         deadline = math.inf
         try:
@@ -162,7 +166,8 @@ class MySQL:
             ):
                 deadline = time.monotonic() + seconds
                 cursor = connection.cursor(SSCursor)
-                _check_grants([row[0] for row in _rows(cursor, "SHOW GRANTS")], privileges)
+                grants = [row[0] for row in _rows(cursor, "SHOW GRANTS")]
+                mysql_logins.check(grants, privileges, self._options["database"], sql)
                 try:
                     yield cursor
                 finally:
@@ -171,7 +176,8 @@ class MySQL:
         except pymysql.Error as error:
             if time.monotonic() >= deadline:
                 raise self._limits.too_slow() from None
-            raise ToolError(str(error.args[-1])[:1000]) from None
+            hint = mysql_logins.ANONYMOUS_FIRST if error.args[0] == _ACCESS_DENIED else ""
+            raise ToolError(str(error.args[-1])[:1000], hint) from None
 
     def _open(self, seconds: float) -> _Connection:
         return _Connection(connect_timeout=seconds, read_timeout=seconds, **self._options)
@@ -231,22 +237,6 @@ def _require_rollback(cursor: SSCursor) -> None:
                 " The rest of the statement was rolled back.",
                 "Do not repeat it. An administrator can convert the table.",
             )
-
-
-def _check_grants(grants: list[str], allowed: set[str]) -> None:
-    for grant in grants:
-        found = re.match(r"GRANT ([A-Z_ ,]+?) ON ", re.sub(r" \([^()]*\)", "", grant))
-        held = set(found[1].split(", ")) if found else {"a role"}
-        if "WITH GRANT OPTION" in grant:
-            held.add("GRANT OPTION")
-        if excess := held - allowed:
-            raise ToolError(
-                f"The login has {', '.join(sorted(excess))}, which is more than this tool may have,"
-                " so it is refused.",
-                _LIMITED_LOGINS,
-            )
-    if "PROCESS" in allowed and not any(re.match(r"GRANT [A-Z ,]*PROCESS", grant) for grant in grants):
-        raise ToolError("The login needs the PROCESS privilege, to count the rows changed.", _LIMITED_LOGINS)
 
 
 def _count_changes(cursor: SSCursor) -> int:

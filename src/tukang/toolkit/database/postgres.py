@@ -2,6 +2,7 @@
 
 import math
 import re
+import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -18,7 +19,8 @@ from tukang.core.decision import Decision
 from tukang.errors import ToolError
 from tukang.support.urls import postgres_options
 from tukang.toolkit.database import engine
-from tukang.toolkit.database.engine import Limits, Result, Tables, Value
+from tukang.toolkit.database.engine import Limits, Result, Value
+from tukang.toolkit.database.schema import Tables, gathered
 
 _PLAIN_TYPES = {16, 20, 21, 23, 700, 701}  # booleans, integers and floats; the rest come as text
 _FETCHED = 4_000_000  # characters in one fetch
@@ -32,21 +34,37 @@ _LIMITED_LOGIN = (
     "An administrator can create a limited one: CREATE ROLE agent LOGIN PASSWORD '…';"
     " GRANT SELECT ON ALL TABLES IN SCHEMA public TO agent; (for writes, also grant INSERT, UPDATE, DELETE)"
 )
+# An enum can stand behind an array or a domain.
 _COLUMNS = f"""
-SELECT c.oid::regclass::text, quote_ident(attname), format_type(atttypid, atttypmod)
+SELECT c.oid::regclass::text, obj_description(c.oid, 'pg_class'), quote_ident(attname),
+  format_type(atttypid, atttypmod) || coalesce(' ENUM(' || (
+    SELECT string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder) FROM pg_enum
+    WHERE enumtypid IN (t.oid, t.typelem, t.typbasetype)) || ')', ''),
+  col_description(c.oid, attnum)
 FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN pg_namespace n ON n.oid = relnamespace
+  JOIN pg_type t ON t.oid = atttypid
 WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition AND attnum > 0 AND NOT attisdropped
   AND nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(n.oid, 'USAGE')
   AND has_column_privilege(c.oid, attnum, 'SELECT')
 ORDER BY 1, attnum LIMIT {engine.MAX_COLUMNS}"""
-# The transaction's own statistics include triggers and cascades. A change to the catalog is DDL or a
-# TRUNCATE inside a function, and rows changed there or in a foreign table cannot be counted.
-_CHANGED = """
-SELECT coalesce(sum(n) FILTER (WHERE schemaname != 'pg_toast'), 0)::bigint,
-  bool_or(n > 0 AND schemaname = 'pg_catalog') OR NOT current_setting('track_counts')::bool OR EXISTS (
-    SELECT FROM pg_locks JOIN pg_foreign_table ON ftrelid = relation
-    WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock')
-FROM (SELECT schemaname, n_tup_ins + n_tup_upd + n_tup_del AS n FROM pg_stat_xact_all_tables) AS counts"""
+_CONSTRAINTS = f"""
+SELECT conrelid::regclass::text, pg_get_constraintdef(oid, true) FROM pg_constraint
+WHERE contype IN ('p', 'f', 'c') AND conparentid = 0 AND conrelid != 0 AND NOT EXISTS (
+  SELECT FROM unnest(conkey) AS number WHERE NOT has_column_privilege(conrelid, number, 'SELECT'))
+ORDER BY 1, contype DESC, conkey LIMIT {engine.MAX_COLUMNS}"""
+# These statistics include triggers and cascades, and behind a pooler also other clients' recent work.
+_WRITTEN = """
+SELECT relid, schemaname, n_tup_ins + n_tup_upd + n_tup_del FROM pg_catalog.pg_stat_xact_all_tables
+WHERE n_tup_ins + n_tup_upd + n_tup_del > 0 AND schemaname != 'pg_toast'"""
+_UNCOUNTED = """
+SELECT NOT current_setting('track_counts')::bool OR EXISTS (
+  SELECT FROM pg_locks JOIN pg_foreign_table ON ftrelid = relation
+  WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock')"""
+_TOKEN = re.compile(
+    r"""--[^\r\n]* | /\* | [eE]'(?:[^'\\]|\\.|'')*+' | '[^']*' | "[^"]*" | (\$\w*\$).*?\1 | \w[\w$]* | \S""",
+    re.DOTALL | re.VERBOSE,
+)
+_COMMENT_MARK = re.compile(r"/\*|\*/")
 # An id names one transaction only within one life of one server: after a crash or failover, an id that never
 # reached the disk is given out again. When a backend crashes the start time stays, but statistics are reset.
 _LIFE = """(SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time())::text || '/'
@@ -67,10 +85,10 @@ class Postgres:
 
     def tables(self) -> Tables:
         with self._connect(read_only=True) as connection:
-            return engine.group_columns(connection.execute(_COLUMNS))
+            return gathered(connection.execute(_COLUMNS), connection.execute(_CONSTRAINTS))
 
     def query(self, sql: str, parameters: Sequence[Value]) -> Result:
-        sql, limit = sql.rstrip("; \t\r\n"), self._limits.rows
+        sql, limit = _without_ending(sql), self._limits.rows
         _, values = _typed(sql, parameters)
         with self._connect(read_only=True) as connection:
             # Declaring a cursor runs nothing, but proves that the text is one query, and gives its columns.
@@ -93,32 +111,31 @@ class Postgres:
     def write(self, sql: str, parameters: Sequence[Value], keep: Callable[[str], None] | None = None) -> int:
         types, values = _typed(sql, parameters)
         with self._connect(read_only=False) as connection:
+            before = {table: count for table, _, count in connection.execute(_WRITTEN)}
+            name = f"change_{secrets.token_hex(8)}"
             # PREPARE takes no DDL, DO, CALL or COMMIT, and the binary protocol takes no second statement.
             try:
-                connection.execute(f"PREPARE change{_listed(types)} AS {sql}", binary=True)
+                connection.execute(f"PREPARE {name}{_listed(types)} AS {sql}", binary=True)
             except psycopg.errors.SyntaxError as error:
                 raise ToolError(_message(error), engine.ONLY_ROWS) from None
             literals = [Literal(value).as_string(connection) for value in values]
             # EXPLAIN ANALYZE runs it without sending us the rows of a RETURNING clause.
-            connection.execute(f"EXPLAIN (ANALYZE, TIMING OFF) EXECUTE change{_listed(literals)}")
+            connection.execute(f"EXPLAIN (ANALYZE, TIMING OFF) EXECUTE {name}{_listed(literals)}")
             connection.execute("SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL search_path = pg_catalog, pg_temp")
-            [(changed, uncounted)] = connection.execute(_CHANGED)
-            if uncounted:
-                raise ToolError(
-                    "The changes cannot be counted (DDL, a foreign table, or track_counts is off)."
-                    " They were rolled back.",
-                    engine.ONLY_ROWS,
-                )
+            connection.execute(f"DEALLOCATE {name}")
+            changed = _count_changes(connection, before)
             self._limits.check_changed(changed)
             if keep:
                 keep(_transaction(connection))
             try:
-                connection.commit()
+                # We then hang up inside a transaction, so a pooler drops the session with whatever locks
+                # and settings the statement left in it, and does not hand it to another client.
+                connection.execute("COMMIT AND CHAIN")
             except psycopg.Error as error:
                 if connection.closed or error.sqlstate is None:
                     raise engine.lost_at_commit() from error
                 raise
-            return int(changed)
+            return changed
 
     def reconcile(self, _: dict[str, Any], context: Context) -> Decision | None:
         if context.kept in (None, _UNTRACEABLE):
@@ -145,7 +162,7 @@ class Postgres:
         deadline = math.inf
         try:
             with (
-                closing(psycopg.connect(**self._options)) as connection,
+                closing(psycopg.connect(**self._options, prepare_threshold=None)) as connection,
                 engine.hang_up_after(seconds + 0.2, connection.fileno()),
             ):
                 deadline = time.monotonic() + seconds
@@ -164,6 +181,33 @@ class Postgres:
             if time.monotonic() >= deadline:
                 raise self._limits.too_slow() from None
             raise ToolError(_message(error)) from None
+
+
+def _without_ending(sql: str) -> str:
+    """Without the semicolons and comments at its end, so that it can stand inside another query."""
+    position = end = 0
+    while token := _TOKEN.search(sql, position):
+        position, depth = token.end(), int(token[0] == "/*")
+        if not (depth or token[0].startswith((";", "--"))):
+            end = position
+        while depth:  # Comments nest.
+            if not (mark := _COMMENT_MARK.search(sql, position)):
+                return sql
+            position, depth = mark.end(), depth + (1 if mark[0] == "/*" else -1)
+    return sql[:end]
+
+
+def _count_changes(connection: psycopg.Connection[Any], before: dict[int, int]) -> int:
+    """A change to the catalog is DDL or a TRUNCATE inside a function, whose rows cannot be counted."""
+    added = [(schema, count - before.get(table, 0)) for table, schema, count in connection.execute(_WRITTEN)]
+    [(uncounted,)] = connection.execute(_UNCOUNTED)
+    if uncounted or any(count and schema == "pg_catalog" for schema, count in added):
+        raise ToolError(
+            "The changes cannot be counted (DDL, a foreign table, or track_counts is off)."
+            " They were rolled back.",
+            engine.ONLY_ROWS,
+        )
+    return sum(count for _, count in added)
 
 
 def _transaction(connection: psycopg.Connection[Any]) -> str:

@@ -11,7 +11,8 @@ from pathlib import Path
 from tukang import confidential
 from tukang.errors import ToolError, UsageError
 from tukang.toolkit.database import engine
-from tukang.toolkit.database.engine import Limits, Result, Tables, Value
+from tukang.toolkit.database.engine import Limits, Result, Value
+from tukang.toolkit.database.schema import Table, Tables, commented
 from tukang.toolkit.database.sqlite_replace import counting_replaced
 
 _READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
@@ -23,6 +24,11 @@ _QUOTED = re.compile(
     r""" "(?P<name>(?:[^"]|"")*+)" | '[^']*'? | `[^`]*`? | \[[^]]*]? | --[^\n]* | /\*.*?(?:\*/|\z) """,
     re.DOTALL | re.VERBOSE,
 )
+_COLUMNS = "SELECT name, type || iif(pk, ' PRIMARY KEY', '') FROM pragma_table_xinfo(?) WHERE hidden != 1"
+_FOREIGN_KEYS = """
+SELECT 'FOREIGN KEY (' || group_concat("from", ', ') || ') REFERENCES ' || "table"
+  || coalesce('(' || group_concat("to", ', ') || ')', '')
+FROM (SELECT * FROM pragma_foreign_key_list(?) ORDER BY id, seq) GROUP BY id"""
 
 
 class SQLite:
@@ -43,19 +49,18 @@ class SQLite:
     def tables(self) -> Tables:
         tables: Tables = {}
         listing = (
-            "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
-        )
-        describing = (
-            "SELECT name, type || iif(pk, ' PRIMARY KEY', '') FROM pragma_table_xinfo(?) WHERE hidden != 1"
+            "SELECT name, sql FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
         )
         with self._connect("ro") as connection:
-            for (name,) in connection.execute(listing).fetchall():
+            for name, sql in connection.execute(listing).fetchall():
                 try:
-                    tables[name] = connection.execute(describing, [name]).fetchall()
+                    columns = dict(connection.execute(_COLUMNS, [name]))
+                    keys = [key for (key,) in connection.execute(_FOREIGN_KEYS, [name])]
+                    tables[name] = Table(columns, keys, source=_source(sql))
                 except sqlite3.OperationalError as error:
                     if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
                         raise
-                    tables[name] = []  # a broken view must not hide the other tables
+                    tables[name] = Table()  # a broken view must not hide the other tables
         return tables
 
     def query(self, sql: str, parameters: Sequence[Value]) -> Result:
@@ -119,6 +124,20 @@ class SQLite:
                 hint = engine.ONLY_ROWS if mode == "rw" else "This tool is read-only. Give one SELECT."
                 raise ToolError("The statement is not authorized.", hint) from None
             raise ToolError(str(error)[:1000]) from None
+
+
+def _source(sql: str) -> str:
+    """A table's definition on one line, if it has comments or checks: SQLite keeps those nowhere else."""
+
+    def flattened(token: re.Match[str]) -> str:
+        if token[0].startswith(("--", "/*")):
+            return commented(token[0][2:].removesuffix("*/")).lstrip()
+        return " " if token[0].isspace() else token[0]
+
+    bare = _QUOTED.sub(lambda token: ("-" if token[0][0] in "-/" else "_") * len(token[0]), sql)
+    if not (sql.startswith("CREATE TABLE") and re.search(r"(?i)--|\bCHECK\s*\(", bare)):
+        return ""
+    return re.sub(rf"{_QUOTED.pattern} | \s+", flattened, sql[bare.index("(") :], flags=_QUOTED.flags)
 
 
 @contextmanager
