@@ -27,7 +27,7 @@ paths:
       <<: *write
       operationId: dropOrder
   /scans:
-    post: {requestBody: {required: true, content: {multipart/form-data: {}}}}
+    post: {requestBody: {required: true, content: {image/png: {}}}}
 """
 
 
@@ -61,7 +61,7 @@ def test_selection_and_risk(caplog):
         ({"operations": ["addOrdr"]}, "Did you mean 'addOrder'"),
         ({"operations": "addOrder"}, "must be a list"),
         ({"operations": []}, "at least one"),
-        ({"operations": ["GET *", "POST /scans"]}, "multipart/form-data"),
+        ({"operations": ["GET *", "POST /scans"]}, "image/png"),
         ({"risk": {"addOrder": "low"}}, "no selected operation"),
         ({"risk": {"*": "none"}}, "must be one of"),
         ({"headers": {"Key": "a\n"}}, "line break"),

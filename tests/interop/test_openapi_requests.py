@@ -1,5 +1,7 @@
 """What goes over a real socket, and what the model is told of it."""
 
+import asyncio
+import email
 import json
 import socket
 import threading
@@ -9,7 +11,7 @@ from urllib.parse import parse_qs
 import pytest
 from support import error_of, results
 
-from tukang import Agent, UsageError
+from tukang import Agent, Tool, UsageError
 from tukang.interop import OpenAPI
 from tukang.testing import ScriptedModel, call
 
@@ -23,12 +25,13 @@ class Handler(BaseHTTPRequestHandler):
             self.rfile.read(1)
         elif status != "drop":
             self.send_response(status)
-            self.send_header("Location", "/elsewhere")
+            for name, value in [("Location", "/elsewhere"), *self.server.extra]:
+                self.send_header(name, value)
             self.send_header("Content-Length", len(body) + self.server.missing)
             self.end_headers()
             self.wfile.write(body.encode())
 
-    do_GET = do_POST = do_PUT = do_DELETE = answer
+    do_GET = do_POST = do_PUT = do_DELETE = do_QUERY = answer
 
     def log_message(self, *_):
         pass
@@ -37,7 +40,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as made:
-        made.seen, made.reply, made.missing = [], (200, "{}"), 0
+        made.seen, made.reply, made.missing, made.extra = [], (200, "{}"), 0, []
         made.url = f"http://127.0.0.1:{made.server_port}"
         threading.Thread(target=made.serve_forever, args=(0.005,), daemon=True).start()
         yield made
@@ -236,3 +239,119 @@ def test_an_exploded_object_cannot_replace_its_neighbour_in_a_free_form(server):
     content = {FORM: {"schema": {"type": "object"}, "encoding": {"m": {"explode": True}}}}
     result = use(server, {"body": {"to": "a", "m": {"to": "b"}}}, {"requestBody": {"content": content}})
     assert "cannot have the key 'to'" in error_of(result) and not server.seen
+
+
+def test_what_version_3_2_adds(server):
+    form = {"schema": {"properties": {"tag": {"type": "array"}}}}
+    parameters = [
+        {"in": "querystring", "name": "q", "content": {FORM: {"$ref": "urn:shop#/components/mediaTypes/F"}}},
+        {"in": "cookie", "name": "c", "style": "cookie", "schema": {"type": "string"}},
+    ]
+    item = {"query": {"parameters": parameters}, "additionalOperations": {"PURGE": {}, "CONNECT": {}}}
+    document = {"openapi": "3.2.0", "$self": "urn:shop", "paths": {"/x": item}}
+    api = OpenAPI(
+        document | {"components": {"mediaTypes": {"F": form}}}, base_url=server.url, operations=["*"]
+    )
+    assert [(each.name, each.risk) for each in api.tools()] == [("query_x", "low"), ("PURGE_x", "critical")]
+    model = ScriptedModel(
+        [call("query_x", tag=["a", "b c"], c="1/2="), call("query_x", c="1;admin=1")], "end"
+    )
+    assert "semicolon" in results(Agent(model, [api]).run_sync("go"))[1].content
+    [seen] = server.seen
+    assert (seen.command, seen.path, seen.headers["Cookie"]) == ("QUERY", "/x?tag=a&tag=b%20c", "c=1/2=")
+
+
+FILES = {"type": "array", "items": {"type": "string", "contentMediaType": "application/octet-stream"}}
+UPLOAD = body({"scan": {"format": "binary"}, "more": FILES, "meta": {}, "tags": {}}, "multipart/form-data")
+
+
+def test_a_multipart_body(server):
+    more = [{"filename": "b", "base64": "AAE="}]
+    scan = {"filename": "a.csv", "text": "x\r\n--"}
+    use(server, {"scan": scan, "more": more, "meta": {"n": 1}, "tags": ["a", True]}, UPLOAD)
+    [seen] = server.seen
+    parts = email.message_from_string(f"Content-Type: {seen.headers['Content-Type']}\r\n\r\n{seen.body}")
+    assert [
+        (
+            p.get_param("name", header="Content-Disposition"),
+            p.get_filename(),
+            p["Content-Type"],
+            p.get_payload(),
+        )
+        for p in parts.get_payload()
+    ] == [
+        ("scan", "a.csv", "text/csv", "x\r\n--"),
+        ("more", "b", "application/octet-stream", "\0\1"),
+        ("meta", None, "application/json", '{"n":1}'),
+        ("tags", None, None, "a"),
+        ("tags", None, None, "true"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "scan",
+    [
+        {"filename": "a"},
+        {"filename": "a", "base64": "?"},
+        {"filename": "a", "text": "b", "base64": "AAE="},
+        {"filename": "../a", "text": ""},
+        {"filename": 'a"; name="b', "text": ""},
+    ],
+)
+def test_a_bad_file_is_not_sent(server, scan):
+    assert use(server, {"scan": scan}, UPLOAD).outcome != "ok" and not server.seen
+
+
+def test_comparisons_keep_their_own_names(server):
+    spec = {"parameters": [{"in": "query", "name": f"Day{sign}"} for sign in ("<", ">", "<=", "")]}
+    use(server, {"Day_lt": 1, "Day_gt": 2, "Day_lte": 3, "Day": 4}, spec, "get")
+    assert server.seen[0].path == "/v1/x?Day%3C=1&Day%3E=2&Day%3C%3D=3&Day=4"
+
+
+def test_paging_headers_reach_the_model(server):
+    server.reply, server.extra = (
+        (200, "[1.10]"),
+        [("Link", "</a.css>; rel=preload"), ("X-Nextjs-Cache", "HIT")],
+    )
+    assert use(server, method="get").content == "[1.10]"
+    server.extra += [("Link", '</x?after=9>; rel="next"'), ("X-Total-Count", "7")]
+    paging = {"link": '</x?after=9>; rel="next"', "x-total-count": "7"}
+    assert json.loads(use(server, method="get").content) == {"paging": paging, "body": [1.1]}
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_token_is_fetched_for_each_request_and_never_recorded(server, tmp_path, is_async):
+    tokens = iter(["first-81b2c3", "second-81b2c3"])
+    token = (lambda: asyncio.sleep(0, next(tokens))) if is_async else lambda: next(tokens)
+    api = OpenAPI({"openapi": "3.1.0", "paths": {"/x": {"get": {}}}}, base_url=server.url, token=token)
+    for echo in ("first-81b2c3", "first-81b2c3 second-81b2c3"):
+        server.reply = 401, f"Expired: {echo}"
+        run = Agent(ScriptedModel(call("get_x"), "end"), [api], journal=tmp_path / "runs.db").run_sync("go")
+        assert "Expired: [secret removed]" in results(run)[0].content
+    assert [each.headers["Authorization"] for each in server.seen] == [
+        "Bearer first-81b2c3",
+        "Bearer second-81b2c3",
+    ]
+    assert not any(b"81b2c3" in path.read_bytes() for path in tmp_path.glob("runs.db*") if path.is_file())
+
+
+@pytest.mark.parametrize("token", [lambda: int("81b2c3"), lambda: "a\n81b2c3", lambda: asyncio.sleep(60)])
+def test_without_a_token_a_write_has_certainly_not_happened(server, caplog, token):
+    result = use(server, token=token, timeout=0.2)
+    assert result.outcome == "error" and "Nothing was sent" in result.content and not server.seen
+    assert "81b2c3" not in result.content + caplog.text
+
+
+def test_a_proxy_carries_the_request(server, monkeypatch):
+    monkeypatch.setenv("no_proxy", "other.test")
+    use(server, base_url=f"http://localhost:{server.server_port}", proxy=server.url)
+    assert server.seen[0].path == f"http://localhost:{server.server_port}/x"
+
+
+def test_a_union_that_names_its_keys_only_as_required():
+    schema = {"type": "object", "anyOf": [{"required": ["num"]}, {"required": ["path"]}]}
+    page = Tool.from_schema(function=lambda *_, **__: "ok", name="page", description="", parameters=schema)
+    model = ScriptedModel(
+        [call("page", path="a"), call("page", num=1), call("page"), call("page", x=1)], "end"
+    )
+    assert [each.outcome == "ok" for each in results(Agent(model, [page]).run_sync("go"))] == [1, 1, 0, 0]

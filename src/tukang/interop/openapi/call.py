@@ -1,6 +1,7 @@
 """Checks a call's arguments, sends its request once, and says truly what is known of the outcome."""
 
 import functools
+import re
 from typing import Any
 
 import aiohttp
@@ -8,12 +9,17 @@ import msgspec
 from yarl import URL
 
 from tukang.errors import ToolError, UnknownOutcomeError, UsageError
-from tukang.support.argument_text import fits_float, parse_arguments, parse_json
+from tukang.support.argument_text import fits_float, parse_arguments, parse_json, well_formed
 from tukang.support.schemas import Schema
-from tukang.toolkit.web.http import deadline, read_body, request, status_error
+from tukang.toolkit.web.http import Route, deadline, read_body, request, status_error
 from tukang.tools.validation import Arguments, Validator
 
 _MAX_REPLY_BYTES = 10_000_000
+_PAGING = re.compile(
+    r"(?i)content-range|(.*-)?(next|prev|previous|(next|prev|per|total)?pages?|paging|pagination|cursor|offset"
+    r"|continuation(token)?|total(count)?|has-more)(-.*)?"
+)
+_PAGING_LINK = re.compile(r"""(?i)rel\s*=\s*"?[\w ]*\b(next|prev|previous|first|last)\b""")
 _decode_keeping_digits = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 
 
@@ -72,7 +78,7 @@ class _Once:
         self.may_have_arrived = True
         try:
             return await handler(sent)
-        except aiohttp.ClientConnectorError:
+        except aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError:
             self.may_have_arrived = False
             raise
         except OSError, aiohttp.ServerDisconnectedError:
@@ -80,12 +86,15 @@ class _Once:
 
 
 async def send(
-    method: str, url: URL, headers: dict[str, str], body: bytes | None, seconds: float, changes: bool
+    method: str, url: URL, headers: dict[str, str], body: bytes | None, route: Route, changes: bool
 ) -> str:
     who, once, response = str(url.host), _Once(), None
-    options = {"headers": headers, "data": body, "middlewares": (once,)}
+    options: dict[str, Any] = {"headers": headers, "data": body, "middlewares": (once,), "proxy": route.proxy}
     try:
-        async with deadline(seconds, who), request(method, url, public_only=False, **options) as response:
+        async with (
+            deadline(route.seconds, who),
+            request(method, url, public_only=False, **options) as response,
+        ):
             text = _readable(response, await read_body(response, _MAX_REPLY_BYTES))
     except ToolError as error:
         if changes and response is not None:  # The status says what happened.
@@ -100,7 +109,7 @@ async def send(
 def _outcome(who: str, response: aiohttp.ClientResponse, text: str, changes: bool) -> str:
     status = response.status
     if 200 <= status < 300:
-        return text or f"Done (HTTP {status})."
+        return _with_paging(response, text or f"Done (HTTP {status}).")
     error = status_error(who, response, "Redirects are not followed." if 300 <= status < 400 else text)
     # A service can fail, or redirect to a receipt, after it has acted.
     if changes and (status >= 500 or status in (302, 303)):
@@ -108,6 +117,22 @@ def _outcome(who: str, response: aiohttp.ClientResponse, text: str, changes: boo
     if status in (400, 404, 422):
         raise ToolError(error.message, "Correct the arguments, or tell the user.")
     raise error
+
+
+def _with_paging(response: aiohttp.ClientResponse, text: str) -> str:
+    """The headers come first, where a long result is not cut."""
+    paging: dict[str, str] = {}
+    for name, value in response.headers.items():
+        if _PAGING.fullmatch(name) or (name.lower() == "link" and _PAGING_LINK.search(value)):
+            key, value = well_formed(name.lower()), well_formed(value)
+            paging[key] = f"{paging[key]}, {value}" if key in paging else value
+    if not paging:
+        return text
+    try:
+        body = _decode_keeping_digits(text)
+    except ValueError, RecursionError:
+        body = text
+    return msgspec.json.encode({"paging": paging, "body": body}).decode()
 
 
 def _readable(response: aiohttp.ClientResponse, body: bytes) -> str:

@@ -35,8 +35,8 @@ def check_version(document: Any, source: str) -> None:
     version = document.get("openapi", document.get("swagger")) if isinstance(document, dict) else None
     if version is None:
         raise UsageError(f'{source} is not an OpenAPI document: it has no "openapi" field.')
-    if not re.match(r"3\.[01]\b", str(version)):
-        raise UsageError(f"{source} is of version {version}. Convert it to OpenAPI 3.0 or 3.1.")
+    if not re.match(r"3\.[012]\b", str(version)):
+        raise UsageError(f"{source} is of version {version}. Convert it to OpenAPI 3.0, 3.1 or 3.2.")
 
 
 def follow(document: dict[str, Any], node: Any) -> Any:
@@ -51,6 +51,8 @@ def follow(document: dict[str, Any], node: Any) -> Any:
 
 
 def referenced(document: dict[str, Any], reference: str) -> Any:
+    if (own := document.get("$self")) and reference.startswith(f"{own}#"):
+        reference = reference.removeprefix(own)
     if not reference.startswith("#"):
         raise UsageError(f"it refers to {reference}, and other files and hosts are not read")
     if (found := target(document, reference)) is None:

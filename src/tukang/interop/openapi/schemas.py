@@ -4,6 +4,7 @@ In a large API every schema leads to every other, so each is written out only as
 What is cut allows more, never less: the service still checks it.
 """
 
+import re
 from typing import Any
 
 from tukang.errors import UsageError
@@ -110,6 +111,11 @@ def _constraints(schema: Schema) -> Schema:
         out["enum"] = [str(each) if type(each) in (int, float) else each for each in out["enum"]]
     if out.get("default", ...) is None:  # It would let a model send null for "leave it", and erase a field.
         del out["default"]
+    if (
+        not re.search(r"^text/|json", schema.get("contentMediaType", "text/"))
+        and "contentEncoding" not in schema
+    ):
+        out.setdefault("format", "binary")  # As version 3.0 marks a file.
     if "description" in out:
         out["description"] = brief(out["description"], 300)
     return out

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import msgspec
 
@@ -74,6 +74,13 @@ def form_pairs(field: Field, value: Any) -> Iterator[tuple[str, str]]:
     else:
         separator = _SEPARATORS.get(field.style, "")
         yield field.name, (quoted(separator) or ",").join(_items(field, value, quoted, separator))
+
+
+def raw_cookie(name: str, encoded: str) -> str:
+    """In the style `cookie` nothing is escaped."""
+    if not re.fullmatch(r"[!-:<>-~]+=[!-:<-~]*", pair := f"{name}={unquote(encoded)}") or "=" in name:
+        raise ToolError(f"The cookie {name} cannot hold a space, a semicolon or anything but ASCII.")
+    return pair
 
 
 def _items(field: Field, value: Any, spell: Callable[[Any], str], separator: str = "") -> list[str]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from yarl import URL
 
-from tukang.confidential import holds_secrets, keep_secret, protect
+from tukang.confidential import Secrets, holds_secrets, keep_secret, protect
 from tukang.core.context import Context
 from tukang.core.limits import RISKS
 from tukang.errors import ToolError, UsageError
@@ -21,11 +21,12 @@ from tukang.interop.openapi.document import MAX_BYTES, check_version, follow, pa
 from tukang.interop.openapi.operation import HEADER_NAME, Operation
 from tukang.interop.openapi.schemas import Schemas, brief
 from tukang.interop.openapi.styles import CONTROL
+from tukang.interop.openapi.token import Token, TokenSource
 from tukang.interop.user_files import decoded, read_text
 from tukang.messages import Definition
 from tukang.support.threads import wait_for
 from tukang.support.urls import http_url
-from tukang.toolkit.web.http import deadline, read_body, request
+from tukang.toolkit.web.http import Route, deadline, proxy_url, read_body, request
 from tukang.tools.registry import RemoteTool
 from tukang.tools.tool import AnyTool, Risk, Traits
 
@@ -33,6 +34,7 @@ _RISKS: dict[str, Risk] = {
     "GET": "low",
     "HEAD": "low",
     "OPTIONS": "low",
+    "QUERY": "low",
     "POST": "high",
     "PUT": "high",
     "PATCH": "high",
@@ -52,6 +54,8 @@ class _Entry(NamedTuple):
 class OpenAPI:
     """An HTTP API as a toolset. docs/openapi.md describes each option."""
 
+    secrets: Secrets
+
     @holds_secrets
     def __init__(
         self,
@@ -61,6 +65,8 @@ class OpenAPI:
         operations: Sequence[str] = ("GET *",),
         headers: Mapping[str, str] | None = None,
         query: Mapping[str, str] | None = None,
+        token: TokenSource | None = None,
+        proxy: str | None = None,
         prefix: str = "",
         risk: Mapping[str, Risk] | None = None,
         idempotent: Sequence[str] = (),
@@ -68,11 +74,14 @@ class OpenAPI:
     ) -> None:
         if not isinstance(timeout, int | float) or not timeout > 0:
             raise UsageError("timeout must be a positive number of seconds.")
-        self._timeout, self._prefix = timeout, prefix
+        self._route, self._prefix = Route(timeout, proxy_url(proxy)), prefix
         self._base = None if base_url is None else http_url(base_url, "base_url")
         self._operations = _patterns("operations", operations)
         self._idempotent = _patterns("idempotent", idempotent)
         self._headers, self._query = _credentials("headers", headers), _credentials("query", query)
+        self._token = None if token is None else Token(token, self.secrets, timeout)
+        if token and "authorization" in map(str.lower, self._headers):
+            raise UsageError("Give either token, or Authorization in headers.")
         self._risk = _texts("risk", risk)
         if unknown := set(self._risk.values()) - set(RISKS):
             raise UsageError(f"A risk must be one of {', '.join(RISKS)}, not {min(unknown)!r}.")
@@ -84,7 +93,7 @@ class OpenAPI:
             self._address = http_url(document, "The document's address")
         else:
             self._load(parse(read_text(document, MAX_BYTES), str(document)), str(document))
-            if (self._headers or self._query) and not self._base:
+            if (self._headers or self._query or token) and not self._base:
                 protect(document)  # It says where the credentials are sent.
 
     def tools(self) -> list[AnyTool]:
@@ -96,10 +105,12 @@ class OpenAPI:
 
     async def _fetch(self, url: URL, source: str) -> bytes:
         is_the_api = self._base is None or _origin(self._base) == _origin(url)
-        options = {"headers": self._headers, "params": self._query} if is_the_api else {}
+        options: dict[str, Any] = {"proxy": self._route.proxy}
         try:
+            if is_the_api:
+                options |= {"headers": await self._own_headers(), "params": self._query}
             async with (
-                deadline(self._timeout, source),
+                deadline(self._route.seconds, source),
                 request("GET", url, public_only=False, **options) as response,
             ):
                 if response.status != 200:
@@ -108,6 +119,9 @@ class OpenAPI:
                 return await read_body(response, MAX_BYTES)
         except ToolError as error:
             raise UsageError(f"{source} cannot be fetched: {error}") from None
+
+    async def _own_headers(self) -> dict[str, str]:
+        return self._headers | (await self._token.header() if self._token else {})
 
     def _load(self, document: Any, source: str) -> None:
         check_version(document, source)
@@ -135,7 +149,7 @@ class OpenAPI:
                     raise
                 problems.append(str(error))
                 continue
-            risk = risks.get(key, _RISKS[entry.method])
+            risk = risks.get(key, _RISKS.get(entry.method, "critical"))
             tools.append(self._tool(entry, operation, base, {"risk": risk, "idempotent": key in repeatable}))
         if not tools:
             raise UsageError(problems[0] if problems else "operations must name at least one operation.")
@@ -166,16 +180,17 @@ class OpenAPI:
             path, query, headers, body = operation.request(arguments)
             query += filter(None, [base.extend_query(self._query).raw_query_string])
             address = f"{str(base.with_query(None).with_fragment(None)).rstrip('/')}{path}?{'&'.join(query)}"
-            if context.idempotency_key and (changes or _RISKS[entry.method] != "low"):
+            if context.idempotency_key and (changes or _RISKS.get(entry.method) != "low"):
                 headers |= dict.fromkeys(operation.key_headers, context.idempotency_key)
             url = URL(address.removesuffix("?"), encoded=True)
-            return await send(entry.method, url, headers | self._headers, body, self._timeout, changes)
+            headers |= await self._own_headers()
+            return await send(entry.method, url, headers, body, self._route, changes)
 
         name = f"{self._prefix}{entry.name}"
         texts = [brief(entry.spec.get(field), 600) for field in ("summary", "description")]
         description = "\n".join(dict.fromkeys(filter(None, [*texts, f"{entry.method} {entry.path}"])))
         traits |= {"untrusted": True, "outward": True, "resolve": check}
-        traits |= {"timeout": self._timeout + 5, "resource": _origin(base)}
+        traits |= {"timeout": self._route.seconds * (2 if self._token else 1) + 5, "resource": _origin(base)}
         definition = Definition(name, description, operation.schema)
         validator = ExactValidator(name, operation.schema)
         return RemoteTool(definition, call, validator, lambda bound, *given: bound(*given), traits)
@@ -239,8 +254,11 @@ def _entries(document: dict[str, Any]) -> dict[str, _Entry]:
     taken: Counter[str] = Counter()
     for path, listed in (document.get("paths") or {}).items():
         item = {} if path.startswith("x-") else follow(document, listed) or {}
-        for method in filter(lambda key: key.upper() in _RISKS, item):
-            spec = {"servers": item.get("servers"), **item[method]}
+        usual = {key: item[key] for key in item if key.upper() in _RISKS}
+        for method, described in (usual | (item.get("additionalOperations") or {})).items():
+            if not HEADER_NAME.fullmatch(method) or method.upper() in ("CONNECT", "TRACE"):
+                continue  # These open a tunnel, or echo the credentials.
+            spec = {"servers": item.get("servers"), **described}
             spec["parameters"] = [*(item.get("parameters") or ()), *(spec.get("parameters") or ())]
             name = re.sub(r"[^A-Za-z0-9_-]+", "_", str(spec.get("operationId") or "")).strip("_-")
             name = stem = (name or "_".join([method, *re.findall(r"[A-Za-z0-9]+", path)]))[:96]
