@@ -1,5 +1,7 @@
+import json
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 from opentelemetry import trace
@@ -8,6 +10,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from tukang import Agent, Context, Toolbox, tool
+from tukang.errors import ModelError
 from tukang.interop import Tracing
 from tukang.testing import ScriptedModel, ScriptedServer, call
 from tukang.tools.deferred import Deferred
@@ -128,3 +131,25 @@ def test_a_sub_agents_requests_and_calls_nest_under_its_call_before_and_after_a_
     requests = [names[span.parent.span_id] for span in spans.begun if span.name.startswith("chat")]
     assert requests == ["invoke_agent", "clerk", "clerk", "invoke_agent"]
     assert ("pay", "clerk", "ok") in spans.taken()
+
+
+def test_a_failed_request_has_a_span_without_the_errors_text():
+    class Failing(ScriptedModel):
+        async def reply(self, request, on_text=None):
+            if len(request.messages) > 1:
+                raise ModelError("private words", "unavailable", 503)
+            return await super().reply(request, on_text)
+
+    spans = Spans()
+    model, tools = Failing(call("look", word="a")), [tool(lambda: 1, name="look")]
+    with suppress(ModelError):
+        Agent(model, tools, on_event=Tracing(spans.provider, content=True)).run_sync("go", conversation="c")
+    run, answered, _, failed = spans.begun
+    assert failed.name == answered.name and failed.parent.span_id == run.context.span_id
+    assert not failed.status.is_ok and run.start_time <= failed.end_time <= run.end_time
+    assert failed.attributes["error.type"] == "unavailable" and "private" not in failed.to_json()
+    assert failed.attributes["gen_ai.conversation.id"] == "c"
+    assert "gen_ai.provider.name" in failed.attributes and "gen_ai.provider.name" not in run.attributes
+    assert "gen_ai.usage.cache_write.input_tokens" in answered.attributes
+    [message] = json.loads(answered.attributes["gen_ai.output.messages"])
+    assert message.keys() == {"role", "parts"} and message["parts"][0]["arguments"] == {"word": "a"}

@@ -29,6 +29,16 @@ class Arguments(BaseEvent, frozen=True, gc=False, tag="arguments"):
     """The call's place in the reply."""
 
 
+class RequestFailed(BaseEvent, frozen=True, gc=False, tag="request_failed"):
+    """A request to the model failed, after its retries."""
+
+    type: ClassVar[Literal["request_failed"]] = "request_failed"
+    model: str
+    kind: str
+    """That of a `ModelError`, or the name of another exception."""
+    seconds: float
+
+
 class Progress(BaseEvent, frozen=True, gc=False, tag="progress"):
     """A tool's word on how far it is or, with no `call_id`, a model's on a long wait."""
 

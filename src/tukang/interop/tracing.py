@@ -1,5 +1,7 @@
 """OpenTelemetry spans in the GenAI conventions, derived from a run's events."""
 
+import json
+from contextlib import suppress
 from typing import Any
 
 from tukang.errors import MissingExtraError
@@ -13,11 +15,12 @@ from tukang.events import (
     Finished,
     Pending,
     Replied,
+    RequestFailed,
     Resumed,
     Started,
     Suspended,
 )
-from tukang.messages import Assistant
+from tukang.messages import Assistant, Call
 from tukang.tools.encoding import encode
 
 try:
@@ -29,6 +32,10 @@ _PROVIDERS = {
     "openai-chat": "openai",
     "gemini": "gcp.gemini",
     "azure": "azure.ai.openai",
+    "azure-responses": "azure.ai.openai",
+    "vertex": "gcp.vertex_ai",
+    "bedrock": "aws.bedrock",
+    "xai": "x_ai",
     "mistral": "mistral_ai",
 }
 _FINISH_REASONS = {"end": "stop", "cut": "length", "refused": "content_filter"}
@@ -43,13 +50,14 @@ class Tracing:
         self._runs: dict[str, trace.Span] = {}
         self._calls: dict[str, dict[str, trace.Span]] = {}
         """The attempts in flight, by run and call."""
+        self._conversations: dict[str, str] = {}
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Started | Resumed):
             self._begin(event)
         elif (run := self._runs.get(event.run_id)) is None:
             return
-        elif isinstance(event, Replied | Consulted) and event.model:
+        elif isinstance(event, Replied | Consulted | RequestFailed) and event.model:
             self._request(run, event)
         elif isinstance(event, CallStarted):
             self._calls[event.run_id][event.call_id] = self._call(run, event)
@@ -84,9 +92,9 @@ class Tracing:
         self._calls[event.run_id] = {}
         attributes = {"gen_ai.operation.name": "invoke_agent", "tukang.run.id": event.run_id}
         if isinstance(event, Started) and event.model:
-            attributes |= _model(event.model)
+            attributes["gen_ai.request.model"] = _model(event.model)["gen_ai.request.model"]
             if event.conversation:
-                attributes["gen_ai.conversation.id"] = event.conversation
+                attributes["gen_ai.conversation.id"] = self._conversations[event.run_id] = event.conversation
             if self._content:
                 attributes["gen_ai.input.messages"] = encode([{"role": "user", "parts": _text(event.prompt)}])
                 attributes["gen_ai.system_instructions"] = encode(_text(event.instructions))
@@ -94,27 +102,30 @@ class Tracing:
             "invoke_agent", attributes=attributes, start_time=_ns(event.at)
         )
 
-    def _request(self, run: trace.Span, event: Replied | Consulted) -> None:
-        attributes: dict[str, Any] = {
-            "gen_ai.operation.name": "chat",
-            **_model(event.model),
-            "gen_ai.usage.input_tokens": event.usage.input_tokens,
-            "gen_ai.usage.output_tokens": event.usage.output_tokens,
-            "gen_ai.usage.cache_read.input_tokens": event.usage.cached_tokens,
-            "gen_ai.usage.cache_creation.input_tokens": event.usage.cache_write_tokens,
-        }
+    def _request(self, run: trace.Span, event: Replied | Consulted | RequestFailed) -> None:
+        attributes: dict[str, Any] = {"gen_ai.operation.name": "chat", **_model(event.model)}
+        if conversation := self._conversations.get(event.run_id):
+            attributes["gen_ai.conversation.id"] = conversation
+        if isinstance(event, RequestFailed):
+            attributes["gen_ai.response.finish_reasons"] = ["error"]
+        else:
+            attributes |= {
+                "gen_ai.usage.input_tokens": event.usage.input_tokens,
+                "gen_ai.usage.output_tokens": event.usage.output_tokens,
+                "gen_ai.usage.cache_read.input_tokens": event.usage.cached_tokens,
+                "gen_ai.usage.cache_write.input_tokens": event.usage.cache_write_tokens,
+            }
         if isinstance(event, Replied):
             message = event.message
             reason = "tool_call" if message.calls and message.stop == "end" else _FINISH_REASONS[message.stop]
             attributes["gen_ai.response.finish_reasons"] = [reason]
             if self._content:
-                attributes["gen_ai.output.messages"] = _output(message, reason)
+                attributes["gen_ai.output.messages"] = _output(message)
         name = f"chat {attributes['gen_ai.request.model']}"
         parent = trace.set_span_in_context(self._above(run, event))
         began = _ns(event.at - event.seconds)
-        self._tracer.start_span(name, parent, trace.SpanKind.CLIENT, attributes, start_time=began).end(
-            _ns(event.at)
-        )
+        span = self._tracer.start_span(name, parent, trace.SpanKind.CLIENT, attributes, start_time=began)
+        _end(span, event.at, event.kind if isinstance(event, RequestFailed) else "")
 
     def _call(self, run: trace.Span, event: CallStarted | CallEnded) -> trace.Span:
         name = event.tool[:128]
@@ -135,9 +146,10 @@ class Tracing:
     def _end_call(self, run: trace.Span, event: CallEnded) -> None:
         span = self._calls[event.run_id].pop(event.call_id, None) or self._call(run, event)
         span.set_attribute("tukang.outcome", event.outcome)
-        if self._content:
-            span.set_attribute("gen_ai.tool.call.result", event.content)
-        _end(span, event.at, event.outcome if event.for_model().is_error else "")
+        is_error = event.for_model().is_error
+        if self._content:  # The conventions keep their attribute for a success.
+            span.set_attribute("tukang.error" if is_error else "gen_ai.tool.call.result", event.content)
+        _end(span, event.at, event.outcome if is_error else "")
 
     def _suspend(self, event: Suspended | Pending, error: str = "") -> None:
         """A wait may last days and end in another process, so each attempt has a span of its own."""
@@ -149,6 +161,7 @@ class Tracing:
         for call in self._calls.pop(run_id).values():
             _end(call, at, "unknown")
         span = self._runs.pop(run_id)
+        self._conversations.pop(run_id, None)
         span.set_attribute("tukang.status", status)
         _end(span, at, "failed" if status == "failed" else "")
 
@@ -165,11 +178,15 @@ def _model(spec: str) -> dict[str, str]:
     return {"gen_ai.provider.name": _PROVIDERS.get(provider, provider), "gen_ai.request.model": name or spec}
 
 
-def _output(message: Assistant, reason: str) -> str:
-    calls = [
-        {"type": "tool_call", "id": c.id, "name": c.name, "arguments": c.arguments} for c in message.calls
-    ]
-    return encode([{"role": "assistant", "parts": [*_text(message.text), *calls], "finish_reason": reason}])
+def _output(message: Assistant) -> str:
+    return encode([{"role": "assistant", "parts": [*_text(message.text), *map(_call_part, message.calls)]}])
+
+
+def _call_part(call: Call) -> dict[str, Any]:
+    arguments: Any = call.arguments
+    with suppress(ValueError, RecursionError):
+        arguments = json.loads(call.arguments)
+    return {"type": "tool_call", "id": call.id, "name": call.name, "arguments": arguments}
 
 
 def _text(text: str) -> list[dict[str, str]]:
