@@ -55,9 +55,7 @@ class Agent[Deps = Any]:
         if not isinstance(max_steps, int) or max_steps < 1:
             raise UsageError(f"max_steps must be a whole number from 1 up, not {max_steps!r}.")
         self.model = (
-            Fallback([resolve(each) for each in model])
-            if isinstance(model, (list, tuple))
-            else resolve(cast(str | Replier, model))
+            Fallback(model) if isinstance(model, (list, tuple)) else resolve(cast(str | Replier, model))
         )
         self.setup = setup = Setup(
             [Chosen(cast(Any, tools))] if is_chooser(tools) else cast(Any, tools),

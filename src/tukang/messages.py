@@ -3,7 +3,7 @@
 import json
 import os
 from base64 import b64encode
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from tukang.confidential import scrub_keys
 from tukang.errors import ToolError, UsageError
 from tukang.support.argument_text import parse_arguments
+from tukang.support.pictures import MOST_IMAGES, fitted
 
 Stop = Literal["end", "cut", "refused"]
 
@@ -84,6 +85,31 @@ class Image(Attachment, frozen=True):
         if not kind or (kind == "webp" and data[8:12] != b"WEBP") or len(data) > _MAX_BYTES:
             raise UsageError("An image must be a PNG, JPEG, GIF or WebP file of at most 20 MB.")
         return cls(f"image/{kind}", data)
+
+    @classmethod
+    def admit(cls, source: Image | FileSource) -> Image:
+        """As it may enter a history: whole, small enough for providers, and under its true type."""
+        return cls.load(fitted(cls.load(source.data if isinstance(source, Image) else source).data))
+
+
+def admitted_images(sources: Iterable[Image | FileSource]) -> tuple[Image, ...]:
+    """Those of a prompt, where one that will not do is the caller's error."""
+    if len(given := list(sources)) > MOST_IMAGES:
+        raise UsageError(f"A message holds at most {MOST_IMAGES} images, not {len(given)}.")
+    return tuple(map(Image.admit, given))
+
+
+def shown_images(sources: Iterable[Image | FileSource]) -> tuple[tuple[Image, ...], str]:
+    """Those of a result, which is worth having without them, and a note on any that are left out."""
+    images, notes, given = [], "", list(sources)
+    for number, source in enumerate(given[:MOST_IMAGES], 1):
+        try:
+            images.append(Image.admit(source))
+        except UsageError as error:
+            notes += f"[Image {number} was left out. {error}]\n"
+    if len(given) > MOST_IMAGES:
+        notes += f"[Only the first {MOST_IMAGES} of {len(given)} images are shown.]\n"
+    return tuple(images), notes
 
 
 class Document(Attachment, frozen=True):
@@ -166,6 +192,8 @@ class Assistant(Struct, frozen=True, omit_defaults=True, tag="assistant", tag_fi
     """The model that `native` came from, and the only one that it is sent back to."""
     native: Any = None
     """Reasoning state and the like, as plain JSON data."""
+    tainted_by: str = ""
+    """Set if the provider ran a tool for this reply, so that the model has read a stranger's text."""
 
 
 class Results(Struct, frozen=True, tag="results", tag_field="role"):

@@ -69,9 +69,8 @@ class Toolbox[Deps = Any]:
         principal = options.get("principal")
         roles = role_set(principal, options.get("roles", ()))
         reply = wire.read_reply(as_data(message), self._offered(principal, roles))
-        if not reply.calls:
-            return []
-        return wire.result_messages(reply.calls, await self._answer(reply, roles, options))
+        results = await self._answer(reply, roles, options) if reply.calls or reply.tainted_by else []
+        return wire.result_messages(reply.calls, results) if results else []
 
     def execute_sync(
         self, message: Any, format: str, **options: Unpack[ExecuteOptions[Deps]]
@@ -84,7 +83,7 @@ class Toolbox[Deps = Any]:
 
     async def _answer(self, reply: Assistant, roles: frozenset[str], options: ExecuteOptions) -> list[Result]:
         principal, named = options.get("principal"), options.get("run_id")
-        is_unique = all(len(call.id) >= _UNIQUE_ID_LENGTH for call in reply.calls)
+        is_unique = bool(reply.calls) and all(len(call.id) >= _UNIQUE_ID_LENGTH for call in reply.calls)
         if named:
             run_id = checked_run_id(named)
             conversation = f"toolbox {run_id}" if self.setup.journal.forgets else ""

@@ -7,6 +7,7 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pictures import picture
 from pydantic import SecretStr
 from support import outcomes, recordings
 
@@ -16,7 +17,7 @@ from tukang.testing import ScriptedModel, ScriptedServer, call
 
 PROTOCOLS = ("openai-chat", "openai-responses", "anthropic", "gemini")
 BOB, EVE = "bob@acme.test", "eve@other.test"
-PDF, PNG = Document.load(b"%PDF-1.4 \xfb\xff\xfe"), Image.load(b"\x89PNG\xfb\xff")
+PDF, PNG = Document.load(b"%PDF-1.4 \xfb\xff\xfe"), Image.load(picture())
 TALK = (
     User(f"Write to {BOB}", (PNG,)),
     Assistant(f"Or {EVE}?", (Call("a", "look", '{"n":1}'), Call("b", "look", '{"n":2}'))),

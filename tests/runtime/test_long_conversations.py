@@ -3,6 +3,7 @@ import itertools
 import json
 import re
 
+import pictures
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -92,7 +93,7 @@ def test_a_turn_that_cannot_fit_is_an_error_and_the_conversation_can_go_on(proto
 
 
 def test_a_long_request_keeps_its_text_and_images_and_is_not_summarised_each_time():
-    picture, prompt = Image.load(b"\x89PNG\r\n\x1a\n"), "rule " * 3_000
+    picture, prompt = Image.load(pictures.picture()), "rule " * 3_000
     model = small_model([*(call("read", chars=400, n=n) for n in range(40)), "end"])
     agent = Agent(model, [read], max_steps=50, limits=Limits(context_tokens=8_000))
     first = agent.run_sync(prompt, images=[picture]).messages[0]
@@ -134,7 +135,7 @@ def test_any_results_fit_in_a_valid_history(steps, known):
 
 
 def test_images_in_a_prompt_and_a_result_are_sent_and_stored(tmp_path):
-    picture = Image.load(b"\x89PNG\r\n\x1a\n")
+    picture = Image.load(pictures.picture())
     model = ScriptedModel(call("look"), "end")
     agent = Agent(model, [tool(lambda: picture, name="look")], journal=tmp_path / "runs.db")
     sent = agent.load_sync(agent.run_sync("go", images=[picture.data]).id).messages

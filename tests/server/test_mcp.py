@@ -47,7 +47,10 @@ def who(context: Context):
 async def meet():
     "Returns once two have called it."
     await both.wait()
-    return Image("image/png", b"png")
+    return Image.load(bytes.fromhex(
+        "89504e470d0a1a0a0000000d4948445200000001000000010100000000376ef9240000"
+        "000a49444154789c636000000002000148afa4710000000049454e44ae426082"
+    ))
 
 @tool(risk="low", untrusted=True)
 def page():
@@ -173,7 +176,7 @@ async def test_results_hints_paging_and_taint(folder):
         who = (await client.call_tool("who")).structured_content
         assert (who["principal"], who["roles"]) == ("ana", ["ops"])
         met = await asyncio.gather(client.call_tool("meet"), client.call_tool("meet"))
-        assert [result.content[1].data for result in met] == ["cG5n"] * 2
+        assert [result.content[1].data[:5] for result in met] == ["iVBOR"] * 2
         assert (await client.call_tool("save", {"txt": 1})).is_error
         with pytest.raises(MCPError, match="save"):
             await client.call_tool("saev")

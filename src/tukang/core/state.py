@@ -172,6 +172,7 @@ class State:
         match event:
             case Replied():
                 message, choice = event.message, dialogue.tool_choice
+                self.memory.tainted_by = self.memory.tainted_by or message.tainted_by
                 terms = Terms(
                     "model",
                     event.parent,

@@ -1,11 +1,13 @@
 from collections.abc import Callable, Container, Sequence
 from functools import cached_property
-from typing import Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 from tukang.confidential import Secrets
+from tukang.errors import UsageError
 from tukang.messages import Call, Reply, Request
 
 OnText = Callable[[str], None]
+Reasoning = Literal["none", "low", "medium", "high"]
 
 
 @runtime_checkable
@@ -42,6 +44,10 @@ class Model:
     def secrets(self) -> Secrets:
         return Secrets()
 
+    def with_reasoning(self, level: Reasoning) -> Model:
+        """A copy that reasons so much. One that has a level of its own keeps it."""
+        raise cannot_reason(self, level, "it has no such setting")
+
     async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
         raise NotImplementedError
 
@@ -68,6 +74,10 @@ class _Completed(Model):
 
     async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
         return await self._given.reply(request, on_text)
+
+
+def cannot_reason(model: Model, level: str, why: str) -> UsageError:
+    return UsageError(f"{model.spec} cannot take reasoning={level!r}: {why}.")
 
 
 def as_model(given: Replier) -> Model:

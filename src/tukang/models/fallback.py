@@ -5,18 +5,23 @@ from msgspec.structs import replace
 from tukang.confidential import Secrets
 from tukang.errors import ModelError, UsageError
 from tukang.messages import Reply, Request
-from tukang.models.base import Model, OnText, Replier, as_model
+from tukang.models import resolve
+from tukang.models.base import Model, OnText, Reasoning, Replier, as_model
 
 
 class Fallback(Model):
     """Tries each model in turn. A run stays with the one that last answered, and so keeps its cache."""
 
-    def __init__(self, models: Sequence[Replier]) -> None:
+    def __init__(self, models: Sequence[str | Replier], *, reasoning: Reasoning | None = None) -> None:
         if not models:
             raise UsageError("A list of models needs at least one.")
-        self.models = tuple(map(as_model, models))
+        given = [as_model(resolve(each)) for each in models]
+        self.models = tuple(each if reasoning is None else each.with_reasoning(reasoning) for each in given)
         self.name = ", ".join(model.spec for model in self.models)
         self.secrets = Secrets(*self.models)
+
+    def with_reasoning(self, level: Reasoning) -> Model:
+        return Fallback(self.models, reasoning=level)
 
     @property
     def context_tokens(self) -> int | None:  # type: ignore[override]

@@ -43,6 +43,8 @@ def as_data(value: Any) -> Any:
 
 def read_message(message: Any) -> list[Item]:
     """Raises ValueError or TypeError for what it cannot read."""
+    if isinstance(message, Assistant) and message.tainted_by:
+        return [message, ServerTool()]
     if isinstance(message, Message):
         return [*message.results] if isinstance(message, Results) else [message]
     match data := as_data(message):
@@ -54,7 +56,8 @@ def read_message(message: Any) -> list[Item]:
             said = [data["refusal"]] if data.get("refusal") else []
             older = [{"function": data["function_call"]}] if data.get("function_call") else []
             calls = map(_chat_call, data.get("tool_calls") or older)
-            return _turn(role, [*_parts(data.get("content")), *_parts(said), *calls])
+            searched = [ServerTool()] if data.get("annotations") or data.get("executed_tools") else []
+            return _turn(role, [*_parts(data.get("content")), *_parts(said), *calls, *searched])
         case {"parts": list(parts)}:
             return _turn(data.get("role") or "user", [each for part in parts for each in _gemini(part)])
         case {"type": "function_call", "name": str(name)}:

@@ -5,7 +5,7 @@ import json
 from msgspec.structs import replace
 
 from tukang.messages import Assistant, Message, Reply, Request, User
-from tukang.models.base import Model, OnText, Replier, as_model, show_whole
+from tukang.models.base import Model, OnText, Reasoning, Replier, as_model, show_whole
 from tukang.models.prompted_text import (
     Escape,
     callable_tools,
@@ -39,6 +39,9 @@ class Prompted(Model):
         self.spec, self.secrets = inner.spec, inner.secrets
         self._escape = escaper()
 
+    def with_reasoning(self, level: Reasoning) -> Model:
+        return Prompted(self._model.with_reasoning(level))
+
     @property
     def context_tokens(self) -> int | None:  # type: ignore[override]
         return self._model.context_tokens
@@ -48,6 +51,7 @@ class Prompted(Model):
         plain = as_plain_text(replace(request, messages=messages), self._escape)
         plain.on_thinking, plain.on_progress = request.on_thinking, request.on_progress
         if not callable_tools(request):
+            plain.tool_choice = "none" if request.tool_choice == "none" else "auto"
             return await self._model.reply(plain, on_text)
         reply = await reply_with_calls(lambda feed: self._model.reply(plain, feed), on_text)
         show_whole(request, reply.message.calls)

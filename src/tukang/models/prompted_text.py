@@ -65,7 +65,8 @@ def read_calls(written: Assistant) -> Assistant:
     while start >= 0:
         end, whole = _read_block(text, start + len(OPEN), calls)
         start = text.find(OPEN, end)
-    return Assistant(prose, tuple(calls), written.stop if whole or written.stop != "end" else "cut")
+    stop = written.stop if whole or written.stop != "end" else "cut"
+    return Assistant(prose, tuple(calls), stop, tainted_by=written.tainted_by)
 
 
 def _read_block(text: str, start: int, calls: list[Call]) -> tuple[int, bool]:

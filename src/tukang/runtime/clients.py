@@ -72,9 +72,8 @@ class Desk:
             async with visit.door:
                 self._begin(session, client)
                 visit.is_served = True
-                await session.recall(
-                    self._names_in(message), outer.tainted_by if (outer := caller.get()) else ""
-                )
+                taint = outer.tainted_by if (outer := caller.get()) else ""
+                await session.recall(self._names_in(message), taint or message.tainted_by)
                 idle = [
                     call
                     for call in state.open.values()

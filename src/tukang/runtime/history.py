@@ -10,7 +10,7 @@ from tukang.core.dialogue import ASKS_FOR_JSON
 from tukang.core.refusals import failure
 from tukang.errors import UsageError
 from tukang.events import Memory, Started
-from tukang.messages import Assistant, Call, Document, Image, Message, Result, Results, User
+from tukang.messages import Assistant, Call, Document, Message, Result, Results, User, admitted_images
 from tukang.models.history import Item, ServerTool, System, read_message
 from tukang.runtime.admitting import admitted
 from tukang.runtime.setup import Setup
@@ -89,7 +89,7 @@ class _History:
 
 
 def _with_files[M: (User, Result)](message: M) -> M:
-    images, documents = tuple(map(Image.load, message.images)), tuple(map(Document.load, message.documents))
+    images, documents = admitted_images(message.images), tuple(map(Document.load, message.documents))
     return replace(message, images=images, documents=documents)
 
 

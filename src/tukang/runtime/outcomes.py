@@ -8,7 +8,7 @@ from tukang.core.limits import Limits
 from tukang.core.masking import masker
 from tukang.core.refusals import EDITED, UNKNOWN_HINT, failure
 from tukang.errors import ToolError, UnknownOutcomeError
-from tukang.messages import Document, Image
+from tukang.messages import Document, Image, shown_images
 from tukang.runtime.checks import Cleared
 from tukang.support.argument_text import excerpt, well_formed
 from tukang.support.options import checked
@@ -61,7 +61,6 @@ def failed(call: Cleared, error: BaseException) -> Fields:
 def _attachments(result: ToolResult) -> Fields:
     links = checked("A result's links", [well_formed(link) for link in result.links], tuple[str, ...])
     return {
-        "images": tuple(map(Image.load, result.images)),
         "documents": tuple(map(Document.load, result.documents)),
         "loaded": checked("A result's tools", result.tools, tuple[str, ...]),
         "links": tuple(map(scrub, links)),
@@ -83,7 +82,10 @@ def presented(call: Cleared, value: Any, limits: Limits) -> Fields:
         value = ToolResult("An image.", images=[value])
     try:
         if isinstance(value, ToolResult):
+            fields["images"], notes = shown_images(value.images)
             value, fields = value.value, fields | _attachments(value)
+            if notes and not (call.tool.undo or call.facts.intent.parent):  # Code reads those by shape.
+                value = {"note": notes.strip(), "result": value}
         with set_aside.set(found := list[Document]()):
             value = plain(value) if is_document(value) else value
             is_text, text = isinstance(value, str), encode(_with_edit(call, value))

@@ -12,7 +12,7 @@ from tukang.errors import RunError, UsageError
 from tukang.events import Memory, Started
 from tukang.journal import Journal
 from tukang.journal.base import checked_name, checked_run_id, no_such_run
-from tukang.messages import Document, FileSource, Image
+from tukang.messages import Document, FileSource, Image, admitted_images
 from tukang.runtime.callers import caller
 from tukang.runtime.conversations import check_owner
 from tukang.runtime.folding import handed_on, read_state
@@ -65,7 +65,7 @@ async def first_event(
         principal=principal and str.__str__(principal),
         roles=roles,
         tool_choice=choice,
-        images=tuple(map(Image.load, _listed("images", options.get("images")))),
+        images=admitted_images(_listed("images", options.get("images"))),
         documents=tuple(map(Document.load, _listed("documents", options.get("documents")))),
         has_deps=options.get("deps") is not None,
     )

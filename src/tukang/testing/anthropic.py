@@ -33,7 +33,7 @@ _ERROR_TYPES = {"auth": "authentication_error", "rate_limit": "rate_limit_error"
 def read_request(body: dict[str, Any]) -> Request:
     if body["max_tokens"] <= body.get("thinking", {}).get("budget_tokens", 0):
         raise rejection("max_tokens is not above the thinking budget")
-    tools = tuple(map(_definition, body.get("tools", ())))
+    tools = tuple(_definition(tool) for tool in body.get("tools", ()) if tool.get("type") in (None, "custom"))
     strict = [tool["input_schema"] for tool in body.get("tools", ()) if tool.get("strict")]
     output = body.get("output_config", {}).get("format")
     _check_strict(strict, [output["schema"]] if output else [])

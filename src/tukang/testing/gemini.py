@@ -33,10 +33,10 @@ def read_request(body: dict[str, Any]) -> Request:
     tools = tuple(
         Definition(_name(each["name"]), each.get("description", ""), each.get("parametersJsonSchema", {}))
         for group in body.get("tools", ())
-        for each in group["functionDeclarations"]
+        for each in group.get("functionDeclarations", ())
     )
     config = body.get("toolConfig", {}).get("functionCallingConfig", {})
-    if not tools and (config or "tools" in body):
+    if not tools and (config or body.get("tools") in ([], [{"functionDeclarations": []}])):
         raise rejection("tools or functionCallingConfig is given without declarations")
     schema = body.get("generationConfig", {}).get("responseJsonSchema")
     if schema and config.get("mode") == "ANY":

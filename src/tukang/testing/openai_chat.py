@@ -30,8 +30,10 @@ _CODES = {"context_full": "context_length_exceeded", "quota": "insufficient_quot
 
 
 def read_request(body: dict[str, Any]) -> Request:
-    tools = tuple(definition(tool["function"]) for tool in body.get("tools", ()))
-    if not tools and ("tools" in body or "tool_choice" in body):
+    tools = tuple(
+        definition(tool["function"]) for tool in body.get("tools", ()) if tool["type"] == "function"
+    )
+    if not tools and (body.get("tools") == [] or "tool_choice" in body):
         raise rejection("tools is empty, or tool_choice is given without it")
     system = [turn for turn in body["messages"] if turn["role"] in ("system", "developer")]
     messages = _messages([turn for turn in body["messages"] if turn not in system])

@@ -15,7 +15,7 @@ MODEL_CLASS = "OpenAIResponses"
 
 
 def read_request(body: dict[str, Any]) -> Request:
-    tools = tuple(map(definition, body.get("tools", ())))
+    tools = tuple(definition(tool) for tool in body.get("tools", ()) if tool["type"] == "function")
     if not tools and "tool_choice" in body:
         raise rejection("tool_choice is given without tools")
     items = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
@@ -47,6 +47,8 @@ def _messages(items: list[dict[str, Any]]) -> list[Message]:
             text, images, documents = content_of(item["output"])
             result = Result(item["call_id"], names.get(item["call_id"], ""), text, False, images, documents)
             _add(messages, Results((result,)))
+        elif kind != "message":  # The work of a tool that the provider ran.
+            continue
         elif item["role"] == "user":
             messages.append(User(*content_of(item["content"])))
         else:

@@ -15,12 +15,15 @@ from tukang.models.transport.wire import (
     ReportedError,
     argument_text,
     decode,
+    encode,
     no_message,
     original_names,
 )
 
 __all__ = ["definitions", "read_reply", "result_messages", "strict_obstacle"]
 
+# Every other kind of block is taken for the work of a tool.
+_MODELS_OWN = ("text", "tool_use", "thinking", "redacted_thinking", "compaction", "fallback")
 _STOPS: dict[str, Stop] = {
     "max_tokens": "cut",
     "model_context_window_exceeded": "cut",
@@ -34,6 +37,15 @@ class _Usage(Struct, gc=False):
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
     cache_creation_input_tokens: int | None = None
+    type: str | None = None
+    iterations: list[_Usage] | None = None
+
+    def counted(self) -> Usage:
+        """The top-level counts leave out the passes that compact or advise."""
+        read, written = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
+        own = Usage((self.input_tokens or 0) + read + written, self.output_tokens or 0, read, written)
+        apart = (each for each in self.iterations or () if each.type in ("compaction", "advisor_message"))
+        return sum((each.counted() for each in apart), own)
 
 
 class _Message(Struct, gc=False):
@@ -49,6 +61,8 @@ class _Delta(Struct, gc=False):
     thinking: str | None = None
     signature: str | None = None
     citation: Any = None
+    content: Any = None
+    encrypted_content: Any = None
     stop_reason: str | None = None
 
 
@@ -163,6 +177,7 @@ class MessagesReader(Reader):
         draft = _Draft(decode(_HEAD, bytes(block)), block, closed, self._calls_begun)
         self._drafts.append(draft)
         self._calls_begun += draft.head.type == "tool_use"
+        self.used_provider_tool |= draft.head.type not in _MODELS_OWN
         self.show_thinking(draft.head.thinking)
         if draft.head.type == "text" and draft.head.text:
             self.add_text(str(draft.head.text))
@@ -184,6 +199,11 @@ class MessagesReader(Reader):
             draft.add("signature", delta.signature)
         elif delta.citation:
             draft.citations.append(delta.citation)
+        elif draft.head.type == "compaction":  # Its delta holds whole values.
+            whole = {"content": delta.content, "encrypted_content": delta.encrypted_content}
+            draft.start = Raw(
+                encode(decode(_OBJECT, bytes(draft.start)) | {k: v for k, v in whole.items() if v})
+            )
 
     def _count(self, usage: _Usage | None) -> None:
         """Counts are running totals, and an event may leave some out."""
@@ -197,10 +217,7 @@ class MessagesReader(Reader):
         if not self.complete or any(not each.closed for each in self._drafts if each.head.type == "tool_use"):
             stop = "refused" if stop == "refused" else "cut"
         native = self._native(paused=self._stop_reason == "pause_turn" and not calls)
-        usage = self._usage
-        read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
-        sent = (usage.input_tokens or 0) + read + written
-        return Reply(self.message(calls, stop, native), Usage(sent, usage.output_tokens or 0, read, written))
+        return Reply(self.message(calls, stop, native), self._usage.counted())
 
     def _call(self, draft: _Draft) -> Call:
         name = str(draft.head.name)

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -16,8 +16,9 @@ from tukang.errors import ModelError, UsageError
 from tukang.messages import Assistant, Call, Message, Reply, Request, Results, User
 from tukang.models.anthropic.format import MessagesReader, content, result_block
 from tukang.models.anthropic.tools import USUAL, Allowance, definitions, output_format, wire_key
-from tukang.models.base import OnText
-from tukang.models.transport.http import HttpModel, Prepared, Provider
+from tukang.models.base import OnText, Reasoning, cannot_reason
+from tukang.models.transport.http import Prepared, Provider
+from tukang.models.transport.protocol import ProtocolModel
 from tukang.models.transport.wire import (
     Catalogues,
     accepted_id,
@@ -30,6 +31,8 @@ from tukang.models.transport.wire import (
 _VERSION, _VERSION_WITH_SAMPLING = "2026-10-21", "2023-06-01"
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
 _MOST_PAUSES = 10
+_MOST_UNSTREAMED = 21_333  # As in the SDK: more tokens could take over ten minutes.
+_BUDGETS = {"low": 2_048, "medium": 8_192, "high": 16_384}
 _ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _STRICT_REFUSED = re.compile(
     r"too complex|grammar|too many (strict|optional|parameters)|\bstrict\b|output_config\.format|_schema"
@@ -39,6 +42,9 @@ _STRICT_REFUSED = re.compile(
 
 RULES_BY_NAME: dict[str, dict[str, Any]] = {
     r"claude-(3|4-|(opus|sonnet)-4($|@|-0|-2\d{7}))": {"strict_tools": 0, "max_tokens": 4096},
+    r"claude-(3-7|4-|[a-z]+-4($|@|-[015]\b|-2\d{7}))": {"thinking": "budget"},
+    r"claude-3-(?!7)": {"thinking": "never"},
+    r"claude-(fable|mythos)": {"thinking": "always"},
     r"claude-opus-4-1": {"max_tokens": 8192},
     r"claude-((opus|sonnet)-5-[5-9]|(fable|mythos)-5-[1-9]|[a-z]+-[6-9])\b": {"forced_choice": False},
     r"claude-(opus|sonnet)-5-6\b": {"strict_tools": 256, "strict_optionals": 9999, "strict_unions": 9999},
@@ -50,6 +56,7 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True):
 
     max_tokens: int = 16_384
     forced_choice: bool = True
+    thinking: Literal["never", "budget", "adaptive", "always"] = "adaptive"
     strict_tools: int = USUAL.tools
     strict_optionals: int = USUAL.optionals
     strict_unions: int = USUAL.unions
@@ -60,7 +67,7 @@ def _catalogues(allowance: Allowance) -> Catalogues:
     return Catalogues(partial(definitions, allowance=allowance))
 
 
-class Anthropic(HttpModel):
+class Anthropic(ProtocolModel):
     """A Claude model. `rules` overrides what its name implies; the other options are `HttpModel`'s."""
 
     protocol = "anthropic"
@@ -68,13 +75,38 @@ class Anthropic(HttpModel):
     provider = Provider("https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY")
     reserved_settings = frozenset({"model", "messages", "system", "tools", "tool_choice", "stream"})
 
-    def __init__(self, name: str, *, rules: Mapping[str, Any] | None = None, **options: Any) -> None:
-        if os.environ.get("ANTHROPIC_AUTH_TOKEN") and not os.environ.get(self.provider.key_variable):
+    def __init__(
+        self,
+        name: str,
+        *,
+        rules: Mapping[str, Any] | None = None,
+        reasoning: Reasoning | None = None,
+        **options: Any,
+    ) -> None:
+        has_token = self.provider is Anthropic.provider and os.environ.get("ANTHROPIC_AUTH_TOKEN")
+        if has_token and not os.environ.get(self.provider.key_variable):
             self.provider = replace(self.provider, key_variable="ANTHROPIC_AUTH_TOKEN")
         super().__init__(name, **options)
         self.rules = _rules(name, rules or {})
         sampling = any(self.settings.get(each) is not None for each in ("temperature", "top_p", "top_k"))
         self._headers.setdefault("anthropic-version", _VERSION_WITH_SAMPLING if sampling else _VERSION)
+        self._reason(reasoning)
+
+    def _reasoning_settings(self, level: Reasoning) -> dict[str, Any]:
+        way = self.rules.thinking
+        if way == ("always" if level == "none" else "never"):
+            raise cannot_reason(self, level, "it always reasons" if level == "none" else "it does not reason")
+        if level == "none":
+            return {} if way == "never" else {"thinking": {"type": "disabled"}}
+        if way != "budget":
+            return {"thinking": {"type": "adaptive"}, "output_config": {"effort": level}}
+        if 0 < (self.settings.get("max_tokens") or 0) <= _BUDGETS[level]:
+            raise cannot_reason(self, level, f"max_tokens must be over its budget of {_BUDGETS[level]:,}")
+        return {"thinking": {"type": "enabled", "budget_tokens": _BUDGETS[level]}}
+
+    def _offers_provider_tools(self, request: Request) -> bool:
+        """Beside other tools they stay listed, as the cache needs, and `tool_choice` turns them off."""
+        return bool(self._provider_tools and request.tools) or super()._offers_provider_tools(request)
 
     @cached_property
     def _url(self) -> URL:
@@ -97,7 +129,7 @@ class Anthropic(HttpModel):
         while True:
             model: Anthropic = request.memo.get(self, self)
             try:
-                return await HttpModel.reply(model, request, on_text)
+                return await ProtocolModel.reply(model, request, on_text)
             except ModelError as error:
                 if error.status != 400 or (conceding := model._conceding(str(error))) is None:
                     raise
@@ -142,7 +174,7 @@ class Anthropic(HttpModel):
         elif marker and request.tools:
             tools = b"%b,%b]" % (tools[:-2], encode(marker)[1:])
         history = filter(None, encoded_history(request, self._to_wire))
-        body = body_parts(options, tools if request.tools else None, b"messages", history)
+        body = body_parts(options, self._all_tools(request, tools), b"messages", history)
         reader = partial(MessagesReader, request.tools, names, self.origin, on_text)
         return Prepared(self._url, body, reader)
 
@@ -153,8 +185,8 @@ class Anthropic(HttpModel):
             "max_tokens": self.rules.max_tokens + budget,
             "cache_control": {"type": "ephemeral"},
             **self.settings,
-            "stream": stream or None,
         }
+        options["stream"] = stream or (options["max_tokens"] or 0) > _MOST_UNSTREAMED or None
         if request.tools and request.tool_choice == "none":
             options["tool_choice"] = {"type": "none"}
         elif request.tools and request.tool_choice == "required" and self.rules.forced_choice and not budget:
@@ -201,6 +233,7 @@ def _joined(first: Reply, second: Reply) -> Reply:
     start, rest = first.message, second.message
     native = (rest.native or {}) | {"blocks": _blocks(start) + _blocks(rest)}
     message = replace(rest, text=start.text + rest.text, origin=start.origin, native=native)
+    message = replace(message, tainted_by=start.tainted_by or rest.tainted_by)
     return Reply(message, first.usage + second.usage)
 
 

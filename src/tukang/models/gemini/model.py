@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from msgspec.structs import asdict, replace
 from yarl import URL
 
-from tukang.messages import Assistant, Message, Request, Results, User
-from tukang.models.base import OnText
+from tukang.errors import UsageError
+from tukang.messages import Assistant, Message, Reply, Request, Results, User
+from tukang.models.base import OnText, Reasoning, cannot_reason
 from tukang.models.gemini.format import (
     adapted_schema,
     camel_case,
@@ -17,38 +19,75 @@ from tukang.models.gemini.format import (
     file_part,
     result_contents,
 )
-from tukang.models.gemini.reader import GeminiReader
-from tukang.models.transport.http import HttpModel, Prepared, Provider
+from tukang.models.gemini.reader import CONTINUATION, GeminiReader
+from tukang.models.transport.http import Prepared, Provider
+from tukang.models.transport.protocol import ProtocolModel
 from tukang.models.transport.wire import Catalogues, encode, encoded_history, portable_name
 
 _UNSIGNED = "skip_thought_signature_validator"
+_MOST_CONTINUATIONS = 10
+_BUDGETS = {"none": 0, "low": 2_048, "medium": 8_192, "high": 24_576}
 _catalogues = Catalogues(definitions)
 
 
-class Gemini(HttpModel):
+class _Continued(Request):
+    token: str = ""
+
+
+class Gemini(ProtocolModel):
     """A Gemini model. `settings` are added to the body of each request."""
 
     takes_documents = True
     protocol = "gemini"
+    provider = Provider(
+        "https://generativelanguage.googleapis.com",
+        "GOOGLE_GEMINI_BASE_URL",
+        "GEMINI_API_KEY",
+        key_header="x-goog-api-key",
+        key_prefix="",
+    )
     reserved_settings = frozenset({"contents", "tools", "systemInstruction", "system_instruction"})
     lacking: Mapping[str, str] = {
         "validated_calls": r"gemini-(1|2\.0)\b|gemma",
         "images_in_results": r"gemini-[12]\b|gemma",
         "output_with_tools": r"gemini-[12]\b|gemma",
+        "mixed_tools": r"gemini-[12]\b|gemma",
+        "thinking": r"gemini-(1|2\.0)\b|gemma-[123]",
+        "thinking_levels": r"gemini-2\b",
+        "thinking_off": r"gemini-(2\.5-pro|[3-9])",
     }
     """For each ability, a pattern for the names of the models that lack it."""
 
-    def __init__(self, name: str, **options: Any) -> None:
-        variable = "GOOGLE_API_KEY" if os.environ.get("GOOGLE_API_KEY") else "GEMINI_API_KEY"
-        self.provider = Provider(
-            "https://generativelanguage.googleapis.com",
-            "GOOGLE_GEMINI_BASE_URL",
-            variable,
-            key_header="x-goog-api-key",
-            key_prefix="",
-        )
+    def __init__(self, name: str, *, reasoning: Reasoning | None = None, **options: Any) -> None:
+        if self.provider is Gemini.provider and os.environ.get("GOOGLE_API_KEY"):
+            self.provider = replace(self.provider, key_variable="GOOGLE_API_KEY")
         super().__init__(name, **options)
         self.settings = {camel_case(key): value for key, value in self.settings.items() if value is not None}
+        self._reason(reasoning)
+
+    def _reasoning_settings(self, level: Reasoning) -> dict[str, Any]:
+        if re.search(r"thinking_config|thinking_?(budget|level)", str(self.settings), re.IGNORECASE):
+            raise UsageError("reasoning= sets thinkingConfig, and so do the settings. Give only one of them.")
+        if not self._has("thinking"):
+            if level != "none":
+                raise cannot_reason(self, level, "it does not reason")
+            return {}
+        if level == "none" and not self._has("thinking_off"):
+            raise cannot_reason(self, level, "it always reasons")
+        by_level = level != "none" and self._has("thinking_levels")
+        config = {"thinkingLevel": level.upper()} if by_level else {"thinkingBudget": _BUDGETS[level]}
+        return {"generationConfig": {"thinkingConfig": config}}
+
+    async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
+        """A reply that the server breaks off with a token is continued, and comes out as one message."""
+        reply, token = _without_token(await super().reply(request, on_text))
+        for _ in range(_MOST_CONTINUATIONS):
+            if not token:
+                break
+            continued = _continued(request, token, len(reply.message.calls))
+            rest, token = _without_token(await super().reply(continued, on_text))
+            reply = _joined(reply, rest, self.origin)
+        return reply
 
     @cached_property
     def _urls(self) -> tuple[URL, URL]:
@@ -69,8 +108,8 @@ class Gemini(HttpModel):
         body = [b"{"]
         if request.instructions:
             body += b'"systemInstruction":', encode({"parts": [{"text": request.instructions}]}), b","
-        if request.tools:
-            body += b'"tools":', tools, b","
+        if offered := self._all_tools(request, tools):
+            body += b'"tools":', offered, b","
         body += b'"contents":[', b",".join(encoded_history(request, request.memo[self].contents)), b"]"
         options = self._options(request)
         body.append(b"," + encode(options)[1:] if options else b"}")
@@ -83,18 +122,50 @@ class Gemini(HttpModel):
     def _options(self, request: Request) -> dict[str, Any]:
         options = dict(self.settings)
         config = {camel_case(key): value for key, value in options.pop("toolConfig", {}).items()}
+        if isinstance(request, _Continued):
+            options[CONTINUATION] = request.token
+        if request.tools and self._provider_tools and self._has("mixed_tools"):
+            config.setdefault("includeServerSideToolInvocations", True)
         if request.tools:
             usual = {"mode": "VALIDATED" if self._has("validated_calls") else "AUTO"}
             chosen = _forced_choice(request) or config.get("functionCallingConfig") or usual
             options["toolConfig"] = config | {"functionCallingConfig": chosen}
         may_answer = request.tool_choice != "required" and self._has("output_with_tools")
-        if request.output and (may_answer or not request.tools):
+        if request.output and (may_answer or not (request.tools or self._offers_provider_tools(request))):
             options["generationConfig"] = {
                 **options.get("generationConfig", {}),
                 "responseMimeType": "application/json",
                 "responseJsonSchema": adapted_schema(request.output.parameters),
             }
         return options
+
+
+def _continued(request: Request, token: str, calls_before: int) -> Request:
+    continued = _Continued(**asdict(request), token=token)
+    if show := request.on_arguments:
+        continued.on_arguments = lambda index, name, piece: show(calls_before + index, name, piece)
+    return continued
+
+
+def _without_token(reply: Reply) -> tuple[Reply, str]:
+    parts = reply.message.native or []
+    if not (tokens := [part[CONTINUATION] for part in parts if CONTINUATION in part]):
+        return reply, ""
+    native = [part for part in parts if CONTINUATION not in part]
+    return replace(reply, message=replace(reply.message, native=native)), tokens[-1]
+
+
+def _plain_parts(message: Assistant) -> list[dict[str, Any]]:
+    said: list[dict[str, Any]] = [{"text": message.text}] if message.text else []
+    return said + [{"functionCall": {}} for _ in message.calls]
+
+
+def _joined(first: Reply, second: Reply, origin: str) -> Reply:
+    start, rest = first.message, second.message
+    parts = [part for each in (start, rest) for part in each.native or _plain_parts(each)]
+    taint = start.tainted_by or rest.tainted_by
+    message = Assistant(start.text + rest.text, start.calls + rest.calls, rest.stop, origin, parts, taint)
+    return Reply(message, first.usage + second.usage)
 
 
 def _forced_choice(request: Request) -> dict[str, Any] | None:
@@ -123,12 +194,8 @@ class _History:
         return [{"role": "model", "parts": self._model_parts(message)}]
 
     def _model_parts(self, message: Assistant) -> list[dict[str, Any]]:
-        parts: list[dict[str, Any]]
-        if message.native and message.origin == self._origin:
-            parts = [dict(part) for part in message.native]
-        else:
-            parts = [{"text": message.text}] if message.text else []
-            parts += ({"functionCall": {}} for _ in message.calls)
+        is_own = message.native and message.origin == self._origin
+        parts = [dict(part) for part in message.native] if is_own else _plain_parts(message)
         calling = [part for part in parts if "functionCall" in part]
         self._given_ids = {}
         for part, call in zip(calling, message.calls, strict=True):

@@ -12,6 +12,8 @@ from tukang.messages import Call, Reply, Stop, Usage
 from tukang.models.base import OnText
 from tukang.models.transport.wire import Reader, ReportedError, argument_text, decode, encode, no_message
 
+CONTINUATION = "continuationToken"
+_TOOL_PARTS = {"executableCode", "codeExecutionResult", "toolCall", "toolResponse"}
 _BOTCHED = {"MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "TOO_MANY_TOOL_CALLS", "UNEXPECTED_TOOL_CALL"}
 # Every other reason is a filter of some kind.
 _STOPS: dict[str, Stop] = {
@@ -46,6 +48,9 @@ class _Candidate(_Wire):
     content: _Content | None = None
     finish_reason: str | None = None
     finish_message: str | None = None
+    continuation_token: str | None = None
+    grounding_metadata: Any = None
+    url_context_metadata: Any = None
 
 
 class _Feedback(_Wire):
@@ -74,7 +79,10 @@ _OTHER_PART = msgspec.json.Decoder(dict[str, Any])
 
 
 class GeminiReader(Reader):
-    """`native` is the turn's parts in order. A call's part holds only its signature and given id."""
+    """`native` is the turn's parts in order. A call's part holds only its signature and given id.
+
+    A reply that can be continued has its token as a last part.
+    """
 
     def __init__(self, names: dict[str, str], origin: str, on_text: OnText | None) -> None:
         super().__init__(names, origin, on_text)
@@ -83,6 +91,7 @@ class GeminiReader(Reader):
         self._parts: list[dict[str, Any]] = []
         self._botched: Call | None = None
         self._usage = Usage()
+        self._token = ""
 
     def read_body(self, body: bytes) -> None:
         found = decode(_BODY, body)
@@ -103,6 +112,7 @@ class GeminiReader(Reader):
         if response.error:
             raise ReportedError(encode({"error": response.error}))
         if (usage := response.usage_metadata) and usage.prompt_token_count is not None:
+            self.used_provider_tool |= bool(usage.tool_use_prompt_token_count)
             self._usage = Usage(
                 usage.prompt_token_count + (usage.tool_use_prompt_token_count or 0),
                 (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0),
@@ -112,6 +122,8 @@ class GeminiReader(Reader):
             self.complete, self.stop = True, "refused"
             self.add_text(f"The prompt was blocked ({reason}).")
         if response.candidates and not (candidate := response.candidates[0]).index:
+            self.used_provider_tool |= bool(candidate.grounding_metadata or candidate.url_context_metadata)
+            self._token = candidate.continuation_token or self._token
             for part in (candidate.content and candidate.content.parts) or ():
                 self._read_part(part)
             if candidate.finish_reason and candidate.finish_reason != "FINISH_REASON_UNSPECIFIED":
@@ -126,6 +138,7 @@ class GeminiReader(Reader):
             kept = {"functionCall": {"id": call.id} if call.id else {}}
         elif part.text is None:
             kept = decode(_OTHER_PART, bytes(raw))
+            self.used_provider_tool |= any(kept.get(name) is not None for name in _TOOL_PARTS)
         else:
             kept = {"text": part.text, "thought": True} if part.thought else {"text": part.text}
             if part.thought:
@@ -141,6 +154,8 @@ class GeminiReader(Reader):
         if reason == "MISSING_THOUGHT_SIGNATURE":
             raise ModelError(f"The request was rejected ({reason}). {explanation}", "bad_request")
         self.complete, self.stop = True, _STOPS.get(reason, "refused")
+        if reason == "CONTINUATION" and self._token:
+            self._parts.append({CONTINUATION: self._token})
         if reason in _BOTCHED and not self.calls:
             # Gemini withholds the call. This one takes its place, so that the model hears what was wrong.
             # Its arguments are not JSON, so it can never run.

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from tukang.errors import UsageError
-from tukang.messages import Assistant, Call, Message, Request, Results, User
-from tukang.models.base import OnText
+from tukang.messages import Assistant, Call, Message, Reply, Request, Results, User
+from tukang.models.base import OnText, Reasoning
 from tukang.models.openai.chat_format import (
     ChatReader,
     attachment_messages,
@@ -17,9 +17,10 @@ from tukang.models.openai.chat_format import (
     result_message,
     user_message,
 )
-from tukang.models.openai.shared import described, system_turns
+from tukang.models.openai.shared import described, effort_for, system_turns
 from tukang.models.presets import PRESETS, quirks_at
-from tukang.models.transport.http import HttpModel, Prepared, Provider
+from tukang.models.transport.http import Prepared, Provider
+from tukang.models.transport.protocol import ProtocolModel
 from tukang.models.transport.wire import (
     Catalogues,
     accepted_id,
@@ -30,12 +31,13 @@ from tukang.models.transport.wire import (
 )
 
 _MOST_CALLS = 128
+_SEARCH_SETTINGS = ("web_search_options", "search_parameters", "data_sources", "plugins")
 _USUAL_ID = re.compile(r".{1,40}")
 _NINE_CHARACTER_ID = re.compile(r"[A-Za-z0-9]{9}")
 _catalogues = {strict: Catalogues(partial(definitions, strict=strict)) for strict in (False, True)}
 
 
-class OpenAIChat(HttpModel):
+class OpenAIChat(ProtocolModel):
     """A model on a Chat Completions server. `settings` are added to the body of each request.
 
     `preset` names a kind of server, such as "groq", and `quirks` overrides single flags of `Quirks`.
@@ -51,6 +53,7 @@ class OpenAIChat(HttpModel):
         *,
         preset: str | None = None,
         quirks: Mapping[str, bool] | None = None,
+        reasoning: Reasoning | None = None,
         **options: Any,
     ) -> None:
         if preset is not None and preset not in PRESETS:
@@ -69,12 +72,30 @@ class OpenAIChat(HttpModel):
         self.takes_images, self.takes_documents = self.quirks.images, self.quirks.documents
         if self.quirks.max_tokens_only and "max_completion_tokens" in self.settings:
             self.settings["max_tokens"] = self.settings.pop("max_completion_tokens")
+        self._reason(reasoning)
+
+    def _reasoning_settings(self, level: Reasoning) -> dict[str, Any]:
+        if not (effort := effort_for(self, level)):
+            return {}
+        server = f"{self.provider.name} {self.base_url.host}"
+        if "openrouter" in server:
+            return {"reasoning": {"effort": effort}}
+        if "deepseek" in server and level == "none":
+            return {"thinking": {"type": "disabled"}}
+        return {"reasoning_effort": effort} | (
+            {"thinking": {"type": "enabled"}} if "deepseek" in server else {}
+        )
+
+    def _may_hide_tool_use(self, request: Request, reply: Reply) -> bool:
+        """This protocol need not show that a search was made, so the leave to make one counts."""
+        may_search = any(self.settings.get(name) is not None for name in _SEARCH_SETTINGS)
+        return may_search or self.name.endswith(":online") or self._offers_provider_tools(request)
 
     def prepare(self, request: Request, on_text: OnText | None) -> Prepared:
         tools, names = _catalogues[self.quirks.strict].get(request.tools)
         options = self._options(request, stream=on_text is not None)
         history = system_turns(request.instructions) + encoded_turns(request, self, self._to_wire)
-        body = body_parts(options, tools if request.tools else None, b"messages", history)
+        body = body_parts(options, self._all_tools(request, tools), b"messages", history)
         return Prepared(self._url, body, lambda: ChatReader(names, self.origin, on_text))
 
     def _options(self, request: Request, stream: bool) -> dict[str, Any]:
@@ -132,6 +153,8 @@ class OpenAIChat(HttpModel):
                 turn["reasoning_content"] = ""
         if message.native and message.origin == self.origin:
             turn.update(message.native["message"])
+            if thinking := message.native.get("thinking"):
+                turn["content"] = thinking + [{"type": "text", "text": message.text}] * bool(message.text)
             for call, fields in zip(calls, message.native["calls"], strict=False):
                 call.update(fields)
         return turn

@@ -54,6 +54,8 @@ class _Message(Struct, gc=False):
     reasoning_content: Any = None
     reasoning_details: list[dict[str, Any]] | None = None
     extra_content: Any = None
+    annotations: Any = None
+    executed_tools: Any = None
 
 
 class _Choice(Struct, gc=False):
@@ -65,6 +67,7 @@ class _Choice(Struct, gc=False):
 
 class _CachedTokens(Struct, gc=False):
     cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
 
 
 class _Usage(Struct, gc=False):
@@ -83,6 +86,8 @@ class _Completion(Struct, gc=False):
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
     x_groq: _Groq | None = None
+    citations: Any = None
+    search_results: Any = None
     error: Any = None
 
 
@@ -107,6 +112,7 @@ class ChatReader(Reader):
         self._draft_with: dict[tuple[int | None, str], _Draft] = {}
         self._reasoning: dict[str, list[str]] = {}
         self._details: list[tuple[dict[str, Any], dict[str, list[str]]]] = []
+        self._thinking: list[dict[str, Any]] = []
         self._extra_content: Any = None
         self._stop: Stop = "end"
         self._usage = _Usage()
@@ -117,6 +123,7 @@ class ChatReader(Reader):
             if completion.error:
                 raise ReportedError(body)
             raise no_message(body)
+        completion.choices[0].delta = None  # Some servers put an empty one beside the message.
         self._read(completion)
         self.complete = True
 
@@ -133,6 +140,8 @@ class ChatReader(Reader):
         if error := completion.error or extras.error:
             raise ReportedError(encode({"error": error}))
         self._usage = completion.usage or extras.usage or self._usage
+        if completion.citations or completion.search_results:
+            self.used_provider_tool = True
         if not completion.choices:
             return
         choice = completion.choices[0]
@@ -149,8 +158,7 @@ class ChatReader(Reader):
             self._read_reasoning(message)
         if content := message.content:
             if not isinstance(content, str):
-                for part in content:
-                    self.show_thinking(_text_of(part.get("thinking")))
+                self._read_thinking(content)
                 content = _text_of(content)
             if content:
                 self.add_text(content)
@@ -162,6 +170,16 @@ class ChatReader(Reader):
                 self._read_call(call, whole)
         if message.extra_content:
             self._extra_content = message.extra_content
+        if message.annotations or message.executed_tools:
+            self.used_provider_tool = True
+
+    def _read_thinking(self, parts: list[dict[str, Any]]) -> None:
+        """Mistral's. The pieces of a stream are joined, up to the one that brings a signature."""
+        for part in (each for each in parts if each.get("type") == "thinking"):
+            self.show_thinking(text := _text_of(part.get("thinking")))
+            if self._thinking and not self._thinking[-1].get("signature"):
+                text = _text_of(self._thinking.pop()["thinking"]) + text
+            self._thinking.append(part | {"thinking": [{"type": "text", "text": text}]})
 
     def _read_call(self, call: _ToolCall, whole: bool) -> None:
         function = call.function or _Function()
@@ -216,9 +234,10 @@ class ChatReader(Reader):
     def reply(self) -> Reply:
         calls = (self.call(draft.id, draft.name, "".join(draft.arguments)) for draft in self._drafts)
         message = self.message(calls, self._stop if self.complete else "cut", self._native())
-        usage, details = self._usage, self._usage.prompt_tokens_details
-        cached = (details.cached_tokens if details else 0) or usage.prompt_cache_hit_tokens
-        return Reply(message, Usage(usage.prompt_tokens or 0, usage.completion_tokens or 0, cached or 0))
+        usage, details = self._usage, self._usage.prompt_tokens_details or _CachedTokens()
+        cached = details.cached_tokens or usage.prompt_cache_hit_tokens
+        counts = usage.prompt_tokens, usage.completion_tokens, cached, details.cache_write_tokens
+        return Reply(message, Usage(*(count or 0 for count in counts)))
 
     def _native(self) -> dict[str, Any] | None:
         """The fields to send back with the message, and with each call, under the names they came in."""
@@ -228,7 +247,8 @@ class ChatReader(Reader):
         if self._extra_content:
             message["extra_content"] = self._extra_content
         calls = [{"extra_content": each.extra_content} if each.extra_content else {} for each in self._drafts]
-        return {"message": message, "calls": calls} if message or any(calls) else None
+        thinking = {"thinking": self._thinking} if self._thinking else {}
+        return {"message": message, "calls": calls, **thinking} if message or thinking or any(calls) else None
 
 
 def _text_of(parts: object) -> str:

@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any
 
 from tukang.messages import Assistant, Call, Message, Request, Results, User
-from tukang.models.base import OnText
+from tukang.models.base import OnText, Reasoning
 from tukang.models.openai.responses_format import ResponsesReader, content, definitions, result_item
-from tukang.models.openai.shared import described, system_turns
-from tukang.models.transport.http import HttpModel, Prepared, Provider
+from tukang.models.openai.shared import described, effort_for, system_turns
+from tukang.models.transport.http import Prepared, Provider
+from tukang.models.transport.protocol import ProtocolModel
 from tukang.models.transport.wire import (
     Catalogues,
     accepted_id,
@@ -21,7 +22,7 @@ _ID = re.compile(r".{1,64}")
 _catalogues = {strict: Catalogues(partial(definitions, strict=strict)) for strict in (False, True)}
 
 
-class OpenAIResponses(HttpModel):
+class OpenAIResponses(ProtocolModel):
     """A model on the Responses API. `settings` are added to the body of each request."""
 
     protocol = "openai-responses"
@@ -40,17 +41,23 @@ class OpenAIResponses(HttpModel):
         }
     )
 
-    def __init__(self, name: str, *, strict: bool = True, **options: Any) -> None:
+    def __init__(
+        self, name: str, *, strict: bool = True, reasoning: Reasoning | None = None, **options: Any
+    ) -> None:
         super().__init__(name, **options)
         self._strict = strict
         self._url = self.base_url.with_path(f"{self.base_url.path.rstrip('/')}/responses", keep_query=True)
+        self._reason(reasoning)
+
+    def _reasoning_settings(self, level: Reasoning) -> dict[str, Any]:
+        return {"reasoning": {"effort": effort}} if (effort := effort_for(self, level)) else {}
 
     def prepare(self, request: Request, on_text: OnText | None) -> Prepared:
         tools, names = _catalogues[self._strict].get(request.tools)
         options = self._options(request, stream=on_text is not None)
         # The instructions go as a message, since some models do not cache the `instructions` field.
         history = system_turns(request.instructions) + encoded_history(request, self._to_wire)
-        body = body_parts(options, tools if request.tools else None, b"input", history)
+        body = body_parts(options, self._all_tools(request, tools), b"input", history)
         return Prepared(self._url, body, lambda: ResponsesReader(names, self.origin, on_text))
 
     def _options(self, request: Request, stream: bool) -> dict[str, Any]:
@@ -86,9 +93,12 @@ def _is_call(item: dict[str, Any]) -> bool:
 def _is_as_received(message: Assistant) -> bool:
     """Whether the items still say what the message does."""
     items = message.native or ()
-    parts = [part for item in items if item.get("type") == "message" for part in item.get("content") or ()]
-    text = "".join(part.get("text") or "" for part in parts)
-    return bool(items) and text == message.text and sum(map(_is_call, items)) == len(message.calls)
+    said = [item for item in items if item.get("type") == "message"]
+    texts = (
+        "".join(part.get("text") or "" for item in some for part in item.get("content") or ())
+        for some in (said, [item for item in said if item.get("phase") != "commentary"])
+    )
+    return bool(items) and message.text in texts and sum(map(_is_call, items)) == len(message.calls)
 
 
 def _wire_call(call: Call) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The JSON of OpenAI's Responses: tools, results and replies."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +26,7 @@ from tukang.models.transport.wire import (
 class _Part(Struct, gc=False):
     text: str | None = None
     refusal: str | None = None
+    annotations: Any = None
 
 
 class _Item(Struct, gc=False):
@@ -36,6 +38,7 @@ class _Item(Struct, gc=False):
     arguments: Raw = Raw(b'""')
     content: list[_Part] | None = None
     encrypted_content: str | None = None
+    phase: str | None = None
 
 
 class _InputDetails(Struct, gc=False):
@@ -70,6 +73,11 @@ _EVENT = msgspec.json.Decoder(_Event, strict=False)
 _RESPONSE = msgspec.json.Decoder(_Response, strict=False)
 _ITEM = msgspec.json.Decoder(_Item)
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
+# Every other kind of item is taken for the work of a tool.
+_MODELS_OWN = re.compile(
+    r"|message|(function|custom_tool|clock)_call(_output)?|reasoning\w*|compaction|configuration_update"
+    r"|current_time_reminder"
+)
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -121,6 +129,8 @@ class ResponsesReader(Reader):
         item = decode(_ITEM, data)
         self._items.append((item, data))
         self._unfinished.pop(item.call_id, None)
+        if not _MODELS_OWN.fullmatch(item.type) or any(part.annotations for part in item.content or ()):
+            self.used_provider_tool = True
 
     def _finish(self, response: _Response) -> None:
         if response.error or response.status == "failed":
@@ -132,6 +142,10 @@ class ResponsesReader(Reader):
         parts = [part for item, _ in self._items if item.type == "message" for part in item.content or ()]
         if not self.text and parts:
             self.add_text("".join(part.text or part.refusal or "" for part in parts))
+        said = [item for item, _ in self._items if item.type == "message"]
+        if {"commentary", "final_answer"} <= {item.phase for item in said}:
+            answer = (part for item in said if item.phase != "commentary" for part in item.content or ())
+            self.text = [part.text or part.refusal or "" for part in answer]
         reason = (response.incomplete_details or {}).get("reason")
         statuses = {
             response.status,

@@ -1,8 +1,10 @@
 """What OpenAI's two protocols have in common: strict schemas, instructions, and files as URLs."""
 
+import re
 from typing import Any
 
 from tukang.messages import Attachment, Definition
+from tukang.models.base import Model, Reasoning, cannot_reason
 from tukang.models.transport.strict import COMMON_FORMATS, STRUCTURE, Rules, adapt, object_root, obstacle
 from tukang.models.transport.wire import encode, portable_name
 
@@ -16,6 +18,19 @@ _STRICT = Rules(
     max_properties=5000,
     max_enum_values=1000,
 )
+_NEVER_REASONS = re.compile(r"(^|/)(ft:)?(gpt-[34]|chatgpt-|gpt-5-chat)")
+_ALWAYS_REASONS = re.compile(r"(^|/)(o\d\b|gpt-oss|gpt-5($|-(?!chat))|gpt-5[\d.]*-pro)")
+
+
+def effort_for(model: Model, level: Reasoning) -> str | None:
+    """What to ask for, if anything. Of a name that is not known, the server is the judge."""
+    if _NEVER_REASONS.search(model.name):
+        if level != "none":
+            raise cannot_reason(model, level, "it does not reason")
+        return None
+    if level == "none" and _ALWAYS_REASONS.search(model.name):
+        raise cannot_reason(model, level, "it always reasons")
+    return level
 
 
 def strict_obstacle(definition: Definition) -> str:

@@ -18,7 +18,8 @@ _ANY = msgspec.json.Decoder()
 _SPENT = re.compile(r"insufficient_quota|credit_balance_exhausted|spend_limit_(exceeded|reached)")
 _CONTEXT_FULL = re.compile(
     r"context_length_exceeded|prompt is too long|input token count|maximum context length"
-    r"|reduce the length|exceeded max context length|exceed_context_size_error",
+    r"|reduce the length|exceeded max context length|exceed_context_size_error|too_many_prompt_tokens"
+    r"|request_too_large|payload size exceeds|input is too long|exceeds the context window",
     re.IGNORECASE,
 )
 _KIND_OF_STATUS: dict[int, ModelFault] = {
@@ -27,9 +28,17 @@ _KIND_OF_STATUS: dict[int, ModelFault] = {
     403: "auth",
     408: "unavailable",
     409: "unavailable",
+    413: "context_full",
     429: "rate_limit",
 }
-_STATUS_OF_TYPE = {"invalid_request_error": 400, "authentication_error": 401, "rate_limit_error": 429}
+_STATUS_OF_NAME = {
+    r"authentication_error|invalid_api_key": 401,
+    r"billing_error": 402,
+    r"permission_error": 403,
+    r"(model_)?not_found(_error)?": 404,
+    r"rate_limit\w*|too_many_requests": 429,
+    r"(invalid|unsupported)_\w+|\w*image\w*|\w*policy\w*|content_filter|data_residency_mismatch": 400,
+}
 
 
 class Failure(ModelError):
@@ -95,9 +104,9 @@ def _status_within(error: dict[str, Any]) -> int:
     for key in ("code", "status_code"):
         if re.fullmatch(r"[45]\d\d", str(error.get(key))):
             return int(error[key])
-    if error.get("code") in ("rate_limit_exceeded", "invalid_prompt"):
-        return 400 if error["code"] == "invalid_prompt" else 429
-    return _STATUS_OF_TYPE.get(str(error.get("type")), 500)
+    names = str(error.get("code")), str(error.get("type"))
+    known = (status for name in names for form, status in _STATUS_OF_NAME.items() if re.fullmatch(form, name))
+    return next(known, 500)
 
 
 def _asked_wait(headers: Mapping[str, str]) -> float | None:

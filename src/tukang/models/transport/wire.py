@@ -17,6 +17,7 @@ from tukang.models.transport import verbatim_json
 from tukang.support.argument_text import escaped, well_formed
 
 _PORTABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+PROVIDER_TOOL = "a tool that the provider ran"
 _STRING = msgspec.json.Decoder(str | None)
 
 
@@ -37,6 +38,7 @@ class Reader:
         self.has_thought = False
         self.shown_calls: set[int] = set()
         self.text: list[str] = []
+        self.used_provider_tool = False
         self.complete = False
         """The server said why the model stopped, so nothing of the message is missing."""
         self.closed = False
@@ -61,7 +63,8 @@ class Reader:
         return Call(call_id, self.names.get(name, name), arguments)
 
     def message(self, calls: Iterable[Call], stop: Stop, native: Any = None) -> Assistant:
-        return Assistant("".join(self.text), tuple(calls), stop, self.origin if native else "", native)
+        origin, taint = self.origin if native else "", PROVIDER_TOOL if self.used_provider_tool else ""
+        return Assistant("".join(self.text), tuple(calls), stop, origin, native, taint)
 
     def read_data(self, data: Any, expected: str, default: Callable[[Any], Any] | None = None) -> None:
         """A body that a loop of the user's own has decoded already, so that a fault in it is theirs."""
