@@ -14,14 +14,14 @@ from tukang.events.calls import (
 )
 from tukang.events.dialogue import Briefed, Compacted, Consulted, Delegated, Heard, Notice, Replied
 from tukang.events.memory import Memory, OpenCall
-from tukang.events.pieces import Arguments, Progress, Text, Thinking
+from tukang.events.pieces import Arguments, Progress, RequestFailed, Text, Thinking
 from tukang.events.run import Ending, Erased, Finished, Joined, Recalled, Resumed, Started, Steered
 
 __all__ = [
     "Arguments", "Briefed", "CallEnded", "CallStarted", "Compacted", "Consulted", "Decided", "Delegated",
     "Ending", "Erased", "Event", "Finished", "Heard", "Joined", "Kept", "Memory", "Notice", "OpenCall",
-    "Origin", "Outcome", "Pending", "Piece", "Progress", "Recalled", "Replied", "Requested", "Resumed",
-    "Started", "Steered", "Stored", "Suspended", "Text", "Thinking", "Verdict",
+    "Origin", "Outcome", "Pending", "Piece", "Progress", "Recalled", "Replied", "RequestFailed",
+    "Requested", "Resumed", "Started", "Steered", "Stored", "Suspended", "Text", "Thinking", "Verdict",
 ]  # fmt: skip
 
 Stored = (
@@ -47,5 +47,5 @@ Stored = (
     | Finished
     | Erased
 )
-Piece = Text | Thinking | Arguments | Progress
+Piece = Text | Thinking | Arguments | Progress | RequestFailed
 Event = Stored | Piece
