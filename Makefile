@@ -15,12 +15,17 @@ SAY := One of my orders arrived broken. Please refund it.
 	$(BIN)/uv venv --quiet --python $(BIN)/python $@
 	$(BIN)/uv pip install --quiet --python $@/bin/python --compile-bytecode schemathesis==4.32.5
 
+# A server of the oldest revision, for the client's tests.
+.venv/old-mcp: | .venv
+	$(BIN)/uv venv --quiet --python $(BIN)/python $@
+	$(BIN)/uv pip install --quiet --python $@/bin/python --compile-bytecode mcp==1.6.0
+
 tests/node/node_modules: tests/node/package.json
 	if command -v npm >/dev/null; then \
 		cd tests/node && npm install --silent --no-package-lock --no-audit --no-fund --ignore-scripts && touch node_modules; \
 	fi
 
-test: .venv .venv/schemathesis tests/node/node_modules
+test: .venv .venv/schemathesis .venv/old-mcp tests/node/node_modules
 	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 

@@ -287,9 +287,10 @@ def test_a_killed_client_leaves_no_process(tmp_path):
     (tmp_path / "tools").write_text(json.dumps([listed("breed")]))
     client = """if True:
         import asyncio, sys
+        from tukang import Context
         from tukang.interop import MCP
         server = MCP("x", command=sys.executable, args=["-c", *sys.argv[1:]], env={"LINGER": "60"})
-        print(asyncio.run(server.tools()[0]({}, None)).value, flush=True)
+        print(asyncio.run(server.tools()[0]({}, Context())).value, flush=True)
         input()"""
     argv = [sys.executable, "-c", client, BARE_SERVER, tmp_path / "tools"]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:

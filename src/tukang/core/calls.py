@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from tukang.core.answer import Answer
 from tukang.errors import JournalError
 from tukang.events import CallEnded, CallStarted, Decided, Kept, Origin, Pending, Suspended
 from tukang.messages import Call, Stop
@@ -16,7 +17,13 @@ CallEvent = Pending | Decided | CallStarted | Kept | Suspended | CallEnded
 
 TRANSITIONS: dict[Phase, dict[str, Phase]] = {
     "requested": {"pending": "asked", "call": "started", "result": "ended", "finding": "requested"},
-    "asked": {"decision": "decided", "pending": "asked", "result": "ended", "finding": "asked"},
+    "asked": {
+        "decision": "decided",
+        "answer": "suspended",  # Its tool is to go on with the value.
+        "pending": "asked",
+        "result": "ended",
+        "finding": "asked",
+    },
     "decided": {"call": "started", "pending": "asked", "result": "ended", "finding": "decided"},
     "started": {
         "result": "ended",
@@ -76,6 +83,14 @@ class CallState(msgspec.Struct):
     result: CallEnded | None = None
     undo: str = ""
     """The latest call that was to undo this one."""
+    answer: Answer | None = None
+    leave: tuple[Pending | None, Decided | None] = (None, None)
+    """The approval that it had when it asked for input."""
+
+    @property
+    def is_midway(self) -> bool:
+        """Its next start goes on with the same attempt."""
+        return self.phase == "suspended" and bool(self.children or (self.answer and not self.suspended))
 
     @property
     def waiting(self) -> Pending | None:
@@ -92,30 +107,42 @@ class CallState(msgspec.Struct):
 
     def fingerprints(self) -> tuple[str, ...]:
         """By which the same call is known while this one is open. A lookup that was cut off has none."""
-        if self.started and self.started.risk == "low" and not (self.question or self.children):
+        if (
+            self.started
+            and self.started.risk == "low"
+            and not (self.question or self.children or self.answer)
+        ):
             return ()
         seen = [fingerprint(each.tool, each.arguments) for each in (self.question, self.started) if each]
         return tuple(dict.fromkeys([*seen, fingerprint(self.call.name, self.call.replayable_object())]))
 
     def apply(self, event: CallEvent) -> None:
         is_finding = isinstance(event, Decided) and event.finding
-        if (phase := TRANSITIONS[self.phase].get("finding" if is_finding else event.type)) is None:
+        state = self.waiting.goes_on if self.waiting and isinstance(event, Decided) else ""
+        kind = "finding" if is_finding else "answer" if state else event.type
+        if (phase := TRANSITIONS[self.phase].get(kind)) is None:
             raise JournalError(f"Call {self.call.id!r} is {self.phase}, so no {event.type} event can follow.")
-        before, self.phase = self.phase, phase
+        was_midway, self.phase = self.is_midway, phase
         match event:
             case CallStarted():
+                self.answer = None if self.may_have_happened else self.answer
                 self.started, self.may_have_happened = event, event.risk != "low"
                 self.kept = self.kept if event.in_doubt else ""
-                self.attempts += not (before == "suspended" and self.children)
+                self.attempts += not was_midway
             case CallEnded():
                 self.result = event
             case Pending():
+                self.leave = (self.question, self.decision) if event.goes_on else self.leave
                 self.question, self.decision = event, None
                 self.edit = self.edit_when_asked = self.edit_when_asked if event.problem else self.edit
                 self.may_have_happened &= event.reason != "input"
             case Decided() if is_finding:
                 self.may_have_happened &= event.verdict != "approve"
                 self.key = event.finding
+            case Decided() if state:
+                value = msgspec.json.decode(event.written or "null")
+                self.answer = Answer(state, value, declined=event.verdict != "answer")
+                (self.question, self.decision), self.suspended = self.leave, None
             case Decided():
                 self.decision = event
                 self.edit, self.key = (self.edit, self.key) if event.edit is None else (event, "")

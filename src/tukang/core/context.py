@@ -6,6 +6,7 @@ from typing import Any, Protocol, cast
 
 from msgspec import Struct
 
+from tukang.core.answer import Answer
 from tukang.core.calls import CallState
 from tukang.events import Started
 
@@ -90,6 +91,8 @@ class Context[Deps = Any](Struct, frozen=True):
     """For `reconcile=` and `undo=`: what the attempt kept, "" if nothing, or None if its record is gone."""
     labels: Mapping[str, str] = frozendict()
     conversation: str | None = None
+    answer: Answer | None = None
+    """Set when the tool is called to go on from a `Deferred` that has a `state`."""
 
     @staticmethod
     def of(run: Started, deps: Any = None, call_id: str = "", host: Host | None = None) -> Context[Any]:

@@ -52,6 +52,9 @@ def refusal(call: CallState, outcome: Outcome, message: str, hint: str = "", **f
     elif call.awaits_input:
         outcome, facts["incomplete"] = "error", True
         message = f"This call ran, but no value came for it. {message}"
+    elif call.answer:
+        outcome, facts["incomplete"] = "error", True
+        message = f"This call ran up to its question, and could not go on with the answer. {message}"
     facts = {"call_id": call.call.id, "tool": call.call.name, "parent": call.terms.parent} | facts
     return CallEnded(outcome=outcome, content=failure(message, hint), **facts)
 

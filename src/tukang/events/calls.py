@@ -75,6 +75,8 @@ class Pending(_Judged, frozen=True, kw_only=True, tag="pending"):
     """The JSON Schema of the arguments, or of the input, for checks where the tool is not at hand."""
     text: str = ""
     """What input is wanted."""
+    goes_on: str = ""
+    """If the tool is to go on with the input: what it needs for that."""
     path: tuple[str, ...] = ()
     """The tools that lead to the call, such as the sub-agent that makes it."""
     self_approval: bool = True

@@ -45,7 +45,9 @@ class Driver:
         self.checks = Checks(setup, session.state)
 
     def context(self, call: CallState) -> Context:
-        return Context.of(self.session.state.started, self.deps, call.call.id, CallHost(self, call))
+        context = Context.of(self.session.state.started, self.deps, call.call.id, CallHost(self, call))
+        # An answer that may have been used is not given twice: a repeat starts from the top.
+        return replace(context, answer=call.answer) if call.answer and not call.may_have_happened else context
 
     async def under(self, call: CallState) -> Driver:
         """For the call's children."""
@@ -170,7 +172,7 @@ class Driver:
         session, stop = self.session, brake.get()
         for limits, thread in self.budgets:
             is_spent = limits.calls and session.state.spent[thread].starts + session.reserving >= limits.calls
-            if is_spent and not call.children:
+            if is_spent and not (call.children or call.is_midway):
                 facts = facts_of(cleared.facts.intent, rule := f"the budget of {limits.calls} calls")
                 self._end(
                     call, refusal(call, "denied", f"Not run: {rule} is used up.", "Answer now.", **facts)

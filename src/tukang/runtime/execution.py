@@ -97,6 +97,7 @@ class Attempt:
         if isinstance(outcome, Deferred):
             deadline = outcome.timeout and time.time() + outcome.timeout
             wanted: dict[str, Any] = {"parameters": outcome.schema, "text": outcome.text, "expires": deadline}
+            wanted["goes_on"] = outcome.state
             wanted["path"] = tuple(self._session.state.path_to(call)[:-1])
             return Pending(id=os.urandom(6).hex(), reason="input", **wanted, **facts_of(intent))
         if isinstance(outcome, BaseException):

@@ -29,7 +29,8 @@ def want(call: CallState, cleared: Cleared, policy: Policy) -> None:
     """Sets what the call must reserve. Raises a ToolError if a limit cannot be kept for its arguments."""
     tool, intent, context, claim = cleared.tool, cleared.facts.intent, cleared.context, None
     worker = workers.this_worker(cleared.timeout) if tool.once or tool.reconcile else ""
-    if call.started and call.waits_on == "children":  # It goes on with what it holds.
+    has_its_answer = call.is_midway and not call.suspended
+    if call.started and (call.waits_on == "children" or has_its_answer):  # It goes on with what it holds.
         cleared.facts.intent = replace(intent, worker=worker, reserved=call.started.reserved)
         return
     quotas = tuple(quotas_of(tool, policy, cleared.subject, context.principal))

@@ -20,14 +20,22 @@ VALUE = "value"
 class Deferred:
     """Returned by a tool whose result is a value that comes later, from a person or another system.
 
-    The tool is not run again when it comes. After `timeout` seconds, the model gets an error instead.
+    The tool is not run again when it comes, unless there is a `state`: then it is called with that and the
+    value in `context.answer`. After `timeout` seconds, the model gets an error instead.
     """
 
-    def __init__(self, kind: TypeForm[Any], text: str = "", *, timeout: float | None = None) -> None:
+    def __init__(
+        self, kind: TypeForm[Any] | Schema, text: str = "", *, timeout: float | None = None, state: str = ""
+    ) -> None:
+        self.state = checked("The state of a Deferred", well_formed(state), str)
         self.text = scrub(checked("The text of a Deferred", well_formed(text), str))
         self.timeout = checked("The timeout of a Deferred", timeout, float | None)
         if self.timeout is not None and not self.timeout > 0:
             raise UsageError(f"The timeout of a Deferred must be a positive number, not {timeout!r}.")
+        if isinstance(kind, dict):
+            self.schema: Schema = {"type": "object", "properties": {VALUE: kind}, "required": [VALUE]}
+            Validator("the answer", self.schema)
+            return
         try:
             self.schema = schema_of(TypeAdapter(TypedDict("Answer", {VALUE: kind})))  # type: ignore[operator]
         except PydanticUserError as error:

@@ -16,7 +16,8 @@ lazy from pydantic import TypeAdapter
 
 from tukang.errors import ToolError, UsageError
 from tukang.support.argument_text import excerpt, nests_deeper, parse_arguments
-from tukang.support.schemas import Schema, is_recursive, nodes
+from tukang.support.patterns import with_portable_patterns
+from tukang.support.schemas import Schema, is_recursive, nodes, rewrite
 from tukang.tools.coercion import Shape, takes_decimal_text
 from tukang.tools.secret_fields import SecretFields
 
@@ -88,8 +89,9 @@ class Validator:
         self._name, self._schema, self._adapter = name, schema, adapter
         self.refuses_rounding = not lenient
         formats = formats or (_LEFT_TO_PYDANTIC if adapter or lenient else None)
+        portable = schema if adapter else rewrite(schema, with_portable_patterns)
         build = functools.partial(
-            jsonschema_rs.validator_for, schema, formats=formats, validate_formats=True, offline=True
+            jsonschema_rs.validator_for, portable, formats=formats, validate_formats=True, offline=True
         )
         try:
             self._compiled = build()

@@ -26,15 +26,19 @@ lazy from tukang.cli.building import build, build_unasked
 lazy from tukang.confidential import add_secret, scrub_error
 lazy from tukang.core.decision import current_user
 lazy from tukang.events import Event
+lazy from tukang.interop.mcp.client import MCP
+lazy from tukang.interop.mcp.library import Library
 lazy from tukang.runners import MANAGED
 lazy from tukang.runners.advancing import subscribed
 lazy from tukang.server.listening import Listener
 lazy from tukang.server.mcp.calls import Gateway
+lazy from tukang.server.mcp.progress import note_progress
 lazy from tukang.server.service import Service
 lazy from tukang.server.tokens import Caller, Tokens, read_tokens
 lazy from tukang.server.webhook import Webhook
 lazy from tukang.support.options import role_set
 lazy from tukang.support.threads import wait_for
+lazy from tukang.tools.registry import ServedTool
 
 _SHORTEST_TOKEN = 16
 _PORT = click.IntRange(0, 65535)
@@ -83,14 +87,14 @@ def mcp(
     transport = (
         Http(host or "127.0.0.1", 8765 if port is None else port, server_name, _token()) if http else Stdio()
     )
-    agent = _agent(options, journal)
+    agent, libraries = _agent(options, journal)
     gateway = Gateway(
         agent.setup,
         principal,
         roles,
         scope=[scrub_error(options.identity()), os.getcwd(), *filter(None, [conversation])],
     )
-    server = Handlers(gateway, terminal.question_text, wait, elicit).server(
+    server = Handlers(gateway, libraries, terminal.question_text, wait, elicit).server(
         agent.instructions if isinstance(agent.instructions, str) else ""
     )
     if isinstance(transport, Http):
@@ -150,7 +154,7 @@ def _served_agent(options: AgentOptions, journal: str | None, webhook: str | Non
     return subscribed(agent, Webhook(webhook)) if webhook else agent
 
 
-def _agent(options: AgentOptions, journal: str | None) -> Agent:
+def _agent(options: AgentOptions, journal: str | None) -> tuple[Agent, list[Library]]:
     agent = build_unasked(options, journal)
     if agent.setup.choosers:
         raise UsageError(
@@ -160,7 +164,10 @@ def _agent(options: AgentOptions, journal: str | None) -> Agent:
     tools = list(agent.setup.given.values())
     if not (options.agent or options.config):
         tools = tools[1:] or tools  # The first is `calculate`, which nobody asked for.
-    return subscribed(agent.replace(tools=tools), _announce)
+    servers = dict.fromkeys(tool.server for tool in tools if isinstance(tool, ServedTool))
+    libraries = [server.library() for server in servers if isinstance(server, MCP)]
+    tools += [tool for library in libraries for tool in library.tools.values()]
+    return subscribed(subscribed(agent.replace(tools=tools), _announce), note_progress), libraries
 
 
 def _announce(event: Event) -> None:

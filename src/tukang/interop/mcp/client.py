@@ -18,12 +18,17 @@ from tukang.confidential import holds_secrets
 from tukang.core.context import Context
 from tukang.core.limits import RISKS
 from tukang.errors import MissingExtraError, ToolError, UsageError
-from tukang.interop.mcp.data import Address, Hints, Listed
+from tukang.interop.mcp.asking import Round
+from tukang.interop.mcp.data import Address, Hints, Listed, presented, valid_name
 from tukang.interop.mcp.exact_json import read_servers
+from tukang.interop.mcp.relay import pass_on
 from tukang.interop.variables import note_secrets
+from tukang.tools.deferred import Deferred
 from tukang.tools.registry import ServedTool
 from tukang.tools.tool import Risk, Tool, ToolResult, Traits
 lazy from tukang.interop.mcp.connection import Connection, submit
+lazy from tukang.interop.mcp.library import Library
+lazy from tukang.interop.mcp.oauth import auth_of
 
 
 class _Choices(msgspec.Struct):
@@ -53,22 +58,30 @@ class MCP:
         trust: bool = False,
         risk: Mapping[str, Risk] | None = None,
         timeout: float = 60,
+        auth: Any = None,
+        elicit: bool = True,
     ) -> None:
-        given = {"name": name, "command": command or "", "args": args, "env": env or {}, "cwd": cwd}
-        given |= {"url": url or "", "headers": headers or {}}
+        given: dict[str, Any] = {
+            "name": name,
+            "command": command or "",
+            "args": args,
+            "env": env or {},
+            "cwd": cwd,
+        }
+        given |= {"url": url or "", "headers": headers or {}, "elicit": elicit}
         chosen = {"tools": tools, "prefix": prefix, "trust": trust, "risk": risk or {}, "timeout": timeout}
         try:
             self._address = msgspec.convert(msgspec.to_builtins(given, enc_hook=_plain), Address)
             self._choices = msgspec.convert(chosen, _Choices)
         except (msgspec.ValidationError, TypeError) as error:
             raise UsageError(f"MCP server {name!r}: {error}".replace("$.", "")) from None
-        _check(self._address)
+        _check(self._address, auth)
         if not find_spec("mcp"):
             raise MissingExtraError("MCP", "mcp")
         note_secrets(self._address.env)
         note_secrets(self._address.headers)
         self.name = name
-        self._connection = Connection(self._address, timeout)
+        self._connection = Connection(self._address, timeout, None if auth is None else auth_of(name, auth))
         self._made_from: weakref.WeakKeyDictionary[ServedTool, Listed] = weakref.WeakKeyDictionary()
         weakref.finalize(self, self._connection.abandon).atexit = False
 
@@ -93,7 +106,7 @@ class MCP:
             if not pattern.startswith("!") and not any(_fits(key, pattern) for key in listing):
                 known = ", ".join(map(repr, list(listing)[:50]))
                 raise UsageError(f"{pattern!r} fits no tool of MCP server {self.name!r}. Its tools: {known}.")
-        names = {key: _valid(self._choices.prefix + key) for key in listing}
+        names = {key: valid_name(self._choices.prefix + key) for key in listing}
         claims = Counter(names.values())
         made = []
         for key in filter(self._is_offered, listing):
@@ -117,8 +130,19 @@ class MCP:
         listed = self._connection.listing.get(tool.key, before)
         if listed == before and not qualified:
             return tool
-        name = _valid(f"{self.name}_{tool.name}") if qualified else tool.name
+        name = valid_name(f"{self.name}_{tool.name}") if qualified else tool.name
         return self._tool(listed, name, tool.plain_name)
+
+    def definition(self, tool: ServedTool) -> Listed:
+        """As the server lists it, less the hints that `risk=` has overruled."""
+        listed = self._connection.listing.get(tool.key) or Listed(tool.key, {})
+        is_overruled = tool.risk != "low" and any(_fits(tool.key, each) for each in self._choices.risk)
+        return msgspec.structs.replace(listed, annotations=None) if is_overruled else listed
+
+    @holds_secrets
+    def library(self) -> Library:
+        """For a gateway. A server that is narrowed by `tools=` offers nothing besides those."""
+        return Library(self.name, self._choices.prefix, self._connection, self._choices.tools is None)
 
     def close(self) -> None:
         """Ends the connection, and the server if it was started here."""
@@ -145,9 +169,10 @@ class MCP:
     def _tool(self, listed: Listed, name: str, plain_name: str) -> ServedTool:
         traits, connection, address = self._traits(listed), self._connection, self._address
 
-        async def call(arguments: dict[str, Any], _: Context, changes: bool = True) -> ToolResult:
-            work = connection.call(listed, arguments, harmless=not changes)
-            return await asyncio.wrap_future(submit(work))
+        async def call(
+            arguments: dict[str, Any], context: Context, changes: bool = True
+        ) -> ToolResult | Deferred:
+            return await _called(connection, listed, arguments, context, harmless=not changes)
 
         def resolve(_: dict[str, Any]) -> dict[str, Any]:
             connection.check(listed)
@@ -157,9 +182,10 @@ class MCP:
         tool = Tool.from_schema(name, listed.description or "", listed.input_schema, call, **traits)
         tool.invoke = lambda function, values, context: function(values, context)
         where = address.name, address.args, address.cwd, address.url
-        made = ServedTool(
-            tool, self, listed.name, plain_name, msgspec.json.encode((where, listed), order="sorted")
+        identity = msgspec.json.encode(
+            (where, msgspec.structs.replace(listed, output_schema=None)), order="sorted"
         )
+        made = ServedTool(tool, self, listed.name, plain_name, identity)
         self._made_from[made] = listed
         return made
 
@@ -183,7 +209,31 @@ class MCP:
         )
 
 
-def _check(address: Address) -> None:
+async def _called(
+    connection: Connection, listed: Listed, arguments: dict[str, Any], context: Context, harmless: bool
+) -> ToolResult | Deferred:
+    step: Any = Round.after(context.answer)
+    while isinstance(step, Round):
+        if step.questions:
+            step = step.deferred()
+            continue
+        step = await asyncio.wrap_future(
+            submit(connection.call(listed, arguments, harmless, step, context.progress))
+        )
+        if isinstance(step, Round) and not step.questions:  # It only wants to be asked again.
+            await asyncio.sleep(0.2)
+    if isinstance(step, Deferred):
+        return step
+    if step is None:
+        lost = (
+            "The call ran up to its question. Its session ended before the answer came, so it never got that."
+        )
+        return ToolResult(lost, incomplete=True)
+    pass_on(context.call_id, step.structured_content)
+    return presented(step, harmless)
+
+
+def _check(address: Address, auth: object) -> None:
     if bool(address.command) == bool(address.url):
         problem = "give either command or url"
     elif address.url and not re.match(r"https?://[^/\s]", address.url):
@@ -192,6 +242,8 @@ def _check(address: Address) -> None:
         problem = "args, env and cwd go with command, not with url"
     elif address.command and address.headers:
         problem = "headers go with url, not with command"
+    elif auth is not None and (address.command or "authorization" in map(str.lower, address.headers)):
+        problem = "auth goes with url, and takes the place of an Authorization header"
     elif not all(text.isascii() and text.isprintable() for pair in address.headers.items() for text in pair):
         problem = "a header holds a line break, or a character that is not ASCII"
     else:
@@ -205,7 +257,3 @@ def _plain(value: Any) -> Any:
 
 def _fits(key: str, pattern: str) -> bool:
     return key == pattern or fnmatchcase(key, pattern)
-
-
-def _valid(name: str) -> str:
-    return re.sub(r"^[.-]|[^A-Za-z0-9_.-]", "_", name)[:128]

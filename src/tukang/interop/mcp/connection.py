@@ -3,18 +3,24 @@
 import asyncio
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
+import httpx2
+from mcp import Client
+from mcp.types import CallToolResult
+
 from tukang.confidential import scrub_error
 from tukang.errors import ToolError, UnknownOutcomeError
-from tukang.interop.mcp.data import Address, Listed, presented
-from tukang.interop.mcp.link import Link, NotRunError
-from tukang.tools import ToolResult
+from tukang.interop.mcp.asking import HOLD_SECONDS, Round
+from tukang.interop.mcp.data import Address, Listed
+from tukang.interop.mcp.flight import Flight
+from tukang.interop.mcp.link import Greeting, Link
 
 START_SECONDS = 60
+_SIGN_IN_SECONDS = 300
 _loops: dict[int, asyncio.AbstractEventLoop] = {}  # By process, since a fork has no threads.
 _loops_lock = threading.RLock()  # A finalizer may run while it is held.
 
@@ -31,8 +37,10 @@ def submit[T](work: Coroutine[Any, Any, T]) -> Future[T]:
 class Connection:
     """Its coroutines run through `submit`."""
 
-    def __init__(self, address: Address, timeout: float) -> None:
-        self._address, self._timeout = address, timeout
+    def __init__(self, address: Address, timeout: float, auth: httpx2.Auth | None) -> None:
+        self._address, self._timeout, self._auth = address, timeout, auth
+        self._greeting: Greeting = "probe"
+        self._held: dict[str, tuple[Link, Flight]] = {}
         self._who = f"The MCP server {address.name!r}"
         self._links: list[Link] = []
         self._closed = False
@@ -49,25 +57,63 @@ class Connection:
             await asyncio.wait(ending, timeout=3)  # It may hold a lock or a port that the next one needs.
         if self._closed:
             raise ToolError(f"{self._who} has been closed.", "Go on without it.")
-        if (link := self._live()) is None:
-            link = Link(self._address, self._on_listing)
-            self._links = [*self._own(), link]
-        return await self._refreshed(link)
+        while True:
+            if (link := self._live()) is None:
+                link = Link(self._address, self._on_listing, self._auth, self._greeting)
+                self._links = [*self._own(), link]
+            try:
+                return await self._refreshed(link)
+            except ToolError:
+                if not link.next_greeting or self._closed:
+                    raise
+                self._greeting = link.next_greeting
+                await asyncio.wait([link.task], timeout=3)
 
-    async def call(self, listed: Listed, arguments: dict[str, Any], harmless: bool) -> ToolResult:
-        link = await self.ready()
-        self.check(listed)
+    async def call(
+        self,
+        listed: Listed,
+        arguments: dict[str, Any],
+        harmless: bool,
+        after: Round,
+        report: Callable[..., None],
+    ) -> CallToolResult | Round | None:
+        """One request, or the rest of one that is held. None if that one ended without its answer."""
+        if not after.held:
+            link = await self.ready()
+            self.check(listed)
+            flight = link.call(listed.name, arguments, after, report)
+        elif held := self._held.pop(after.held, None):
+            link, flight = held
+            if flight.task.done() and (flight.task.cancelled() or flight.task.exception()):
+                return None
+            flight.answer(after.answers[""])
+        else:
+            return None
         try:
             async with asyncio.timeout(self._timeout):
-                result = await link.call(listed.name, arguments)
-        except NotRunError as error:
-            raise ToolError(f"{self._who} did not take the call: {_cause(error)}") from None
+                result = await flight.outcome()
+        except ToolError:
+            raise
         except Exception as error:
             if not hasattr(error, "code"):  # An error with a code is an answer, which the link has judged.
                 link.retire()
+            if refusal := flight.refusal(error):
+                raise ToolError(f"{self._who} did not take the call: {_cause(Exception(refusal))}") from None
             message = f"{self._who} gave no result: {_cause(error, self._timeout)}."
             raise (ToolError(message, "Try again.") if harmless else UnknownOutcomeError(message)) from None
-        return presented(result, harmless)
+        if isinstance(result, Round) and result.held:
+            self._held[flight.id] = link, flight
+            asyncio.get_running_loop().call_later(2 * HOLD_SECONDS, self._held.pop, flight.id, None)
+        return result
+
+    async def read[T](self, send: Callable[[Client], Awaitable[T]]) -> T:
+        """A request that changes nothing."""
+        link = await self.ready()
+        try:
+            async with asyncio.timeout(self._timeout):
+                return await link.request(send)
+        except Exception as error:
+            raise ToolError(f"{self._who} gave no result: {_cause(error, self._timeout)}.") from None
 
     def check(self, listed: Listed) -> None:
         """What was validated, ruled on and approved under one definition never runs under another."""
@@ -99,6 +145,7 @@ class Connection:
 
     async def _refreshed(self, link: Link) -> Link:
         seconds = min(self._timeout, START_SECONDS) if link.is_started else START_SECONDS
+        seconds += _SIGN_IN_SECONDS if self._auth and not link.is_started else 0
         try:
             async with asyncio.timeout(seconds):
                 await link.refresh()

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from typing import Annotated, Any
 from urllib.parse import unquote
 
@@ -23,6 +24,7 @@ class Address(msgspec.Struct, frozen=True):
     cwd: str | None
     url: str
     headers: dict[str, str]
+    elicit: bool
 
 
 class Hints(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -39,14 +41,21 @@ class Listed(msgspec.Struct, rename="camel", omit_defaults=True):
     input_schema: dict[str, Any]
     description: str | None = None
     annotations: Hints | None = None
+    output_schema: Any = None
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.output_schema, dict) and self.output_schema.get("type") == "object"):
+            self.output_schema = None  # Older revisions allow no other kind.
         schema = self.input_schema
         if schema.setdefault("type", "object") != "object":
             raise ValueError("its inputSchema is not that of an object")
         msgspec.convert(schema.get("properties", {}), dict[str, dict[str, Any] | bool])
         msgspec.convert(schema.get("required", []), list[str])
         msgspec.convert(schema.get("$schema", ""), str)
+
+
+def valid_name(name: str) -> str:
+    return re.sub(r"^[.-]|[^A-Za-z0-9_.-]", "_", name)[:128]
 
 
 def presented(result: CallToolResult, harmless: bool) -> ToolResult:

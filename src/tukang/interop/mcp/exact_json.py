@@ -58,6 +58,8 @@ def _options(entry: dict[str, Any]) -> dict[str, Any]:
         raise UsageError('"envFile" is not read. Put the variables in "env", as ${NAME}')
     entry = {_SPELLINGS.get(key, key): value for key, value in entry.items()}
     options = {key: entry[key] for key in _OPTIONS if entry.get(key) is not None}
+    if entry.get("auth") == "browser":  # Editors have other uses for this key.
+        options["auth"] = "browser"
     if isinstance(env := options.get("env"), dict):
         options["env"] = {
             k: v if isinstance(v, str) else json.dumps(v) for k, v in env.items() if v is not None

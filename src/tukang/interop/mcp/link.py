@@ -1,4 +1,4 @@
-"""One session with an MCP server, from its start to its end. The only client module that uses the SDK."""
+"""One session with an MCP server, from its start to its end."""
 
 import asyncio
 import logging
@@ -6,11 +6,10 @@ import math
 import os
 import sys
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import httpx2
 import mcp
@@ -18,32 +17,36 @@ import msgspec
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from tukang.confidential import scrub_error
+from tukang.confidential import add_secret, scrub_error
+from tukang.interop.mcp.asking import Round
 from tukang.interop.mcp.data import Address, Listed
+from tukang.interop.mcp.flight import Flight, watch_request, watch_response
+from tukang.interop.mcp.paging import all_pages
 from tukang.support.threads import cancel_once, spawn
 
 _log = logging.getLogger("tukang")
 _GUARD = ["-I", "-S", str(Path(__file__).with_name("guard.py"))]
 _MAX_EVENT_BYTES = 32 << 20
-_MAX_LISTED = 10_000
 _FRESH_SECONDS = 30  # Not every server says when its tools change.
-# An unknown method or tool, bad arguments or headers, or something that the client has to offer first.
-_REFUSALS = (-32601, -32602, -32020, -32021, -32022, -32042)
 # The SDK's stand-ins for an answer that never came, after which a session cannot be relied on.
 _FAULTS = (-32700, -32600, -32000, -32001)
-_NOT_CONNECTED = 0  # In place of a status.
-_statuses: ContextVar[list[int]] = ContextVar("statuses")  # Of the HTTP replies to one call.
-
-
-class NotRunError(Exception):
-    """It is certain that the server did not start the call."""
+Greeting = Literal["probe", "legacy", "patient"]
 
 
 class Link:
     """One task enters and leaves the SDK's client, since its cancel scopes allow nothing else."""
 
-    def __init__(self, address: Address, on_listing: Callable[[dict[str, Listed]], None]) -> None:
-        self._address, self._on_listing = address, on_listing
+    def __init__(
+        self,
+        address: Address,
+        on_listing: Callable[[dict[str, Listed]], None],
+        auth: httpx2.Auth | None,
+        greeting: Greeting,
+    ) -> None:
+        self._address, self._on_listing, self._auth, self.greeting = address, on_listing, auth, greeting
+        self.next_greeting: Greeting | None = None
+        """What to try, if this one has failed."""
+        self._flights: set[Flight] = set()
         self._ready: asyncio.Future[mcp.Client] = asyncio.get_running_loop().create_future()
         self._ready.add_done_callback(lambda ready: ready.cancelled() or ready.exception())
         self._listing = asyncio.Lock()
@@ -57,6 +60,10 @@ class Link:
     @property
     def is_started(self) -> bool:
         return self._ready.done()
+
+    @property
+    def client(self) -> mcp.Client:
+        return self._ready.result()
 
     def retire(self, at_once: bool = False) -> None:
         """Takes no more calls, and ends when those in flight have."""
@@ -76,35 +83,77 @@ class Link:
                     self._fresh_until = -math.inf
                     raise
 
-    async def call(self, name: str, arguments: dict[str, Any]) -> mcp.types.CallToolResult:
+    def call(self, name: str, arguments: dict[str, Any], after: Round, report: Callable[..., None]) -> Flight:
+        async def on_progress(progress: float, total: float | None, message: str | None) -> None:
+            report(message or "", done=progress, total=total)
+
+        answers = {key: mcp.types.ElicitResult.model_validate(each) for key, each in after.answers.items()}
+        flight = Flight(
+            lambda: self.request(
+                lambda client: client.session.call_tool(
+                    name,
+                    arguments,
+                    progress_callback=on_progress,
+                    input_responses={**answers} or None,
+                    request_state=after.state,
+                    allow_input_required=True,
+                )
+            )
+        )
+        self._flights.add(flight)
+        flight.task.add_done_callback(lambda _: self._flights.discard(flight))
+        return flight
+
+    async def request[T](self, send: Callable[[mcp.Client], Awaitable[T]]) -> T:
         self._calls += 1
-        _statuses.set(statuses := list[int]())
         try:
-            return await self._ready.result().call_tool(name, arguments)
+            return await send(self.client)
         except mcp.MCPError as error:
             if type(error) is not mcp.MCPError or error.code in _FAULTS:
                 self.retired = True
-            if statuses == [_NOT_CONNECTED]:
-                raise NotRunError("no connection could be made") from None
-            if statuses and all(400 <= status < 500 for status in statuses):
-                raise NotRunError(f"HTTP {statuses[-1]}. {error}") from None
-            # Any other error can come after the tool has acted, from the server or a proxy before it.
-            if error.code in _REFUSALS and max(statuses, default=200) < 500:
-                raise NotRunError(error) from None
+            elif error.code == mcp.types.HEADER_MISMATCH:  # The listing is out of date.
+                self._note_change()
             raise
         finally:
             self._calls -= 1
             if self.retired:
                 self.retire()
 
+    async def _on_question(self, _: object, form: mcp.types.ElicitRequestParams) -> mcp.types.ElicitResult:
+        """On an older revision a question does not name its call, and must not be put to another's user."""
+        askers = [flight for flight in self._flights if flight.may_ask]
+        if len(askers) == 1 and isinstance(form, mcp.types.ElicitRequestFormParams):
+            return await askers[0].ask(form)
+        return mcp.types.ElicitResult(action="cancel")
+
+    async def _watch_greeting(self, message: Any, call_next: Any) -> Any:
+        """An older server may die of the probe for the current revision, or never answer again."""
+        try:
+            return await call_next(message)
+        except mcp.MCPError as error:
+            is_probe = message.method == "server/discover" and self.greeting == "probe"
+            if is_probe and self._address.command and error.code in (-32000, -32001):
+                self.next_greeting = "legacy"
+                raise ConnectionError(str(error)) from None
+            if self.greeting == "legacy" and error.code == mcp.types.UNSUPPORTED_PROTOCOL_VERSION:
+                self.next_greeting = "patient"  # It was only slow to start.
+            raise
+
     async def _hold(self) -> None:
         failure: Exception = ConnectionError("Connection closed")
+        forms = mcp.types.ElicitationCapability(form=mcp.types.FormElicitationCapability())
+        asking: dict[str, Any] = {
+            "elicitation_callback": self._on_question,
+            "elicitation_capabilities": forms,
+        }
         try:
             async with AsyncExitStack() as stack:
                 client = mcp.Client(
                     self._http() if self._address.url else self._stdio(),
                     message_handler=self._on_message,
-                    middleware=[self._without_bad_definitions],
+                    mode="legacy" if self.greeting == "legacy" else "auto",
+                    **(asking if self._address.elicit else {}),
+                    middleware=[self._watch_greeting, self._without_bad_definitions],
                     validate_tool_results=False,  # The call has run by then, so its result must be kept.
                     cache=None,
                 )
@@ -158,8 +207,7 @@ class Link:
 
     @asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:
-        async def note_status(response: httpx2.Response) -> None:  # The SDK's errors leave it out.
-            _statuses.get([]).append(response.status_code)
+        async def note_status(response: httpx2.Response) -> None:
             self.last_words = "" if response.is_success else f"HTTP {response.status_code}"
 
         timeout = httpx2.Timeout(10, read=None)  # Each call has a deadline of its own.
@@ -167,7 +215,11 @@ class Link:
             httpx2.AsyncClient(
                 headers=self._address.headers,
                 timeout=timeout,
-                event_hooks={"request": [_watch_connecting], "response": [note_status]},
+                auth=self._auth,
+                event_hooks={
+                    "request": [watch_request, *([_note_token] if self._auth else [])],
+                    "response": [watch_response, note_status],
+                },
             ) as http,
             streamable_http_client(
                 self._address.url, http_client=http, max_sse_event_size=_MAX_EVENT_BYTES
@@ -200,24 +252,14 @@ class Link:
 
 
 async def _list(client: mcp.Client) -> dict[str, Listed]:
-    found: dict[str, Listed] = {}
-    cursors: set[str | None] = set()
-    cursor = None
-    while client.server_capabilities.tools is not None:
-        if cursor in cursors or max(len(found), len(cursors)) > _MAX_LISTED:
-            raise ValueError(f"its list of tools has no end, or is over the limit of {_MAX_LISTED}")
-        cursors.add(cursor)
-        page = await client.list_tools(cursor=cursor)
-        for each in page.tools:
-            found[each.name] = msgspec.convert(each.model_dump(by_alias=True, exclude_none=True), Listed)
-        if not (cursor := page.next_cursor):
-            break
-    return found
+    if client.server_capabilities.tools is None:
+        return {}
+    return {
+        name: msgspec.convert(each.model_dump(by_alias=True, exclude_none=True), Listed)
+        for name, each in (await all_pages(client.list_tools, "tools", "name")).items()
+    }
 
 
-async def _watch_connecting(request: httpx2.Request) -> None:
-    async def note(event: str, _: object) -> None:
-        if event.endswith(("connect_tcp.failed", "start_tls.failed")):
-            _statuses.get([]).append(_NOT_CONNECTED)
-
-    request.extensions["trace"] = note
+async def _note_token(request: httpx2.Request) -> None:
+    """For everybody, since a token can come after the agents were made."""
+    add_secret(request.headers.get("Authorization", "").rpartition(" ")[2])
