@@ -1,5 +1,6 @@
 """Brings a picture within what providers take. Pillow scales and decodes; without it, headers are read."""
 
+import zlib
 from importlib.util import find_spec
 from io import BytesIO
 
@@ -18,6 +19,7 @@ _DAMAGED = "The image is damaged or incomplete."
 
 def fitted(data: bytes) -> bytes:
     """The same bytes if they will do. Raises UsageError if nothing will."""
+    data = _without_bad_extras(data) if data.startswith(b"\x89PNG") else data
     if not find_spec("PIL"):
         _check_header(data)
         return data
@@ -29,6 +31,16 @@ def fitted(data: bytes) -> bytes:
         raise UsageError("The image has too many pixels to be scaled.") from None
     except Exception:  # Each decoder has errors of its own.
         raise UsageError(_DAMAGED) from None
+
+
+def _without_bad_extras(png: bytes) -> bytes:
+    """Browsers pass over an optional chunk whose checksum is wrong, where Pillow refuses the file."""
+    kept, at = bytearray(png[:8]), 8
+    while chunk := png[at : at + 12 + int.from_bytes(png[at : at + 4])]:
+        if not chunk[4:5].islower() or zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:]):
+            kept += chunk
+        at += len(chunk)
+    return bytes(kept)
 
 
 def _check_header(data: bytes) -> None:
