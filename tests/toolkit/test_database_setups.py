@@ -12,6 +12,7 @@ from servers import MariaDB, running
 from support import eventually
 
 from tukang import ToolError
+from tukang.config.tables import Table
 from tukang.support.urls import without_driver
 from tukang.toolkit import Database
 
@@ -147,3 +148,8 @@ def test_a_pooled_write_is_reconciled(pg):
         engine.write("INSERT INTO notes VALUES (2)", [], stop)
     verdicts = [engine.reconcile({}, SimpleNamespace(kept=name)).verdict for name in kept]
     assert verdicts == ["confirm", "approve"]
+
+
+def test_a_path_in_a_config_file_starts_from_that_file(tmp_path):
+    table = Table({"url": "sqlite+aiosqlite:///shop.db"}, tmp_path / "tukang.toml")
+    assert table.get("url") == f"sqlite+aiosqlite:///{tmp_path}/shop.db"

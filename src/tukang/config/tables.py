@@ -4,6 +4,7 @@ import difflib
 import inspect
 import math
 import os
+import re
 import tomllib
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
@@ -85,8 +86,8 @@ class Table:
             self._check_type(key, value, kind)
         if literal or not isinstance(value, str):
             return value
-        if value.startswith("sqlite:///"):
-            return f"sqlite:///{self._path(value.removeprefix('sqlite:///'))}"
+        if scheme := re.match(r"sqlite(\+\w+)?:///", value):
+            return f"{scheme[0]}{self._path(value[scheme.end() :])}"
         return self._path(value) if key in _PATHS and value and "://" not in value else value
 
     def code(self, key: str, reference: str) -> Any:
