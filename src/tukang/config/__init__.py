@@ -15,6 +15,7 @@ lazy from tukang.config import joining
 lazy from tukang.config.rules import check_coverage, read_policy
 lazy from tukang.config.tool_options import read_tool_options
 lazy from tukang.models import Model, recipe
+lazy from tukang.models.fallback import Fallback
 lazy from tukang.policy import Policy
 lazy from tukang.runtime.setup import Setup
 lazy from tukang.toolbox import Toolbox
@@ -113,10 +114,14 @@ class Config:
             names: str | list[str] | None = self._top.get("model", str | list[str])
             return names
         table = self._top.table("model")
-        if not (spec := table.get("name", str)):
+        if not (spec := table.get("name", str | list[str])):
             raise table.error("name", "is required")
+        if isinstance(spec, list):
+            return table.make(Fallback, ["name"], models=spec)
         kind, arguments = recipe(spec)
-        return table.make(kind, ["name"], **arguments)
+        reference = table.get("credential", str)
+        credential = {"credential": table.code("credential", reference)} if reference else {}
+        return table.make(kind, ["name", *credential], **arguments, **credential)
 
     def _tools(self) -> list[ToolSource]:
         scripts, tools = self._top.tables("code_mode"), list(self._declared_tools())

@@ -4,6 +4,7 @@ import asyncio
 import sys
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 import msgspec
@@ -17,7 +18,7 @@ from tukang.core.notes import long_result
 from tukang.core.refusals import EDITED, message_of
 from tukang.core.state import State
 from tukang.errors import DivergedError, ModelError, ToolError, UnknownOutcomeError, UsageError
-from tukang.events import Consulted, Kept, Progress, Requested
+from tukang.events import Consulted, Kept, Progress, Requested, RequestFailed
 from tukang.messages import Call, Request, Result, Results, User
 from tukang.policy import Subject
 from tukang.policy.policy import Unanswered
@@ -68,6 +69,18 @@ class RunHost:
         model = self._driver.setup.model
         return self._driver.setup.limits.context_tokens or (model.context_tokens if model else None)
 
+    @contextmanager
+    def asking(self, model: str) -> Iterator[None]:
+        """Tells subscribers of a request that fails, which leaves no stored event."""
+        session, began = self._driver.session, time.monotonic()
+        try:
+            yield
+        except Exception as error:
+            kind = error.kind if isinstance(error, ModelError) else type(error).__name__
+            place: dict[str, Any] = {"run_id": session.run_id, "at": time.time(), "parent": self._thread}
+            session.publish(RequestFailed(model, kind, round(time.monotonic() - began, 6), **place))
+            raise
+
     async def ask_model(self, prompt: str, instructions: str = "") -> str:
         session, model = self._driver.session, self._driver.setup.model
         if model is None:
@@ -76,7 +89,8 @@ class RunHost:
             if limits.tokens and session.state.spent[thread].usage.total_tokens >= limits.tokens:
                 raise ToolError(f"The budget of {limits.tokens} tokens is used up.", "Answer now.")
         began = time.monotonic()
-        reply = await model.reply(Request([User(prompt)], instructions))
+        with self.asking(model.spec):
+            reply = await model.reply(Request([User(prompt)], instructions, tool_choice="none"))
         seconds = round(time.monotonic() - began, 6)
         session.record(Consulted(reply.usage, seconds, reply.model or model.spec, parent=self._thread))
         if reply.message.stop != "end" or not reply.message.text.strip():

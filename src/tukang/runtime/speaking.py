@@ -10,7 +10,7 @@ from tukang.confidential import scrub_keys
 from tukang.core.context import Context
 from tukang.errors import ModelError, UsageError
 from tukang.events import Arguments, Briefed, Progress, Replied, Text, Thinking
-from tukang.messages import Assistant, Definition, Request
+from tukang.messages import Definition, Request
 from tukang.runtime.admitting import admitted
 from tukang.runtime.compaction import Gauge, compact
 from tukang.runtime.cost import Meter
@@ -67,7 +67,8 @@ class Speaker:
             request = self._request()
         began = time.monotonic()
         try:
-            reply = await self._model.reply(request, self._publisher(Text))
+            with self._host.asking(self._model.spec):
+                reply = await self._model.reply(request, self._publisher(Text))
         except ModelError as error:
             if error.kind == "context_full" and await self._make_room(self._gauge.overflowed(request)):
                 return  # Each time there is less left to shrink, so this ends.
@@ -75,7 +76,7 @@ class Speaker:
         seconds, said = round(time.monotonic() - began, 6), reply.message
         self._gauge.note(reply.usage)
         calls = admitted(said.calls, self._setup.limits, state.call_ids, len(state.events))
-        message = Assistant(well_formed(said.text), calls, said.stop, said.origin, said.native)
+        message = replace(said, text=well_formed(said.text), calls=calls)
         model, secrets = reply.model or self._model.spec, self._setup.secrets_in(calls)
         session.record(Replied(message, reply.usage, seconds, model, parent=self._thread, secrets=secrets))
         if self._thread and calls:
