@@ -1,13 +1,16 @@
 import asyncio
 import json
 import time
+from functools import partial
 
 import pytest
 
-from tukang import Agent, Limits, Policy, RunError, Toolbox, UsageError, ask, tool
+from tukang import Agent, Limits, Paused, Policy, RunError, Toolbox, UsageError, ask, tool
 from tukang.journal import MemoryJournal
 from tukang.journal.sql.removing import prune
 from tukang.testing import ScriptedModel
+
+RISKS = {"before": "medium", "send": "high", "after": "medium"}
 
 
 def message(*calls):
@@ -155,3 +158,29 @@ async def test_a_refused_message_leaves_an_agents_run_as_it_was():
             message(("a", "stock", {})), "openai-chat", run_id=run.id
         )
     assert (await agent.load(run.id)).events == run.events
+
+
+@pytest.mark.parametrize("run_id", [None, "a conversation"])
+async def test_a_message_that_pauses_is_finished_elsewhere_and_once(tmp_path, run_id):
+    ran = []
+
+    def box():
+        tools = [
+            tool(partial(lambda it: ran.append(it), name), name=name, risk=risk, serial=True)
+            for name, risk in RISKS.items()
+        ]
+        return Toolbox(tools, journal=tmp_path / "runs.db", pause=True)
+
+    asked = message(*((f"c{n}", name, {}) for n, name in enumerate(RISKS)))
+    with pytest.raises(Paused) as raised:
+        await box().execute(asked, "openai-chat", run_id=run_id, principal="ana")
+    ticket, [question] = raised.value.ticket, raised.value.pending
+    await box().execute(other := message(("c0", "before", {})), "openai-chat", run_id=run_id, principal="ana")
+    with pytest.raises(Paused):
+        await box().finish(ticket, asked, "openai-chat")
+    with pytest.raises(RunError, match="not the message"):
+        await box().finish(ticket, other, "openai-chat", approve=[question.id])
+    racing = [box().finish(ticket, asked, "openai-chat", approve=[question.id]) for _ in range(3)]
+    first, *others = await asyncio.gather(*racing)
+    assert ran == ["before", "before", "send", "after"] and others == [first] * 2
+    assert [each["tool_call_id"] for each in first] == ["c0", "c1", "c2"]

@@ -9,6 +9,7 @@ lazy from tukang.core.limits import Limits
 lazy from tukang.errors import (
     JournalError,
     ModelError,
+    Paused,
     RunBusyError,
     RunError,
     ToolError,
@@ -28,7 +29,7 @@ lazy from tukang.tools.deferred import Deferred
 __all__ = [
     "Agent", "Config", "Context", "Decision", "Deferred",
     "Document", "Effect", "Event", "Image",
-    "JournalError", "Limits", "ModelError", "Pending", "Policy", "Preview",
+    "JournalError", "Limits", "ModelError", "Paused", "Pending", "Policy", "Preview",
     "Run", "RunBusyError", "RunError", "Tool", "ToolError", "ToolResult", "Toolbox", "Toolset",
     "TukangError", "UndoStep", "UnknownOutcomeError", "UsageError",
     "allow", "ask", "between", "deny", "from_user", "limit", "tool",

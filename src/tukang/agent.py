@@ -18,10 +18,11 @@ from tukang.models.base import Replier, as_model
 from tukang.models.fallback import Fallback
 from tukang.policy import Policy
 from tukang.runtime.cost import price
+from tukang.runtime.decisions import ResumeOptions
 from tukang.runtime.delegating import hand_off, sub_agent
 from tukang.runtime.reading import Conversation, read_conversation
 from tukang.runtime.run import Run, load
-from tukang.runtime.running import ResumeOptions, Runs
+from tukang.runtime.running import Runs
 from tukang.runtime.setup import Approver, Chosen, Setup, Subscribers
 from tukang.runtime.starting import RunOptions
 from tukang.runtime.stream import RunStream

@@ -55,6 +55,17 @@ class RunError(TukangError):
     """A run is not in the state that the request needs."""
 
 
+class Paused(TukangError):
+    """Calls of a Toolbox's message wait for a person. `Toolbox.finish` takes the `ticket`."""
+
+    def __init__(self, ticket: str, run_id: str, pending: list[Any]) -> None:
+        super().__init__(ticket, run_id, pending)
+        self.ticket, self.run_id, self.pending = ticket, run_id, pending
+
+    def __str__(self) -> str:
+        return f"Waiting for a person: {', '.join(f'{each.tool} (id {each.id})' for each in self.pending)}."
+
+
 class RunBusyError(RunError):
     """Another task or process owns the run."""
 

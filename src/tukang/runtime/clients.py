@@ -80,7 +80,8 @@ class Desk:
                     if not (call.terms.parent or call.call.id in visit.driven)
                 ]
                 if not (calls := earlier(state, idle)):  # The client has moved on from those.
-                    session.interrupt([call.call.id for call in idle if not (waits and call.question)])
+                    asking = {id(top.terms) for top in idle if any(each.question for each in state.tree(top))}
+                    session.interrupt([c.call.id for c in idle if not (waits and id(c.terms) in asking)])
                     calls = self._request(session, message, key)
             ids = {call.call.id for call in calls}
             async with self._turns.taken(run_id, dict.fromkeys(ids, True)):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from tukang.core.decision import Decision, current_user
 from tukang.core.state import State
@@ -19,14 +19,23 @@ from tukang.runtime.undoing import has_undoing_to_do
 from tukang.support.options import checked, names
 
 
-def gather_decisions(
-    approve: Iterable[str],
-    deny: Iterable[str] | Mapping[str, str],
-    confirm: Iterable[str],
-    edit: Mapping[str, dict[str, Any]] | None,
-    answer: Mapping[str, Any] | None = None,
-) -> dict[str, Decision]:
+class ResumeOptions[Deps = Any](TypedDict, total=False):
+    approve: Iterable[str]
+    deny: Iterable[str] | Mapping[str, str]
+    """Ids, or reasons for the model by id."""
+    confirm: Iterable[str]
+    edit: Mapping[str, dict[str, Any]]
+    """All the arguments to run with, by id. An edit is an approval."""
+    answer: Mapping[str, Any]
+    """The values for calls that wait for input, by id."""
+    by: str
+    deps: Deps
+
+
+def decisions_in(options: ResumeOptions) -> dict[str, Decision]:
     """Takes nothing that could be read two ways, such as approve={id: False}."""
+    approve, deny, confirm = options.get("approve", ()), options.get("deny", ()), options.get("confirm", ())
+    edit, answer = options.get("edit"), options.get("answer")
     if any(isinstance(ids, str) or not isinstance(ids, Iterable) for ids in (approve, deny, confirm)):
         raise UsageError("approve, deny and confirm each take a list of ids, as in approve=[pending.id].")
     edit = {} if edit is None else edit
@@ -56,11 +65,12 @@ async def decide(
     decisions: Mapping[str, Decision],
     by: str | None,
     setup: Setup | None = None,
+    deps: Any = None,
 ) -> Run[Any]:
     """Records decisions without resuming. With the run's `setup`, an edit meets its guards and policy."""
     async with Session(journal, run_id, guest=True) as session:
-        can_check = setup and (setup.make_deps or not session.state.started.has_deps)
-        drivers = Drivers(setup, session) if setup and can_check else None
+        can_check = setup and (deps is not None or setup.make_deps or not session.state.started.has_deps)
+        drivers = Drivers(setup, session, deps) if setup and can_check else None
         with setup.secrets.in_force() if setup else nullcontext():
             await record_decisions(session, decisions, by, drivers)
     run = await as_it_stands(journal, session.state)

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from typing import Any, TypedDict
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ from tukang.events import Resumed, Started
 from tukang.journal.base import checked_run_id, no_such_run
 from tukang.runtime.audience import Subscriber
 from tukang.runtime.callers import brake, caller
-from tukang.runtime.decisions import gather_decisions, record_decisions, steer
+from tukang.runtime.decisions import ResumeOptions, decisions_in, record_decisions, steer
 from tukang.runtime.folding import read_state
 from tukang.runtime.run import Run, as_it_stands, load
 from tukang.runtime.scopes import Drivers
@@ -29,19 +29,6 @@ from tukang.tools.answers import AnswerTypes
 
 _PATIENCE, _SERVICES_PATIENCE = 600.0, 3.0
 """For an earlier turn. A service comes back to it, and must not fill up with turns that wait."""
-
-
-class ResumeOptions[Deps = Any](TypedDict, total=False):
-    approve: Iterable[str]
-    deny: Iterable[str] | Mapping[str, str]
-    """Ids, or reasons for the model by id."""
-    confirm: Iterable[str]
-    edit: Mapping[str, dict[str, Any]]
-    """All the arguments to run with, by id. An edit is an approval."""
-    answer: Mapping[str, Any]
-    """The values for calls that wait for input, by id."""
-    by: str
-    deps: Deps
 
 
 class Runs:
@@ -110,13 +97,7 @@ class Runs:
             options.get("deps"),
             checked_run_id(run_id),
         )
-        decisions = gather_decisions(
-            options.get("approve", ()),
-            options.get("deny", ()),
-            options.get("confirm", ()),
-            options.get("edit"),
-            options.get("answer"),
-        )
+        decisions = decisions_in(options)
 
         async def begin(drivers: Drivers) -> bool:
             session = drivers.session
