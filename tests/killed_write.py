@@ -35,7 +35,7 @@ def main(journal, target, point, asked):
             return real(*arguments, **options)
         if point == "after":
             real(*arguments, **options)
-        os.kill(os.getpid(), signal.SIGKILL)
+        return os.kill(os.getpid(), signal.SIGKILL)
 
     tool, arguments = json.loads(asked)
     made = agent(journal, target, call(tool, **arguments))

@@ -352,6 +352,6 @@ def _closed(schema: Schema) -> Schema:
         name: bodies[0] if len(bodies) == 1 else {"anyOf": bodies} for name, bodies in elsewhere.items()
     }
     lists = [part["required"] for part in parts if isinstance(part.get("required"), list)]
-    for name in (name for names in lists for name in names if name not in schema["properties"]):
+    for name in (name for each in lists for name in each if name not in schema["properties"]):
         lifted.setdefault(name, {})  # A union can name its keys nowhere else.
     return schema | {"properties": schema["properties"] | lifted, "additionalProperties": False}
