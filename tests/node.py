@@ -1,5 +1,6 @@
 """The npm packages of tests/node/package.json, which `make test` installs."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -12,7 +13,8 @@ FOLDER = Path(__file__).parent / "node"
 @pytest.fixture(scope="session")
 def node_folder():
     """The folder that holds node_modules. A script run from here can import the TypeScript SDK."""
-    installed = (FOLDER / "node_modules/@modelcontextprotocol").exists()
+    wanted = json.loads((FOLDER / "package.json").read_text())["dependencies"]
+    installed = all((FOLDER / "node_modules" / name).exists() for name in wanted)
     require(shutil.which("node") and installed, "Needs Node.js, and `make tests/node/node_modules`.")
     return FOLDER
 

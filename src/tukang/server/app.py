@@ -13,26 +13,28 @@ import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 
-from tukang.confidential import scrub_error
-from tukang.errors import AlreadyDecidedError, ForbiddenError, RunError, TukangError, UsageError
+from tukang.errors import TukangError
 from tukang.server import api, auth, console, reports
 from tukang.server.bodies import SCHEMAS, Json, described
+from tukang.server.chat.routes import routes
+from tukang.server.chat.turns import Chats, ChatUser
 from tukang.server.listening import Listener
+from tukang.server.refusals import refuse
 from tukang.server.service import Service
 from tukang.server.tokens import Tokens
-
-_STATUSES = ((ForbiddenError, 403), (RunError, 409), (UsageError, 422), (TukangError, 503))
 
 
 def create_app(service: Service, tokens: Tokens, listener: Listener) -> FastAPI:
     app = FastAPI(title="tukang", version=version("tukang"), openapi_url=None, redirect_slashes=False)
     app.state.service, app.state.tokens = service, tokens
     app.add_middleware(auth.SameSite, listener)
-    app.exception_handler(TukangError)(_refuse)
+    app.exception_handler(TukangError)(refuse)
     app.exception_handler(RequestValidationError)(_refuse_parameter)
     app.include_router(auth.router)
     app.include_router(api.router)
     app.include_router(reports.router)
+    chats = Chats(service.agent, service.feed, service.runner.wake, service.room, service.check_approvable)
+    app.router.routes += routes(chats, _chat_user, "/api")
     console.mount(app)
 
     @app.get("/api/health", **described(dict[str, str]))
@@ -46,19 +48,16 @@ def create_app(service: Service, tokens: Tokens, listener: Listener) -> FastAPI:
 
     @app.get("/openapi.json", include_in_schema=False)
     async def document(_: auth.Anyone) -> Response:
-        routes = app.openapi()
-        routes["components"].setdefault("schemas", {}).update(SCHEMAS)
-        return Json(routes)
+        whole = app.openapi()
+        whole["components"].setdefault("schemas", {}).update(SCHEMAS)
+        return Json(whole)
 
     return app
 
 
-async def _refuse(_: Request, error: TukangError) -> Response:
-    status = next(status for kind, status in _STATUSES if isinstance(error, kind))
-    body = {"detail": scrub_error(str(error))}
-    if isinstance(error, AlreadyDecidedError):
-        body |= {name: getattr(error.decision, name) for name in ("by", "verdict", "at")}
-    return Json(body, status)
+async def _chat_user(request: Request) -> ChatUser:
+    caller = await auth.Needs("start")(request)
+    return ChatUser(caller.name, caller.policy_roles, caller.has("review"), caller.labels)
 
 
 async def _refuse_parameter(_: Request, error: RequestValidationError) -> Response:

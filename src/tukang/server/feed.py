@@ -4,19 +4,20 @@ import asyncio
 import contextlib
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 
 import msgspec
 from msgspec.structs import replace
 
+from tukang.core.masking import masked
 from tukang.errors import JournalError
 from tukang.events import Erased, Event, Finished, Piece, Stored
-from tukang.journal.queries import StoredJournal
-from tukang.support.threads import in_thread
+from tukang.journal import Journal
 
 _POLL_SECONDS = 0.5
 _QUIET_SECONDS = 15
 _EVENTS_KEPT = 4096
+STILL_HERE = b":\n\n"
 
 
 def is_end(event: Event | None) -> bool:
@@ -33,28 +34,28 @@ class _Follower:
         self._is_ahead = False
         """It has sent more than it was told, so the pieces that come now are out of date."""
 
-    def frames(self, told: Sequence[Event], unsent: deque[Stored]) -> list[bytes]:
+    def in_order(self, told: Sequence[Event], unsent: deque[Stored]) -> list[Event]:
         """Takes from `unsent` no further than what was told, since pieces may yet come before the rest."""
-        frames = []
+        events: list[Event] = []
         for event in told:
             if isinstance(event, Piece):
-                frames += [] if self._is_ahead else [_frame(event)]
+                events += [] if self._is_ahead else [event]
                 continue
             count = next((n for n, each in enumerate(unsent, 1) if _is_same(each, event)), 0)
-            frames += self.take(unsent, count)
+            events += self.take(unsent, count)
             self._is_ahead = not _is_same(self.last, event)
-        return frames
+        return events
 
-    def take(self, unsent: deque[Stored], count: int) -> list[bytes]:
-        frames = []
+    def take(self, unsent: deque[Stored], count: int) -> list[Event]:
+        events: list[Event] = []
         for _ in range(count):
             self.last, self.position = unsent.popleft(), self.position + 1
-            frames.append(_frame(self.last, self.position))
-        return frames
+            events.append(self.last)
+        return events
 
 
 class Feed:
-    def __init__(self, journal: StoredJournal) -> None:
+    def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._followers: dict[str, set[_Follower]] = {}
         self._reading = asyncio.Semaphore(4)
@@ -71,42 +72,54 @@ class Feed:
             follower.news.set()
 
     async def follow(self, run_id: str, position: int) -> AsyncIterator[bytes]:
-        """What comes after that position, until the run ends. A pause is no end."""
+        """What `watch` gives, as server-sent events."""
+        yield b"retry: 1000\n\n"
+        with contextlib.suppress(JournalError):  # The client connects again, and is told why if it lasts.
+            async with contextlib.aclosing(self.watch(run_id, position)) as batches:
+                async for events in batches:
+                    frames = []
+                    for event in events:
+                        label = b"" if isinstance(event, Piece) else b"id: %d\n" % (position := position + 1)
+                        frames.append(label + frame(event))
+                    yield b"".join(frames) or STILL_HERE
+
+    async def watch(self, run_id: str, position: int) -> AsyncGenerator[list[Event]]:
+        """What comes after that position, until the run ends. A pause is no end.
+
+        The first batch is what is stored already. A later one is empty after a long silence.
+        """
         self._loop = asyncio.get_running_loop()
         followers = self._followers.setdefault(run_id, set())
         followers.add(follower := _Follower(position))
         spoke, is_first = time.monotonic(), True
         try:
-            yield b"retry: 1000\n\n"
-            while not self.is_closed:
-                frames, has_more = await self._next(run_id, follower, is_first)
-                if frames or time.monotonic() - spoke > _QUIET_SECONDS:
+            while is_first or not self.is_closed:
+                events, has_more = await self._next(run_id, follower, is_first)
+                if is_first or events or time.monotonic() - spoke > _QUIET_SECONDS:
                     spoke = time.monotonic()
-                    yield b"".join(frames) or b":\n\n"
+                    yield events
                 if is_end(follower.last) and not has_more:
                     return
                 is_first = False
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(follower.news.wait(), _POLL_SECONDS)
-        except JournalError:
-            return  # The client connects again, and is told why if it lasts.
         finally:
             followers.remove(follower)
             if not followers:
                 del self._followers[run_id]
 
-    async def _next(self, run_id: str, follower: _Follower, is_first: bool) -> tuple[list[bytes], bool]:
+    async def _next(self, run_id: str, follower: _Follower, is_first: bool) -> tuple[list[Event], bool]:
         follower.news.clear()
         told, unsent = list(follower.told), deque[Stored]()
         follower.told.clear()
         if is_first or not told or not all(isinstance(event, Piece) for event in told):
             async with self._reading:
-                unsent += await in_thread(self._journal.events_after, run_id, follower.position)
+                unsent += map(masked, await self._journal.read(run_id, follower.position + 1))
         if is_first:  # Pieces from before this read may belong to a reply that it has whole.
             stored = [event for event in follower.told if not isinstance(event, Piece)]
             follower.told = deque(stored, _EVENTS_KEPT)
         elif told or follower.told:
-            return follower.frames(told, unsent), bool(unsent)
+            return follower.in_order(told, unsent), bool(unsent)
         return follower.take(unsent, len(unsent)), False
 
 
@@ -114,6 +127,5 @@ def _is_same(one: Stored | None, other: Stored) -> bool:
     return one is not None and (one.type, one.at) == (other.type, other.at)
 
 
-def _frame(event: Event, position: int | None = None) -> bytes:
-    label = b"" if position is None else b"id: %d\n" % position
-    return b"%bdata: %b\n\n" % (label, msgspec.json.encode(event))
+def frame(data: object) -> bytes:
+    return b"data: %b\n\n" % msgspec.json.encode(data)
