@@ -12,7 +12,7 @@ from tukang.core.calls import CallState
 from tukang.core.refusals import unanswered
 from tukang.core.state import State
 from tukang.errors import RunError
-from tukang.events import CallEnded, Finished, Pending, Requested, Started
+from tukang.events import CallEnded, Finished, Memory, Pending, Requested, Started
 from tukang.messages import Assistant
 from tukang.runtime.admitting import admitted, call_key
 from tukang.runtime.callers import caller
@@ -32,6 +32,8 @@ class Client(Struct, frozen=True):
     conversation: str
     """Under which its runs leave notes for each other. Empty if it has only one run."""
     deps: Any = None
+    prompts: tuple[str, ...] = ()
+    """What the user has written, where the client can tell."""
 
 
 class _Visit:
@@ -45,9 +47,9 @@ class _Visit:
 
 
 class Desk:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, turns: Turns | None = None) -> None:
         self.setup = setup
-        self._turns = Turns()
+        self._turns = turns or Turns()
         self._visits: dict[tuple[asyncio.AbstractEventLoop, str], _Visit] = {}
 
     def turn(
@@ -94,7 +96,8 @@ class Desk:
                     raise
                 finally:
                     visit.driven -= ids
-            return [call.result or _question(state, call) for call in calls]
+            # A call that a pulled brake has kept from starting has neither.
+            return [call.result or _question(state, call) for call in calls if call.result or state.pending]
 
     def _begin(self, session: Session, client: Client) -> None:
         """Starts the run if it is new."""
@@ -107,6 +110,7 @@ class Desk:
                     has_deps=client.deps is not None,
                     source="client",
                     conversation=client.conversation,
+                    memory=Memory(prompts=client.prompts) if client.prompts else None,
                 )
             )
         elif (state.started.source, state.started.principal, state.started.roles) != ("client", *who):

@@ -1,0 +1,77 @@
+"""The CPU that a Guard adds to a step of another framework, with the journal in memory.
+
+The programs are those of the tests. They take turns, so that a busy machine slows all alike.
+"""
+
+import argparse
+import asyncio
+import multiprocessing
+import statistics
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from guarded import LangChain, OpenAIAgents, PydanticAI
+lazy from agents import OpenAIChatCompletionsModel
+lazy from langchain_openai import ChatOpenAI
+lazy from openai import AsyncOpenAI
+lazy from pydantic_ai.models.openai import OpenAIChatModel
+lazy from pydantic_ai.providers.openai import OpenAIProvider
+
+from tukang.testing import ScriptedServer, call
+
+GUARDS = {"own": None, "low": {"tools": {"add": {"risk": "low"}}}, "medium": {}}
+
+
+CLIENTS = {
+    PydanticAI: lambda url: OpenAIChatModel("m", provider=OpenAIProvider(base_url=url, api_key="none")),
+    OpenAIAgents: lambda url: OpenAIChatCompletionsModel("m", AsyncOpenAI(base_url=url, api_key="none")),
+    LangChain: lambda url: ChatOpenAI(model="m", base_url=url, api_key="none"),
+}
+
+
+def serve(steps: int, urls: multiprocessing.Queue) -> None:
+    """In a process of its own, whose CPU is not counted."""
+
+    def reply(request):
+        done = len(request.messages) // 2
+        return call("add", a=done, b=1) if done < steps else "Done."
+
+    with ScriptedServer(reply, repeat=True) as server:
+        urls.put(server.url)
+        time.sleep(3600)
+
+
+def add(a: int, b: int) -> int:
+    return a + b
+
+
+async def measure(framework: type, steps: int, rounds: int, url: str | None) -> str:
+    script = [("add", {"a": number, "b": 1}) for number in range(steps)]
+    model = CLIENTS[framework](url) if url else None
+    programs = {name: framework([add], script, guard, model=model) for name, guard in GUARDS.items()}
+    times: dict[str, list[float]] = {name: [] for name in programs}
+    for _ in range(rounds + 1):
+        for name, program in programs.items():
+            began = time.process_time()
+            outcome = await program.start()
+            times[name].append((time.process_time() - began) / steps * 1000)
+            assert list(map(int, outcome.results)) == list(range(1, steps + 1))
+    own, *guarded = (statistics.median(each[1:]) for each in times.values())
+    added = " | ".join(f"{each - own:.2f} ({each / own - 1:.0%})" for each in guarded)
+    return f"| {framework.__name__} | {'HTTP' if url else 'Fake'} | {own:.2f} | {added} |"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=10)
+    parser.add_argument("--rounds", type=int, default=20)
+    options = parser.parse_args()
+    urls = multiprocessing.Queue()
+    multiprocessing.Process(target=serve, args=(options.steps, urls), daemon=True).start()
+    print("| Framework | Model | Its own, ms | Added to a read, ms | Added to a change, ms |\n|-|-|-|-|-|")
+    for url in (None, urls.get()):
+        for framework in CLIENTS:
+            print(asyncio.run(measure(framework, options.steps, options.rounds, url)), flush=True)

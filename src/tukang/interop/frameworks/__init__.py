@@ -1,0 +1,1 @@
+"""What the guards for other frameworks share."""

@@ -1,0 +1,171 @@
+"""Another framework as a source of calls. Each call is a run, found again by the call's identity."""
+
+import contextlib
+import difflib
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypedDict, Unpack
+
+import msgspec
+from msgspec.structs import replace
+
+from tukang.core.calls import CallState
+from tukang.core.limits import Limits
+from tukang.core.state import State
+from tukang.errors import RunBusyError, ToolError, UsageError
+from tukang.events import CallEnded, Memory, Pending
+from tukang.interop.frameworks import answers
+from tukang.interop.frameworks.invocation import Invocation, current, invoke
+from tukang.journal import JournalSource
+from tukang.messages import Assistant, Call
+from tukang.policy import Policy
+from tukang.runtime.admitting import digest
+from tukang.runtime.callers import Brake, brake, caller
+from tukang.runtime.clients import Client, Desk
+from tukang.runtime.ordering import Turns
+from tukang.runtime.setup import Setup, Subscribers
+from tukang.support.options import checked, refuse_unknown, role_set
+from tukang.tools.registry import ToolOptions
+from tukang.tools.tool import FOR_EVER, Tool, Traits
+
+_DEFINITIONS_KEPT = 8
+"""Of one name: agents that share a guard may each have their own."""
+
+type PerCall[T] = T | Callable[[Any], T]
+
+
+class GuardOptions(TypedDict, total=False):
+    policy: Policy | None
+    journal: JournalSource
+    tools: ToolOptions
+    """The options of `@tool`, by the name of the framework's tool."""
+    on_event: Subscribers
+    principal: PerCall[str | None]
+    roles: PerCall[Iterable[str]]
+    conversation: PerCall[str | None]
+    """These three may be functions of the framework's context."""
+
+
+class Keeper:
+    def __init__(self, **options: Unpack[GuardOptions]) -> None:
+        refuse_unknown(options, GuardOptions)
+        policy, journal = options.get("policy"), options.get("journal")
+        self.setup = Setup((), policy, journal, None, Limits(), options.get("on_event"))
+        self._options, self._traits = options, options.get("tools", {})
+        self.setup.narrowed({}, self.setup.policy, tool_options=self._traits)  # Checks their shape.
+        for name, traits in self._traits.items():
+            refuse_unknown(traits, Traits)
+            if "undo" in traits:
+                raise UsageError(f"A Guard cannot undo calls, so {name} cannot have undo=.")
+        self._turns = Turns()
+        self._desks: dict[str, list[tuple[object, Desk]]] = {}
+
+    def may_ask(self, name: str) -> bool:
+        traits, policy = self._traits.get(name, {}), self.setup.policy
+        return bool(traits != {"risk": "low"} or policy.rules or policy.limits)
+
+    async def state_of(self, call: Invocation) -> State:
+        return State(await self.setup.journal.read(_run_id(call)))
+
+    async def is_decided(self, run_id: str) -> bool:
+        """The call that paused needs no yes or no from the framework."""
+        state = State(await self.setup.journal.read(run_id))
+        return bool(state.events) and not state.pending
+
+    async def answer(
+        self, call: Invocation, state: State, said: answers.Said | None, waits: bool = True
+    ) -> Pending | Any:
+        """What the framework gets for the call, or the question that it waits on."""
+        problem = await answers.record(self._desk(call).setup, state, said) if state.events else ""
+        [step] = await self._serve(call, waits)
+        if isinstance(step, Pending) and step.reason != "input":
+            return replace(step, problem=problem) if problem and step in state.pending else step
+        if call.outcome and (isinstance(step, Pending) or step.outcome != "confirmed"):
+            value, error = call.outcome
+            if error is None:
+                return value
+            if not isinstance(error, ToolError):
+                raise error
+        if isinstance(step, Pending):  # The tool has paused for a resume that raced with this one.
+            return await self.answer(call, await self.state_of(call), None, waits)
+        return await self._recorded(call, step)
+
+    async def question(self, call: Invocation) -> Pending | None:
+        """Takes the call as far as its start, and no further."""
+        stop = Brake()
+        stop.is_pulled = True
+        with brake.set(stop):
+            steps = await self._serve(call, waits=True)
+        return next((step for step in steps if isinstance(step, Pending)), None)
+
+    async def deny(self, call: Invocation, said: answers.Said) -> None:
+        """For a framework that tells the model itself."""
+        if (state := await self.state_of(call)).open:
+            await answers.record(self.setup, state, said)
+            await self.question(call)
+
+    async def _serve(self, call: Invocation, waits: bool) -> list[CallEnded | Pending]:
+        desk, run_id = self._desk(call), _run_id(call)
+        named = checked("conversation", self._option("conversation", call) or call.conversation, str | None)
+        client = self._client(call, desk.setup, named)
+        message = Assistant(calls=(Call(call.id, call.name, call.arguments),))
+        # A call inside a guarded tool must not wait for that tool's turn to end.
+        async with desk.turn(client.conversation, message, keeps_order=bool(named) and not caller.get()):
+            while True:
+                with current.set(call), contextlib.suppress(RunBusyError):  # Another resume is running it.
+                    return await desk.serve(run_id, client, message, _the_call, waits)
+
+    def _option(self, name: str, call: Invocation) -> Any:
+        given = self._options.get(name)
+        return given(call.context) if callable(given) else given
+
+    def _client(self, call: Invocation, setup: Setup, conversation: str | None) -> Client:
+        principal, memory = self._option("principal", call), Memory()
+        if outer := caller.get():  # A model has written this agent's prompt.
+            memory.prompts = outer.prompts
+        elif setup.policy.rules or setup.tools[call.name].destination:  # Nothing else reads them.
+            for prompt in call.prompts():
+                memory.note_prompt(prompt)
+        roles = role_set(principal, self._option("roles", call) or ())
+        name = f"guard-{digest([principal, conversation])}"
+        return Client(principal, roles, name, call.deps, prompts=memory.prompts)
+
+    def _desk(self, call: Invocation) -> Desk:
+        known = self._desks.setdefault(call.name, [])
+        for definition, desk in known:
+            if definition is call.definition or definition == call.definition:
+                return desk
+        self._check_spelling(set(call.tool_names()))
+        traits: Traits = {"timeout": FOR_EVER, **self._traits.get(call.name, {})}
+        tool = Tool.from_schema(call.name, *call.described(), invoke, **traits)
+        desk = Desk(self.setup.narrowed({call.name: tool}, self.setup.policy), self._turns)
+        known[:] = [(call.definition, desk), *known[: _DEFINITIONS_KEPT - 1]]
+        return desk
+
+    def _check_spelling(self, tools: set[str]) -> None:
+        """Any other name may be that of another agent's tool, or of one that is not offered yet."""
+        policy = self.setup.policy
+        named = {*self._traits, *(name for rule in policy.rules for name in rule.tools)}
+        named |= {limit.tool for limit in policy.limits}
+        for name in named - tools:
+            if "*" not in name and (near := difflib.get_close_matches(name, tools - named, 1, cutoff=0.85)):
+                raise UsageError(f"The Guard names {name!r}, which is no tool. Did you mean {near[0]!r}?")
+
+    async def _recorded(self, call: Invocation, step: CallEnded) -> Any:
+        if step.for_model().is_error:
+            return call.refused(step.content)
+        if step.outcome != "ok":
+            return call.load({"value": step.content})
+        whole = step.size and await self.setup.journal.read_whole(step.run_id, step.call_id, 0, step.size)
+        try:
+            record = msgspec.json.decode(whole[0] if whole else step.content)
+        except msgspec.DecodeError:  # It was too long to be kept whole.
+            return call.load({"value": step.content})
+        return call.load(record.get("result", record))  # After an edit, it stands beside the arguments.
+
+
+def _run_id(call: Invocation) -> str:
+    return digest([call.id, call.name, call.identity])
+
+
+def _the_call(state: State, idle: Sequence[CallState]) -> Sequence[CallState]:
+    return list(state.calls.values())[:1]
