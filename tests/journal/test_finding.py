@@ -38,35 +38,33 @@ def test_conversations_are_listed_by_their_latest_turn_and_read_across_turns(jou
         agent.conversations_sync(before="c")
 
 
-@pytest.fixture
-def stored(journal):
-    if journal.forgets:
-        pytest.skip("Only a stored journal has these queries.")
-    return journal
+stored = pytest.mark.parametrize("journal", ["sqlite", "postgres"], indirect=True)
 
 
-def test_labels_narrow_lists_usage_and_the_audit_until_a_run_is_erased_or_pruned(stored):
-    one = say(stored, "Hi.", labels={"tenant": "acme", "desk": "1"}, conversation="c")
-    two = say(stored, "Hello there.", labels={"tenant": "acme"})
-    say(stored, "Hi.", labels={"desk": "acme"})
+@stored
+def test_labels_narrow_lists_usage_and_the_audit_until_a_run_is_erased_or_pruned(journal):
+    one = say(journal, "Hi.", labels={"tenant": "acme", "desk": "1"}, conversation="c")
+    two = say(journal, "Hello there.", labels={"tenant": "acme"})
+    say(journal, "Hi.", labels={"desk": "acme"})
     acme = {"tenant": "acme"}
-    assert [run.id for run in stored.runs(labels=acme)] == [two.id, one.id]
-    assert stored.runs(labels=acme | {"desk": "1"}) == stored.runs(conversation="c") == stored.runs()[2:]
-    assert stored.usage(Filter(labels=acme)) == Totals(2, one.usage + two.usage)
-    assert stored.usage(Filter(labels=acme, until=two.events[0].at)) == Totals(1, one.usage)
-    assert list(stored.records(Filter(conversation="c"))) == one.events
-    erase(stored, one.id, "ana")
-    assert [run.id for run in stored.runs(labels=acme)] == [two.id]
-    assert prune(stored, time.time()) == 3 and stored.conversations() == []
-    with stored.database.reading() as connection:
+    assert [run.id for run in journal.runs(labels=acme)] == [two.id, one.id]
+    assert journal.runs(labels=acme | {"desk": "1"}) == journal.runs(conversation="c") == journal.runs()[2:]
+    assert journal.usage(Filter(labels=acme)) == Totals(2, one.usage + two.usage)
+    assert journal.usage(Filter(labels=acme, until=two.events[0].at)) == Totals(1, one.usage)
+    assert list(journal.records(Filter(conversation="c"))) == one.events
+    erase(journal, one.id, "ana")
+    assert [run.id for run in journal.runs(labels=acme)] == [two.id]
+    assert prune(journal, time.time()) == 3 and journal.conversations() == []
+    with journal.database.reading() as connection:
         assert list(connection.execute("SELECT * FROM labels")) == []
 
 
-async def test_only_the_first_turn_in_line_could_go_on(stored):
-    agent = Agent(ScriptedModel(), journal=stored)
+@stored
+async def test_only_the_first_turn_in_line_could_go_on(journal):
+    agent = Agent(ScriptedModel(), journal=journal)
     turns = [(await agent.submit("Hello", conversation=name)).id for name in ("c", "c", "d", None)]
-    assert stored.unfinished() == [turns[0], *turns[2:]]
-    assert [stored.line_of(turn) for turn in turns] == [turns[:2], turns[:2], turns[2:3], None]
+    assert journal.unfinished() == [turns[0], *turns[2:]]
+    assert [journal.line_of(turn) for turn in turns] == [turns[:2], turns[:2], turns[2:3], None]
     assert (await agent.load_conversation("c")).runs == turns[:2]
 
 

@@ -72,7 +72,7 @@ Agent("local", [agent.as_tool("ask", "Ask.")]).run_sync("a", deps=Bank())  # wro
 Agent[Bank]("local", [agent.as_handoff("pass", "Pass.")])  # wrong
 """
 CARRIERS = "__init__ agent toolbox core/context tools/__init__ tools/tool tools/registry"
-CARRIERS += " runtime/run runtime/running runtime/starting"
+CARRIERS += " runtime/run runtime/running runtime/decisions runtime/starting"
 
 
 def test_the_checker_follows_deps_from_a_tool_to_a_run(tmp_path):

@@ -41,6 +41,10 @@ ROLES_NEEDED = {
     "GET /api/pending/{id}/preview": ["review", "read"],
     "GET /api/conversations": ALL,
     "GET /api/conversations/{id:path}": ALL,
+    "POST /api/ag-ui": ["start"],
+    "POST /api/ai-sdk": ["start"],
+    "GET /api/ai-sdk/{id:path}/stream": ["start"],
+    "GET /api/ai-sdk/{id:path}/messages": ["start"],
     "GET /api/usage": ALL,
     "GET /api/audit": ["read"],
 }
@@ -99,7 +103,7 @@ def test_every_route_refuses_no_token_and_the_wrong_role(service, tmp_path):
             assert stranger.request(method, path, content="{").status_code == 401, route
         for role in ALL:
             status = service.of[role].request(method, path).status_code
-            assert status in ((200, 204, 404, 422) if role in roles else (403,)), (route, role)
+            assert status in ((200, 204, 404, 415, 422) if role in roles else (403,)), (route, role)
     assert strangers[0].get("/api/health").json() == {"status": "ok"}
 
 
@@ -186,7 +190,7 @@ def test_events_stream_through_a_pause_and_go_on_from_the_last_id(service):
     stored = list(enumerate(service.run(run_id)["events"]))
     assert [each for each in seen if each[0] is not None] == stored
     assert [event["type"] for _, event in seen[-7:]] == ["result", *["text"] * 4, "reply", "finished"]
-    assert "".join(event["text"] for position, event in seen if position is None) == "It gave 1 None"
+    assert "".join(event["text"] for _, event in seen if event["type"] == "text") == "It gave 1 None"
     assert list(frames(service.http.get(path, headers={"Last-Event-ID": "2"}).iter_lines())) == stored[3:]
     assert service.http.get(path, headers={"Last-Event-ID": str(len(stored) - 1)}).status_code == 204
 

@@ -1,6 +1,5 @@
 """Undoing as a source of calls: for each effect, newest first, a call to `undo_NAME`."""
 
-import copy
 from typing import Any, Literal, cast
 
 import msgspec
@@ -26,7 +25,7 @@ from tukang.runtime.source import Source
 from tukang.support.threads import in_thread
 from tukang.tools.encoding import encode
 from tukang.tools.registry import undo_name
-from tukang.tools.tool import AnyTool
+from tukang.tools.tool import AnyTool, Tool
 
 
 class UndoStep(msgspec.Struct):
@@ -112,7 +111,8 @@ class Undoing(Source):
             result = await result if hasattr(result, "__await__") else result
             return "Undone." if result is None else result
 
-        undoer = copy.copy(tool)
+        undoer: AnyTool = Tool.__new__(Tool)  # Not of the tool's own class, which its server would replace.
+        vars(undoer).update(vars(tool))
         undoer.name, undoer.is_async = undo_name(tool.name), True
         undoer.definition = replace(tool.definition, name=undoer.name)
         undoer.invoke = lambda _, values, context: undo(values, context)

@@ -10,7 +10,7 @@ from typing import Any
 
 import mistralrs
 from filelock import FileLock
-from huggingface_hub import snapshot_download
+from huggingface_hub import constants, snapshot_download
 from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 from tqdm import tqdm  # type: ignore[import-untyped]
 
@@ -66,6 +66,8 @@ def _download(repository: str, report: Callable[[str], None]) -> Path:
                 Meter.reported = step
                 report(f"Downloading {repository}: {self.n / 1e9:.1f} GB so far.")
 
+    # Behind slow mirrors people set this to years, which the HTTP client's wait cannot count.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
     try:
         wanted = ["*.json", "*.jinja", "*.safetensors"]
         return Path(
