@@ -23,9 +23,9 @@ _HEADERS = {
 
 def mount(app: FastAPI) -> None:
     """Serves the console at /. Its files hold no data, so they need no token."""
-    for file in _FILES.iterdir():
+    for file in _FILES.rglob("*"):
         if file.suffix in _TYPES:
-            path = "/" if file.name == "index.html" else f"/console/{file.name}"
+            path = "/" if file.name == "index.html" else f"/console/{file.relative_to(_FILES).as_posix()}"
             app.add_api_route(path, _serving(file), include_in_schema=False)
 
 

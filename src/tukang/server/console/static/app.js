@@ -65,7 +65,7 @@ function header(current) {
 function route() {
   leaving.abort();
   leaving = new AbortController();
-  const [, name, ...rest] = location.hash.split("/");
+  const [, name, ...rest] = location.hash.split("?")[0].split("/"); // A screen keeps its filters in the query.
   const page = openPages().includes(name) ? name : openPages()[0];
   // Unlike decodeURIComponent, this does not throw on an address that was cut short.
   const ids = page === name ? rest.map((part) => new URLSearchParams(`id=${part}`).get("id")) : [];
