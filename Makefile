@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NODE_BIN := tests/node/node_modules/.bin
 SAY := One of my orders arrived broken. Please refund it.
 
 .PHONY: test lint demo refund-desk support-desk sales-report research constraints
@@ -48,11 +49,13 @@ research: .venv
 	$(BIN)/python examples/services.py run --agent examples/research.py:agent $(ARGS) \
 		"Find out how to dry and glue teak."
 
-lint: .venv
+lint: .venv tests/node/node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(NODE_BIN)/biome check --error-on-warnings
+	$(NODE_BIN)/tsc --project src/tukang/server/console
 
 constraints: .venv
 	$(BIN)/uv pip compile --quiet --universal --no-header --no-annotate --upgrade --python-version 3.15 --extra dev pyproject.toml -o constraints.txt

@@ -42,7 +42,9 @@ async function agUi(base, threadId, headers) {
       said: agent.messages
         .filter((each) => ["user", "assistant"].includes(each.role) && each.content && !each.subagentRunId)
         .map((each) => each.content),
-      inner: of("assistant").filter((each) => each.content && each.subagentRunId).map((each) => each.content),
+      inner: of("assistant")
+        .filter((each) => each.content && each.subagentRunId)
+        .map((each) => each.content),
       thoughts: of("reasoning").map((each) => each.content),
       calls: of("assistant")
         .flatMap((each) => each.toolCalls ?? [])
@@ -76,7 +78,8 @@ async function aiSdk(base, id, headers) {
   const parts = (test) => state.messages.flatMap((each) => each.parts).filter(test);
   const of = (type) => parts((part) => part.type === type);
   const approvals = () => parts((part) => part.state === "approval-requested");
-  const inputs = () => of("data-waiting").filter(({ data }) => data.reason === "input" && data.status === "waiting");
+  const inputs = () =>
+    of("data-waiting").filter(({ data }) => data.reason === "input" && data.status === "waiting");
   const settled = async (work) => {
     await work;
     do await new Promise((resolve) => setTimeout(resolve, 10));
@@ -96,7 +99,9 @@ async function aiSdk(base, id, headers) {
       inner: of("data-subagent").map((part) => part.data.text),
       thoughts: of("reasoning").map((part) => part.text),
       calls: parts(isToolUIPart).map((part) => [part.type.slice(5), part.input]),
-      results: parts((part) => part.state?.startsWith("output-")).map((p) => p.output ?? p.errorText ?? p.state),
+      results: parts((part) => part.state?.startsWith("output-")).map(
+        (p) => p.output ?? p.errorText ?? p.state,
+      ),
       notes: [...of("data-waiting"), ...of("data-progress")].map((part) => part.data),
       asked: approvals().length + inputs().length,
     }),
