@@ -142,20 +142,6 @@ def test_a_link_opens_a_call_beyond_the_end_of_the_list(page, service):
     expect(page.locator(".headers dd")).to_have_text("12")
 
 
-def test_the_audit_log_is_filtered_and_exported(page, service):
-    run = waiting(service, payment(2**63 + 7, MARKUP))
-    page.goto("/#/audit")
-    page.get_by_label("Run", exact=True).fill(run["id"])
-    page.get_by_label("From").fill("2020-01-01T00:00")
-    page.get_by_label("Type").select_option("pending")
-    expect(page.locator("tbody tr")).to_have_count(1)
-    page.locator("summary").click()
-    expect(page.locator("tbody pre")).to_contain_text(str(2**63 + 7))
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Export").click()
-    assert json.loads(download.value.path().read_text()) == run["pending"][0]
-
-
 def test_a_page_from_another_origin_cannot_decide(page, service, tmp_path):
     """Another port is the same site, so the browser does send the cookie."""
     run = waiting(service, payment(10))

@@ -11,7 +11,7 @@ from tukang.core.notes import Note
 from tukang.errors import RunBusyError
 from tukang.events import Stored
 from tukang.journal.base import Listener, Turn
-from tukang.journal.sql import ledger, wholes
+from tukang.journal.sql import call_log, ledger, wholes
 from tukang.journal.sql.audit import Tables, turns
 from tukang.journal.sql.chain import KEY_VARIABLE, Chain, head_of
 from tukang.journal.sql.database import Connection, Database, Writer
@@ -23,6 +23,9 @@ from tukang.support.threads import in_thread
 
 class SQLJournal(Tables):
     forgets = False
+    calls = call_log.calls
+    call_page = call_log.call_page
+    altered = call_log.altered
 
     @holds_secrets
     def __init__(self, database: Database, key: str | None) -> None:

@@ -1,6 +1,6 @@
 // Signing in, and the frame around the pages.
 import { get, may, send, session } from "./api.js";
-import { audit } from "./audit.js";
+import { audit } from "./find/audit.js";
 import { inbox } from "./inbox.js";
 import { runs } from "./runs.js";
 import { timeline } from "./timeline.js";
