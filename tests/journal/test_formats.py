@@ -17,6 +17,7 @@ from support import outcomes, results
 
 from tukang import JournalError, RunError
 from tukang.journal import PostgresJournal, SQLiteJournal
+from tukang.journal.queries import Search
 from tukang.journal.sql import audit
 from tukang.journal.sql.removing import erase, prune
 from tukang.testing import call
@@ -104,6 +105,7 @@ def test_it_opens_whole(old):
             written |= {"model" if name == "origin" else name: value for name, value in message.items()}
         assert {name: event.get(name) for name in written} == written
     assert [run.id for run in journal.runs(labels={"team": "sales"})] == ["done"]
+    assert [run.id for run in journal.runs(search=Search("LAPORAN", "send"))] == ["done"]
     done = agent().load_sync("done")
     assert (done.output, outcomes(done)) == ("Selesai ✓", ["ok", "invalid", "ok"])
     assert_intact(old)

@@ -10,8 +10,11 @@ from tukang.core.status import Status
 from tukang.errors import UsageError
 from tukang.events import Outcome, Pending, Stored
 from tukang.journal.base import Journal
+from tukang.journal.call_rows import CallRow
 from tukang.journal.pages import Page as Page
 from tukang.messages import Usage
+
+_LONGEST_SEARCH = 500
 
 
 class Summary(Struct):
@@ -63,6 +66,19 @@ class Filter(Struct, frozen=True):
         )
 
 
+class Search(Struct, frozen=True):
+    text: str | None = None
+    """Stands in a prompt or in a call's arguments, or begins the run's id."""
+    tool: str | None = None
+    since: float | None = None
+    until: float | None = None
+    """The run started before this."""
+
+    def __post_init__(self) -> None:
+        if max(len(self.text or ""), len(self.tool or "")) > _LONGEST_SEARCH:
+            raise UsageError(f"Search for at most {_LONGEST_SEARCH} characters.")
+
+
 def _check_among(what: str, given: Sequence[str], known: Sequence[str]) -> None:
     if unknown := set(given) - set(known):
         raise UsageError(f"There is no {what} {min(unknown)!r}. There are: {', '.join(known)}.")
@@ -84,6 +100,7 @@ class StoredJournal(Journal, Protocol):
         /,
         labels: Mapping[str, str] | None = None,
         conversation: str | None = None,
+        search: Search | None = None,
     ) -> Page[Summary]: ...
 
     def usage(self, wanted: Filter, /) -> Totals: ...
@@ -97,6 +114,12 @@ class StoredJournal(Journal, Protocol):
     def records(self, wanted: Filter, after: str | None, /) -> Iterator[Stored]: ...
 
     def record_page(self, wanted: Filter, limit: int, after: str | None, /) -> Page[Stored]: ...
+
+    def calls(self, wanted: Filter, after: str | None, /) -> Iterator[CallRow]: ...
+
+    def call_page(self, wanted: Filter, limit: int, after: str | None, /) -> Page[CallRow]: ...
+
+    def altered(self, wanted: Filter, /) -> str: ...
 
     def unfinished(self) -> list[str]: ...
 

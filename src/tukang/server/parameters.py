@@ -1,6 +1,6 @@
 """What several routes take."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Query, Request, Security
@@ -23,6 +23,10 @@ Auditor = Annotated[Caller, Security(Needs("read"))]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]
 Moment = Annotated[datetime | None, Query(description="Unix time or ISO 8601, in UTC unless it says.")]
+
+
+def unix(moment: datetime | None) -> float | None:
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else None
 
 
 async def _labels(

@@ -28,7 +28,8 @@ lazy from tukang.cli import building, terminal
 lazy from tukang.cli.tree import Tree
 lazy from tukang.config import Config
 lazy from tukang.core.masking import masked
-lazy from tukang.journal.queries import Filter
+lazy from tukang.journal.call_rows import as_csv
+lazy from tukang.journal.queries import Filter, Search
 lazy from tukang.journal.sql import audit as queries
 lazy from tukang.journal.sql import removing
 lazy from tukang.journal.sql.journal import SQLJournal
@@ -50,6 +51,10 @@ _STATUSES = ("running", "interrupted", "paused", "ready", "done", "failed", "can
 _AGE_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 
+@option("--search", "TEXT", "Text in a prompt or in a call's arguments, or how a run's id begins.")
+@option("--tool", "NAME", "Only runs with a call to this tool.")
+@option("--since", "WHEN", _WHEN)
+@option("--until", "WHEN", _WHEN)
 @click.option("--status", type=click.Choice(_STATUSES), help="Only these.")
 @_principal
 @_label
@@ -59,6 +64,10 @@ _AGE_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 @with_journal
 @json_option
 def runs(
+    search: str | None,
+    tool: str | None,
+    since: str | None,
+    until: str | None,
     status: str | None,
     principal: str | None,
     label: Sequence[str],
@@ -69,8 +78,8 @@ def runs(
     json: bool,
 ) -> None:
     """List runs, newest first."""
-    opened = existing_journal(journal)
-    found = queries.runs(opened, limit, status, principal, before, labels_of(label), conversation)
+    opened, wanted = existing_journal(journal), Search(search, tool, _time(since), _time(until))
+    found = queries.runs(opened, limit, status, principal, before, labels_of(label), conversation, wanted)
     if json:
         terminal.show_json(found)
     elif not found:
@@ -79,7 +88,7 @@ def runs(
         who = f"[{one_line(run.principal)}] " if run.principal else ""
         began = terminal.clock(run.started)
         click.echo(f"{visible(run.id):16}  {began}  {run.status:11}  {who}{one_line(run.prompt, 60)}")
-    terminal.show_next("before", found.next)
+    terminal.show_next("before", found.next, since=_date(wanted.since), until=_date(wanted.until))
 
 
 @run_argument
@@ -105,6 +114,7 @@ def show(run_id: str, journal: str | None, json: bool) -> None:
 @option("--tool", "NAME", "Only events of this tool.")
 @option("--type", "TYPE", "Such as call or decision. Can be repeated.", multiple=True)
 @option("--outcome", "OUTCOME", "Only such results, as denied or unknown.")
+@flag("--csv", "One row for each call, in time order, as CSV.")
 @limit_option(None)
 @after_option
 @with_journal
@@ -118,6 +128,7 @@ def audit(
     tool: str | None,
     type: Sequence[str],
     outcome: str | None,
+    csv: bool,
     limit: int | None,
     after: str | None,
     journal: str | None,
@@ -127,6 +138,14 @@ def audit(
         run, principal, _time(since), _time(until), tool, list(type), outcome, labels_of(label), conversation
     )
     opened = _holding(journal, run)
+    if csv:
+        if type or limit or after:
+            raise UsageError("--csv prints every call that matches. It takes no --type, --limit or --after.")
+        problems: list[str] = []
+        sys.stdout.buffer.writelines(line.encode() for line in as_csv(opened.calls(wanted), problems))
+        if problems:
+            raise JournalError(problems[0])
+        return
     page = opened.record_page(wanted, limit, after) if limit else None
     for event in opened.records(wanted, after) if page is None else page:
         sys.stdout.buffer.write(f"{visible(encode_event(event).decode())}\n".encode())

@@ -19,12 +19,13 @@ from tukang.journal.pages import (
     conversation_place,
     cursor_parts,
 )
-from tukang.journal.queries import Asked, Filter, Summary, Totals
+from tukang.journal.queries import Asked, Filter, Search, Summary, Totals
 from tukang.journal.sql import labels as label_index
 from tukang.journal.sql import wholes
 from tukang.journal.sql.chain import HEAD_COLUMNS, Chain, Head, head_of
 from tukang.journal.sql.database import Database
 from tukang.journal.sql.records import decode_event
+from tukang.journal.sql.search import conditions as search_conditions
 from tukang.messages import Usage
 
 _PAGE = 200
@@ -54,24 +55,29 @@ def runs(
     before: str | None = None,
     labels: Mapping[str, str] | None = None,
     conversation: str | None = None,
+    search: Search | None = None,
 ) -> Page[Summary]:
     """The newest first, or those older than the run `before`, which is also a page's `next`."""
     if status not in _STANDING:
         raise UsageError(f"There is no status {status!r}.")
     size, below = checked_limit(limit) + 1, None
     if before is not None:
-        if not (rows := _rows(journal, "SELECT number FROM runs WHERE id = ?", before)):
+        if not (rows := fetch(journal, "SELECT number FROM runs WHERE id = ?", before)):
             raise UsageError(f"There is no run {before!r} to list the runs before.")
         below = rows[0][0]
     found: list[Summary] = []
-    conditions = _about_runs(Filter(principal=principal, labels=labels, conversation=conversation))
+    conditions = about_runs(Filter(principal=principal, labels=labels, conversation=conversation))
+    search = search or Search()
+    conditions |= {"started >= ?": search.since, "started < ?": search.until}
+    with journal.database.reading() as connection:
+        matching, sought = search_conditions(connection, search)
     while len(found) < size:  # More than once only if runs drop out for having an owner, or none.
-        where, values = _where(conditions | {"number < ?": below})
+        where, values = where_all(conditions | {"number < ?": below})
         query = (
             "SELECT number, id, status, started, updated, length, principal, prompt, conversation FROM runs"
-            f" WHERE {_STANDING[status]}{where} ORDER BY number DESC LIMIT ?"
+            f" WHERE {_STANDING[status]}{where}{matching} ORDER BY number DESC LIMIT ?"
         )
-        rows = _rows(journal, query, *values, size)
+        rows = fetch(journal, query, *values, *sought, size)
         found += [run for run in _summaries(journal, rows) if status in (None, run.status)]
         if len(rows) < size:
             break
@@ -90,7 +96,7 @@ def conversations(
     journal: Tables, limit: int = 20, principal: str | None = None, before: str | None = None
 ) -> Page[ConversationSummary]:
     """Those that went on last come first. `before` takes a page's `next`."""
-    where, values = _where({"principal = ?": principal})
+    where, values = where_all({"principal = ?": principal})
     query = (
         "SELECT latest.*, (SELECT count(*) FROM runs JOIN questions ON run = number"
         " WHERE waiting AND runs.conversation = latest.conversation) FROM ("
@@ -98,7 +104,7 @@ def conversations(
         f" WHERE topic = 'head' AND (updated, runs.conversation) < (?, ?) AND status != 'pruned'{where}"
         " ORDER BY updated DESC, runs.conversation DESC LIMIT ?) AS latest ORDER BY 3 DESC, 1 DESC"
     )
-    rows = _rows(journal, query, *conversation_place(before), *values, checked_limit(limit) + 1)
+    rows = fetch(journal, query, *conversation_place(before), *values, checked_limit(limit) + 1)
     return conversation_page([ConversationSummary(*row) for row in rows], limit)
 
 
@@ -107,13 +113,13 @@ def turns(journal: Tables, conversation: str) -> list[Turn]:
         "SELECT id, principal, EXISTS (SELECT 1 FROM questions WHERE waiting AND run = number)"
         " FROM runs WHERE conversation = ? ORDER BY number"
     )
-    return [Turn(run_id, who, bool(waits)) for run_id, who, waits in _rows(journal, query, conversation)]
+    return [Turn(run_id, who, bool(waits)) for run_id, who, waits in fetch(journal, query, conversation)]
 
 
 def usage(journal: Tables, wanted: Filter) -> Totals:
     """The runs with a record that matches, and the tokens in those records. Raises if any run was altered."""
     totals = Totals(0, Usage())
-    for _, events in sound_runs(journal, heads(journal, _about_runs(wanted))):
+    for _, events in sound_runs(journal, heads(journal, about_runs(wanted))):
         totals.runs += bool(admitted := list(filter(wanted.admits, events)))
         for event in admitted:
             if isinstance(event, (Replied, Consulted)):
@@ -121,7 +127,7 @@ def usage(journal: Tables, wanted: Filter) -> Totals:
     return totals
 
 
-def _about_runs(wanted: Filter) -> dict[str, Any]:
+def about_runs(wanted: Filter) -> dict[str, Any]:
     return {
         "id = ?": wanted.run_id,
         "principal = ?": wanted.principal,
@@ -146,18 +152,18 @@ def unfinished(journal: Tables) -> list[str]:
 def being_cancelled(journal: Tables) -> list[str]:
     """The runs with a cancel that nobody has acted on. An owner that is busy in a call does not look."""
     query = f"SELECT id FROM runs WHERE due IS NOT NULL AND {_GOING_ON}"
-    return [run_id for (run_id,) in _rows(journal, query)]
+    return [run_id for (run_id,) in fetch(journal, query)]
 
 
 def count_in_flight(journal: Tables) -> int:
     """The runs that could go on, whether or not somebody is working on them."""
-    return int(_rows(journal, f"SELECT count(*) FROM runs WHERE {_GOING_ON}")[0][0])
+    return int(fetch(journal, f"SELECT count(*) FROM runs WHERE {_GOING_ON}")[0][0])
 
 
 def count_in_line(journal: Tables) -> int:
     """The submitted turns, in all conversations."""
     query = f"SELECT count(*) FROM runs WHERE {_GOING_ON} AND status = 'submitted' AND conversation != ''"
-    return int(_rows(journal, query)[0][0])
+    return int(fetch(journal, query)[0][0])
 
 
 def line_of(journal: Tables, run_id: str) -> list[str] | None:
@@ -203,7 +209,7 @@ def _question_rows(journal: Tables, condition: str, *values: Any) -> list[Any]:
         "SELECT run, position, body, runs.id, principal, prompt FROM questions"
         f" JOIN events USING (run, position) JOIN runs ON number = run WHERE {condition}"
     )
-    return _rows(journal, query, *values)
+    return fetch(journal, query, *values)
 
 
 def _questions(rows: Sequence[Any]) -> Iterator[Asked]:
@@ -228,28 +234,28 @@ def sound_runs(journal: Tables, found: Iterable[Head]) -> Iterator[tuple[Head, l
     problems = []
     for head in found:
         try:
-            events = _events(journal, head)
+            events = sound_events(journal, head)
         except JournalError as error:
             problems.append(str(error))
         else:
             yield head, events
     if problems:
-        raise JournalError(_left_out(problems))
+        raise JournalError(left_out(problems))
 
 
-def _left_out(problems: Sequence[str]) -> str:
+def left_out(problems: Sequence[str]) -> str:
     return "\n".join([f"{len(problems)} runs were left out:", *problems[:20]]) if problems else ""
 
 
 def records(journal: Tables, wanted: Filter, after: str | None = None) -> Iterator[Stored]:
     """All that match, run by run. Raises at the end if any run was altered."""
     problems: list[str] = []
-    place, conditions = _place(after), _about_runs(wanted)  # Wrong ones are refused before anything is read.
+    place, conditions = _place(after), about_runs(wanted)  # Wrong ones are refused before anything is read.
 
     def events() -> Iterator[Stored]:
         yield from (event for _, event in _matching(journal, wanted, conditions, place, problems))
         if problems:
-            raise JournalError(_left_out(problems))
+            raise JournalError(left_out(problems))
 
     return events()
 
@@ -258,11 +264,11 @@ def record_page(journal: Tables, wanted: Filter, limit: int, after: str | None =
     problems: list[str] = []
     found = list(
         islice(
-            _matching(journal, wanted, _about_runs(wanted), _place(after), problems), checked_limit(limit) + 1
+            _matching(journal, wanted, about_runs(wanted), _place(after), problems), checked_limit(limit) + 1
         )
     )
     cursor = _cursor(*found[limit - 1][0]) if len(found) > limit else None
-    return Page([event for _, event in found[:limit]], cursor, _left_out(problems))
+    return Page([event for _, event in found[:limit]], cursor, left_out(problems))
 
 
 def _matching(
@@ -271,7 +277,7 @@ def _matching(
     for head in heads(journal, conditions, after[0] - 1):
         start = after[1] + 1 if head.number == after[0] else 0
         try:
-            events = _events(journal, head, start)
+            events = sound_events(journal, head, start)
         except JournalError as error:
             problems.append(str(error))
             continue
@@ -295,14 +301,14 @@ def verify(journal: Tables) -> tuple[int, int, list[str]]:
     sound = count = 0
     for head in heads(journal, {}):
         try:
-            count += len(_events(journal, head))
+            count += len(sound_events(journal, head))
             sound += head.status != "pruned"
         except JournalError as error:
             problems.append(str(error))
     return sound, count, problems
 
 
-def _events(journal: Tables, head: Head, start: int = 0) -> list[Stored]:
+def sound_events(journal: Tables, head: Head, start: int = 0) -> list[Stored]:
     with journal.database.reading() as connection:  # The run may have moved on, so its head is read again.
         head = head_of(connection, head.id) or head
         events, _ = journal.chain.verified(connection, head, start)
@@ -311,7 +317,7 @@ def _events(journal: Tables, head: Head, start: int = 0) -> list[Stored]:
 
 def heads(journal: Tables, conditions: dict[str, Any], above: int = 0) -> Iterator[Head]:
     """A page at a time, so that no transaction stays open while the caller works."""
-    where, values = _where(conditions)
+    where, values = where_all(conditions)
     query = f"SELECT {HEAD_COLUMNS} FROM runs WHERE number > ?{where} ORDER BY number LIMIT {_PAGE}"
     page = [Head(above, "", "", 0, False, b"")]
     while page:
@@ -320,12 +326,12 @@ def heads(journal: Tables, conditions: dict[str, Any], above: int = 0) -> Iterat
         yield from page
 
 
-def _where(conditions: dict[str, Any]) -> tuple[str, list[Any]]:
+def where_all(conditions: dict[str, Any]) -> tuple[str, list[Any]]:
     given = {sql: value for sql, value in conditions.items() if value is not None}
     return "".join(f" AND {sql}" for sql in given), list(given.values())
 
 
-def _rows(journal: Tables, query: str, *values: Any) -> list[Any]:
+def fetch(journal: Tables, query: str, *values: Any) -> list[Any]:
     with journal.database.reading() as connection:
         return list(connection.execute(query, values))
 

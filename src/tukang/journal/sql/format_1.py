@@ -11,7 +11,7 @@ from tukang.core.notes import Note, notes_after
 from tukang.core.state import State
 from tukang.errors import JournalError
 from tukang.events import CallEnded, Replied, Requested, Started, Stored
-from tukang.journal.sql import labels
+from tukang.journal.sql import labels, search
 from tukang.journal.sql.database import Connection
 from tukang.journal.sql.records import decode_event, write_notes
 
@@ -55,6 +55,8 @@ def carry_over(connection: Connection) -> None:
         if _GATEWAY_RUN.fullmatch(run_id) or _UNNAMED_TOOLBOX_RUN.fullmatch(run_id):
             _leave_notes(connection, number, run_id)
     _index_labels(connection)
+    for number, length in list(connection.execute("SELECT number, length FROM runs ORDER BY number")):
+        search.index(connection, number, length)
 
 
 def _index_labels(connection: Connection) -> None:

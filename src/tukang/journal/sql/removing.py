@@ -6,7 +6,7 @@ from tukang.core.erasing import without_content
 from tukang.errors import RunError
 from tukang.events import Erased
 from tukang.journal.base import Entry, no_such_run
-from tukang.journal.sql import ledger
+from tukang.journal.sql import ledger, search
 from tukang.journal.sql.audit import heads, sound_runs
 from tukang.journal.sql.chain import ERASED, HEAD_COLUMNS, Head, rows_of
 from tukang.journal.sql.database import Connection
@@ -78,7 +78,7 @@ def _empty(journal: SQLJournal, connection: Connection, head: Head) -> bool:
         " conversation = NULL WHERE number = ? AND length = ?",
         (seal, head.number, head.length),
     ).rowcount:
-        for table in ("events", "wholes", "notes", "labels"):
+        for table in ("events", "wholes", "notes", "labels", "search"):
             connection.execute(f"DELETE FROM {table} WHERE run = ?", (head.number,))
     return bool(unchanged)
 
@@ -109,8 +109,9 @@ def _erase(journal: SQLJournal, connection: Connection, head: Head, by: str) -> 
     for position, event in enumerate(tip.read(connection, 0)):
         values = (encode_event(without_content(event)).decode(), ERASED, head.number, position)
         connection.execute("UPDATE events SET body = ?, salt = ? WHERE run = ? AND position = ?", values)
-    for table in ("wholes", "labels"):
+    for table in ("wholes", "labels", "search"):
         connection.execute(f"DELETE FROM {table} WHERE run = ?", (head.number,))
     connection.execute("UPDATE runs SET principal = NULL, prompt = '' WHERE number = ?", (head.number,))
+    search.index(connection, head.number, head.length)  # The names of its tools stay.
     mark = Erased(by, journal.chain.proof(rows_of(connection, head)), run_id=head.id, at=time.time())
     tip.write(connection, [encoded(Entry(mark))])

@@ -41,6 +41,10 @@ CREATE INDEX runs_due ON runs (due) WHERE due IS NOT NULL;
 CREATE INDEX runs_by_conversation ON runs (conversation, number) WHERE conversation IS NOT NULL;
 CREATE TABLE labels (label {bytes} NOT NULL, run {integer} NOT NULL, PRIMARY KEY (label, run)){compact};
 CREATE INDEX labels_by_run ON labels (run);
+CREATE TABLE search (
+    run {integer} NOT NULL, reach INTEGER NOT NULL, tools TEXT NOT NULL, text TEXT NOT NULL,
+    PRIMARY KEY (run, reach)
+);
 CREATE TABLE rests_on (earlier {integer} NOT NULL, run {integer} NOT NULL, PRIMARY KEY (earlier, run));
 CREATE TABLE wholes (
     run {integer} NOT NULL, call_id TEXT NOT NULL, part INTEGER NOT NULL, size INTEGER NOT NULL,

@@ -9,7 +9,7 @@ from tukang.core.status import Standing, standing_after
 from tukang.errors import RunBusyError, RunError
 from tukang.events import CallEnded, Decided, Finished, Joined, Pending, Started, Steered, Stored
 from tukang.journal.base import Entry
-from tukang.journal.sql import labels, ledger, wholes
+from tukang.journal.sql import labels, ledger, search, wholes
 from tukang.journal.sql.chain import SALT_BYTES, Chain, Head, head_of
 from tukang.journal.sql.database import Connection
 from tukang.journal.sql.records import encode_event, write_notes
@@ -33,6 +33,7 @@ class Tip:
         self._standing: Standing = "running"
         self._last, self._conversation = b"", ""
         self._asked: set[str] = set()
+        self._secrets: set[str] = set()
         self._news: list[tuple[int, Stored]] = []
 
     def read(self, connection: Connection, start: int) -> list[Stored]:
@@ -123,11 +124,16 @@ class Tip:
         connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows)
         for position, (entry, _) in enumerate(batch, self.length):
             self._index(connection, position, entry)
+        if standing != "running" or length // search.STRIDE > self.length // search.STRIDE:
+            search.index(connection, self._number, length)
         self._last, self._standing, self.length = last, standing, length
         return True
 
     def _index(self, connection: Connection, position: int, entry: Entry) -> None:
         event = entry.event
+        if event.secrets and (new := set(event.secrets) - self._secrets):
+            search.forget(connection, self._number, new)
+            self._secrets |= new
         if entry.notes:
             write_notes(connection, self._number, self._conversation, entry.notes)
         if isinstance(event, Joined) and event.rests_on:
