@@ -145,7 +145,8 @@ class LangChain(Program):
                 return self._generate(messages)
 
         middleware = [HumanInTheLoopMiddleware(dict.fromkeys(asks, True))] if asks else []
-        middleware += [] if guard is None else [LangChainGuard(**guard)]
+        self.guard = None if guard is None else LangChainGuard(**guard)
+        middleware += [] if guard is None else [self.guard]
         tools = [langchain_tool(each, description="A tool.") for each in functions]
         saver = InMemorySaver()
         self.agent = create_agent(self.model or Model(), tools, middleware=middleware, checkpointer=saver)

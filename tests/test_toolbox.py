@@ -8,6 +8,8 @@ import pytest
 from tukang import Agent, Limits, Paused, Policy, RunError, Toolbox, UsageError, ask, tool
 from tukang.journal import MemoryJournal
 from tukang.journal.sql.removing import prune
+from tukang.runtime.callers import Brake, brake
+from tukang.server.mcp.calls import Gateway
 from tukang.testing import ScriptedModel
 
 RISKS = {"before": "medium", "send": "high", "after": "medium"}
@@ -184,3 +186,45 @@ async def test_a_message_that_pauses_is_finished_elsewhere_and_once(tmp_path, ru
     first, *others = await asyncio.gather(*racing)
     assert ran == ["before", "before", "send", "after"] and others == [first] * 2
     assert [each["tool_call_id"] for each in first] == ["c0", "c1", "c2"]
+
+
+@pytest.mark.parametrize("pause", [True, False])
+async def test_a_message_inside_a_stopped_run_is_cancelled_and_not_half_answered(pause):
+    events, stop = [], Brake()
+    stop.is_pulled = True
+    toolbox = Toolbox([stock], pause=pause, on_event=events.append)
+    with brake.set(stop), pytest.raises(asyncio.CancelledError):
+        await toolbox.execute(message(("a", "stock", {"sku": "A"}), ("b", "stock", {})), "openai-chat")
+    assert (events[-1].type, events[-1].status) == ("finished", "cancelled")
+
+
+async def test_so_is_a_call_through_the_mcp_gateway():
+    gateway, stop = Gateway(Toolbox([stock]).setup, None, frozenset(), "shop"), Brake()
+    stop.is_pulled = True
+    with brake.set(stop), pytest.raises(asyncio.CancelledError):
+        await gateway.call("stock", '{"sku": "A"}')
+
+
+async def test_finish_keeps_its_place_among_the_calls_of_its_conversation():
+    steps = []
+
+    @tool(risk="high", serial=True)
+    async def send() -> None:
+        steps.append("begin")
+        await asyncio.sleep(0.05)
+        steps.append("end")
+
+    @tool(risk="low", serial=True)
+    async def look() -> None:
+        steps.append("look")
+
+    toolbox, sent = Toolbox([send, look], pause=True), message(("a", "send", {}))
+    with pytest.raises(Paused) as caught:
+        await toolbox.execute(sent, "openai-chat", run_id="chat")
+    approve = [caught.value.pending[0].id]
+    finishing = asyncio.create_task(toolbox.finish(caught.value.ticket, sent, "openai-chat", approve=approve))
+    while not (steps or finishing.done()):
+        await asyncio.sleep(0)
+    await toolbox.execute(message(("b", "look", {})), "openai-chat", run_id="chat")
+    await finishing
+    assert steps == ["begin", "end", "look"]

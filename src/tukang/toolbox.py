@@ -87,7 +87,7 @@ class Toolbox[Deps = Any]:
             conversation = f"toolbox-{digest(principal)}"
         client = Client(principal, roles, conversation, options.get("deps"))
         earlier = functools.partial(_sent_before, admitted(reply.calls, self.setup.limits), is_unique)
-        async with self._desk.turn(named or conversation, reply, keeps_order=bool(named)):
+        async with self._desk.turn(conversation or run_id, reply, keeps_order=bool(named)):
             return await self._answer(run_id, client, reply, format, earlier)
 
     def execute_sync(

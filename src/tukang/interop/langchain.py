@@ -134,6 +134,9 @@ class _Call(Invocation):
             text for each in own if "lc_source" not in each.additional_kwargs for text in texts(each.content)
         ]
 
+    def tools_heard(self) -> Iterable[str]:
+        return [each.name or "" for each in self._messages if isinstance(each, ToolMessage)]
+
     async def run(self, changed: dict[str, Any] | None) -> Any:
         request = self._request
         if changed is not None:

@@ -106,7 +106,7 @@ def _run_id(context: RunContextWrapper[Any], agent: Agent[Any]) -> str:
 
 def _asked(context: RunContextWrapper[Any]) -> dict[str, list[str]]:
     """By call id: the tool, the arguments, and the question for which the run paused, with its run."""
-    return dict(json.loads(_memo(context, "asked") or "{}"))
+    return dict(json.loads(text)) if (text := _memo(context, "asked")) else {}
 
 
 class _Wrapper:
@@ -117,8 +117,10 @@ class _Wrapper:
 
     async def needs_approval(self, context: RunContextWrapper[Any], values: Any, call_id: str) -> bool:
         call = _Call(self, context, call_id, self.tool.name, encode(values))
-        question = await self.keeper.question(call) if self.keeper.may_ask(call.name) else None
-        if not (question or await _setting(self.tool.needs_approval, context, values, call_id)):
+        asks = await _setting(self.tool.needs_approval, context, values, call_id)
+        # If the tool itself asks, the call is recorded now, since it may never get further.
+        question = await self.keeper.question(call) if asks or await self.keeper.may_ask(call) else None
+        if not (question or asks):
             return False
         about = [question.id, question.run_id] if question else ["the tool's own", ""]
         asked = _asked(context) | {call_id: [call.name, call.arguments, *about]}
@@ -176,6 +178,10 @@ class _Call(Invocation):
             return []
         own = (item for item in self.context.turn_input if item.get("role") == "user")
         return [text for item in own for text in texts(item.get("content"))]
+
+    def tools_heard(self) -> Iterable[str]:
+        items: list[Any] = self.context.turn_input
+        return [item["name"] for item in items if item.get("type") == "function_call"]
 
     async def run(self, changed: dict[str, Any] | None) -> Any:
         arguments = self.arguments if changed is None else encode(changed)

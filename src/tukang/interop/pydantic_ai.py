@@ -131,6 +131,10 @@ class _Call(Invocation):
         parts = (part for message in self.context.messages for part in message.parts)
         return [text for part in parts if isinstance(part, UserPromptPart) for text in texts(part.content)]
 
+    def tools_heard(self) -> Iterable[str]:
+        parts = (part for message in self.context.messages for part in message.parts)
+        return [part.tool_name for part in parts if isinstance(part, ToolReturnPart)]
+
     async def run(self, changed: dict[str, Any] | None) -> Any:
         args = self._args
         if changed is not None:

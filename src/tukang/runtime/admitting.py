@@ -44,5 +44,8 @@ def _number(number: Decimal) -> float | str:
     return float(number) if fits_float(number) else f"\ud800{number}"  # No valid text starts so.
 
 
+_sorted_json = json.JSONEncoder(sort_keys=True, default=_number).encode
+
+
 def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=_number).encode()).hexdigest()[:24]
+    return hashlib.sha256(_sorted_json(value).encode()).hexdigest()[:24]

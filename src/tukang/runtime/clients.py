@@ -15,7 +15,7 @@ from tukang.errors import RunError
 from tukang.events import CallEnded, Finished, Memory, Pending, Requested, Started
 from tukang.messages import Assistant
 from tukang.runtime.admitting import admitted, call_key
-from tukang.runtime.callers import caller
+from tukang.runtime.callers import Brake, brake, caller
 from tukang.runtime.driver import Driver
 from tukang.runtime.ordering import Needs, Turns, needs_of
 from tukang.runtime.scopes import Drivers
@@ -24,6 +24,9 @@ from tukang.runtime.setup import Setup
 
 Earlier = Callable[[State, Sequence[CallState]], Sequence[CallState]]
 """Finds a request in the journal, if it is one sent again. It is given the open calls that nobody drives."""
+
+_PULLED = Brake()
+_PULLED.is_pulled = True
 
 
 class Client(Struct, frozen=True):
@@ -34,6 +37,12 @@ class Client(Struct, frozen=True):
     deps: Any = None
     prompts: tuple[str, ...] = ()
     """What the user has written, where the client can tell."""
+    only_asks: bool = False
+    """Its calls go as far as their start. One that could start stays open, and is left out of the answer."""
+
+    def check_is_owner(self, started: Started) -> None:
+        if (started.source, started.principal, started.roles) != ("client", self.principal, self.roles):
+            raise RunError(f"Run {started.run_id!r} has another principal or roles, or is an Agent's.")
 
 
 class _Visit:
@@ -89,14 +98,14 @@ class Desk:
             async with self._turns.taken(run_id, dict.fromkeys(ids, True)):
                 visit.driven |= ids
                 try:
-                    await _settle(await Drivers(self.setup, session, client.deps).top(), calls, waits)
+                    driver = await Drivers(self.setup, session, client.deps).top()
+                    await _settle(driver, calls, waits, client.only_asks)
                 except BaseException:
                     visit.was_cut_off = True
                     session.interrupt([call.call.id for call in calls if not (waits and call.waiting)])
                     raise
                 finally:
                     visit.driven -= ids
-            # A call that a pulled brake has kept from starting has neither.
             return [call.result or _question(state, call) for call in calls if call.result or state.pending]
 
     def _begin(self, session: Session, client: Client) -> None:
@@ -113,9 +122,8 @@ class Desk:
                     memory=Memory(prompts=client.prompts) if client.prompts else None,
                 )
             )
-        elif (state.started.source, state.started.principal, state.started.roles) != ("client", *who):
-            raise RunError(f"Run {session.run_id!r} has another principal or roles, or is an Agent's.")
-        elif state.is_erased:
+        client.check_is_owner(state.started)
+        if state.is_erased:
             raise RunError(f"The content of run {session.run_id!r} has been erased, so it cannot go on.")
 
     def _names_in(self, message: Assistant) -> list[str]:
@@ -149,13 +157,16 @@ class Desk:
                     await _leave(visit)
 
 
-async def _settle(driver: Driver, calls: Sequence[CallState], waits: bool) -> None:
+async def _settle(driver: Driver, calls: Sequence[CallState], waits: bool, only_asks: bool) -> None:
     session = driver.session
-    await driver.settle(calls)
+    with brake.set(_PULLED) if only_asks else contextlib.nullcontext():
+        await driver.settle(calls)
     if session.state.is_being_cancelled:
         session.cancel()
-    while not waits and any(call.result is None for call in calls):
+    while not only_asks and any(call.result is None for call in calls):
         waiting = [call for top in calls for call in session.state.tree(top) if call.waiting]
+        if waits and session.state.pending:
+            return
         if not waiting:  # Whoever began the run that this is inside of has stopped it.
             raise asyncio.CancelledError
         for call in waiting:

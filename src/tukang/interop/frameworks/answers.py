@@ -26,6 +26,8 @@ def questions_in(state: State) -> list[Pending]:
 async def record(setup: Setup, state: State, said: Said | None) -> str:
     """Records what was said, if it counts. Returns why it does not, if the call still waits."""
     question, run_id = next(iter(state.pending), None), state.started.run_id
+    if not (question or said):
+        return ""
     by = state.started.principal or current_user()  # So a policy that wants a second person gets one.
     is_no = said is not None and said.decision.verdict == "deny"
     if question is None:

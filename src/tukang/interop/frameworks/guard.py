@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypedDict, Unpack
 
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from tukang.core.calls import CallState
 from tukang.core.limits import Limits
+from tukang.core.notes import topics_for
 from tukang.core.state import State
 from tukang.errors import RunBusyError, ToolError, UsageError
 from tukang.events import CallEnded, Memory, Pending
@@ -19,7 +21,7 @@ from tukang.journal import JournalSource
 from tukang.messages import Assistant, Call
 from tukang.policy import Policy
 from tukang.runtime.admitting import digest
-from tukang.runtime.callers import Brake, brake, caller
+from tukang.runtime.callers import caller
 from tukang.runtime.clients import Client, Desk
 from tukang.runtime.ordering import Turns
 from tukang.runtime.setup import Setup, Subscribers
@@ -54,17 +56,27 @@ class Keeper:
         self.setup.narrowed({}, self.setup.policy, tool_options=self._traits)  # Checks their shape.
         for name, traits in self._traits.items():
             refuse_unknown(traits, Traits)
+            if "*" in name:
+                raise UsageError(f"tools= takes whole names, so {name!r} would cover nothing. Use a rule.")
             if "undo" in traits:
                 raise UsageError(f"A Guard cannot undo calls, so {name} cannot have undo=.")
+        self._untrusted = {name for name, traits in self._traits.items() if traits.get("untrusted")}
         self._turns = Turns()
         self._desks: dict[str, list[tuple[object, Desk]]] = {}
 
-    def may_ask(self, name: str) -> bool:
-        traits, policy = self._traits.get(name, {}), self.setup.policy
-        return bool(traits != {"risk": "low"} or policy.rules or policy.limits)
+    async def may_ask(self, call: Invocation) -> bool:
+        """False where nothing could call for a person. The call is judged in full before it runs, anyway."""
+        traits, policy, journal = self._traits.get(call.name, {}), self.setup.policy, self.setup.journal
+        if policy.rules or policy.limits or traits not in ({}, {"risk": "medium"}, {"risk": "low"}):
+            return True
+        if traits.get("risk") == "low":
+            return False
+        if self._untrusted or caller.get() or await journal.read(call.run_id):
+            return True
+        return bool(await journal.recall(self._client(call).conversation, topics_for([call.name])))
 
     async def state_of(self, call: Invocation) -> State:
-        return State(await self.setup.journal.read(_run_id(call)))
+        return State(await self.setup.journal.read(call.run_id))
 
     async def is_decided(self, run_id: str) -> bool:
         """The call that paused needs no yes or no from the framework."""
@@ -75,7 +87,7 @@ class Keeper:
         self, call: Invocation, state: State, said: answers.Said | None, waits: bool = True
     ) -> Pending | Any:
         """What the framework gets for the call, or the question that it waits on."""
-        problem = await answers.record(self._desk(call).setup, state, said) if state.events else ""
+        problem = await self._record(call, state, said) if state.events else ""
         [step] = await self._serve(call, waits)
         if isinstance(step, Pending) and step.reason != "input":
             return replace(step, problem=problem) if problem and step in state.pending else step
@@ -91,43 +103,58 @@ class Keeper:
 
     async def question(self, call: Invocation) -> Pending | None:
         """Takes the call as far as its start, and no further."""
-        stop = Brake()
-        stop.is_pulled = True
-        with brake.set(stop):
-            steps = await self._serve(call, waits=True)
+        steps = await self._serve(call, waits=True, only_asks=True)
         return next((step for step in steps if isinstance(step, Pending)), None)
 
     async def deny(self, call: Invocation, said: answers.Said) -> None:
         """For a framework that tells the model itself."""
         if (state := await self.state_of(call)).open:
-            await answers.record(self.setup, state, said)
+            await self._record(call, state, said)
             await self.question(call)
 
-    async def _serve(self, call: Invocation, waits: bool) -> list[CallEnded | Pending]:
-        desk, run_id = self._desk(call), _run_id(call)
-        named = checked("conversation", self._option("conversation", call) or call.conversation, str | None)
-        client = self._client(call, desk.setup, named)
-        message = Assistant(calls=(Call(call.id, call.name, call.arguments),))
+    async def _record(self, call: Invocation, state: State, said: answers.Said | None) -> str:
+        """What is said counts as the principal's word, so nobody else may say it."""
+        self._client(call).check_is_owner(state.started)
+        return await answers.record(self._desk(call).setup, state, said)
+
+    async def _serve(
+        self, call: Invocation, waits: bool, only_asks: bool = False
+    ) -> list[CallEnded | Pending]:
+        desk = self._desk(call)
+        client = replace(self._client(call), prompts=self._prompts(call, desk.setup), only_asks=only_asks)
+        # A history can outlive its conversation's name: it is forked, or another principal goes on with it.
+        heard = (name for name in call.tools_heard() if name in self._untrusted) if self._untrusted else ()
+        calls = (Call(call.id, call.name, call.arguments),)
+        message = Assistant(calls=calls, tainted_by=min(heard, default=""))
         # A call inside a guarded tool must not wait for that tool's turn to end.
-        async with desk.turn(client.conversation, message, keeps_order=bool(named) and not caller.get()):
+        keeps_order = bool(self._conversation(call)) and not caller.get()
+        async with desk.turn(client.conversation, message, keeps_order):
             while True:
                 with current.set(call), contextlib.suppress(RunBusyError):  # Another resume is running it.
-                    return await desk.serve(run_id, client, message, _the_call, waits)
+                    return await desk.serve(call.run_id, client, message, _the_call, waits)
 
     def _option(self, name: str, call: Invocation) -> Any:
         given = self._options.get(name)
         return given(call.context) if callable(given) else given
 
-    def _client(self, call: Invocation, setup: Setup, conversation: str | None) -> Client:
-        principal, memory = self._option("principal", call), Memory()
-        if outer := caller.get():  # A model has written this agent's prompt.
-            memory.prompts = outer.prompts
-        elif setup.policy.rules or setup.tools[call.name].destination:  # Nothing else reads them.
-            for prompt in call.prompts():
-                memory.note_prompt(prompt)
+    def _conversation(self, call: Invocation) -> str | None:
+        named: str | None = self._option("conversation", call) or call.conversation
+        return checked("conversation", named, str | None)
+
+    def _client(self, call: Invocation) -> Client:
+        principal = self._option("principal", call)
         roles = role_set(principal, self._option("roles", call) or ())
-        name = f"guard-{digest([principal, conversation])}"
-        return Client(principal, roles, name, call.deps, prompts=memory.prompts)
+        return Client(principal, roles, _stored_name(principal, self._conversation(call)), call.deps)
+
+    def _prompts(self, call: Invocation, setup: Setup) -> tuple[str, ...]:
+        if outer := caller.get():  # A model has written this agent's prompt.
+            return outer.prompts
+        if not (setup.policy.rules or setup.tools[call.name].destination):  # Nothing else reads them.
+            return ()
+        memory = Memory()
+        for prompt in call.prompts():
+            memory.note_prompt(prompt)
+        return memory.prompts
 
     def _desk(self, call: Invocation) -> Desk:
         known = self._desks.setdefault(call.name, [])
@@ -163,8 +190,9 @@ class Keeper:
         return call.load(record.get("result", record))  # After an edit, it stands beside the arguments.
 
 
-def _run_id(call: Invocation) -> str:
-    return digest([call.id, call.name, call.identity])
+@functools.lru_cache(256)
+def _stored_name(principal: str | None, conversation: str | None) -> str:
+    return f"guard-{digest([principal, conversation])}"
 
 
 def _the_call(state: State, idle: Sequence[CallState]) -> Sequence[CallState]:

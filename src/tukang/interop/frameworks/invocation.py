@@ -3,12 +3,14 @@
 import contextlib
 from collections.abc import Awaitable, Iterable
 from contextvars import ContextVar
+from functools import cached_property
 from typing import Any, ClassVar
 
 import msgspec
 from pydantic_core import to_jsonable_python
 
 from tukang.errors import ToolError
+from tukang.runtime.admitting import digest
 from tukang.support.argument_text import parse_json
 from tukang.tools.deferred import Deferred
 
@@ -36,6 +38,10 @@ class Invocation:
     outcome: tuple[Any, Exception | None] | None = None
     """What the tool returned or raised, if it ran just now."""
 
+    @cached_property
+    def run_id(self) -> str:
+        return digest([self.id, self.name, self.identity])
+
     def described(self) -> tuple[str, dict[str, Any]]:
         """The tool's description and JSON Schema."""
         raise NotImplementedError
@@ -44,6 +50,10 @@ class Invocation:
         raise NotImplementedError
 
     def prompts(self) -> Iterable[str]:
+        raise NotImplementedError
+
+    def tools_heard(self) -> Iterable[str]:
+        """Those whose results are in the framework's history."""
         raise NotImplementedError
 
     def run(self, changed: dict[str, Any] | None) -> Awaitable[Any]:
