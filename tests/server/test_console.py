@@ -111,14 +111,14 @@ def test_the_timeline_is_live_with_calls_side_by_side_and_markup_stays_text(page
     page.goto("/#/runs")
     page.get_by_label("Prompt").fill(json.dumps([reads, payment(8, MARKUP)]))
     button(page, "Start run").click()
-    expect(page.locator(".call .badge")).to_have_text(["ok", "running"])
+    expect(page.locator(".call > .line .badge")).to_have_text(["ok", "running"])
     quick, slow = (card.bounding_box() for card in page.locator(".call").all())
     assert quick["y"] == slow["y"] and quick["x"] + quick["width"] < slow["x"]
     (folder / "slow").touch()
-    expect(page.locator(".call .badge")).to_have_text(["ok", "ok", "waiting"])
+    expect(page.locator(".call > .line .badge")).to_have_text(["ok", "ok", "waiting"])
     expect(page.locator(".call").nth(1)).to_contain_text(re.compile(r"\d m?s"))
     expect(page.locator(".stats")).to_contain_text(re.compile(r"\d+ in, \d+ out"))
-    expect(page.locator(".call details pre").first).to_have_text(MARKUP)
+    expect(page.locator(".call .history details pre").first).to_have_text(MARKUP)
     assert page.locator("main :is(img, script, a[href=x])").count() == 0
     page.get_by_role("link", name="Review").click()
     expect(page.locator(".preview pre")).to_have_text(MARKUP)

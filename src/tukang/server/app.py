@@ -10,28 +10,33 @@ from collections.abc import Callable
 from importlib.metadata import version
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 
 from tukang.errors import TukangError
-from tukang.server import api, auth, console, reports
+from tukang.server import api, auth, console, inbox, reports, standing
 from tukang.server.bodies import SCHEMAS, Json, described
 from tukang.server.chat.routes import routes
 from tukang.server.chat.turns import Chats, ChatUser
 from tukang.server.listening import Listener
 from tukang.server.refusals import refuse
 from tukang.server.service import Service
+from tukang.server.slashes import HideSlashes, restore_slashes
 from tukang.server.tokens import Tokens
 
 
 def create_app(service: Service, tokens: Tokens, listener: Listener) -> FastAPI:
     app = FastAPI(title="tukang", version=version("tukang"), openapi_url=None, redirect_slashes=False)
     app.state.service, app.state.tokens = service, tokens
-    app.add_middleware(auth.SameSite, listener)
+    app.router.dependencies.append(Depends(restore_slashes))
+    app.add_middleware(HideSlashes)
+    app.add_middleware(auth.SameSite, listener)  # The outer one: it refuses a NUL that a client sent.
     app.exception_handler(TukangError)(refuse)
     app.exception_handler(RequestValidationError)(_refuse_parameter)
     app.include_router(auth.router)
     app.include_router(api.router)
+    app.include_router(standing.router)
+    app.include_router(inbox.router)
     app.include_router(reports.router)
     chats = Chats(service.agent, service.feed, service.runner.wake, service.room, service.check_approvable)
     app.router.routes += routes(chats, _chat_user, "/api")

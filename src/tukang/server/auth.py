@@ -1,5 +1,6 @@
 """What a request must show before it reaches a route."""
 
+import re
 from typing import Annotated, Any
 from urllib.parse import unquote
 
@@ -13,7 +14,6 @@ from tukang.server.bodies import Json, described, read_body
 from tukang.server.listening import Listener, bearer_token
 from tukang.server.tokens import ROLES, SESSION_SECONDS, Caller, Role, Tokens
 
-_COOKIE = "tukang_session"
 _SAFE_METHODS = ("GET", "HEAD")
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 _API_HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
@@ -67,7 +67,10 @@ def _identify(request: Request) -> Caller:
     headers = request.headers
     if token := bearer_token(headers.get("authorization", "").encode("latin-1")):
         return _known(tokens.by_token(token))
-    caller = _known(tokens.by_session(request.cookies.get(_COOKIE, "")))
+    caller = tokens.by_session(request.cookies.get(_cookie_name(request), ""))
+    if caller is None and "x-tukang-user" in headers:
+        raise HTTPException(401, "Your session has ended. Sign in again.", _CHALLENGE)
+    caller = _known(caller)
     # SameSite has compared the origin, if there is one.
     if request.method not in _SAFE_METHODS and not (headers.get("x-tukang") == "1" and "origin" in headers):
         raise HTTPException(403, "With a cookie, a change needs the headers Origin and X-Tukang: 1.")
@@ -96,6 +99,12 @@ class Identity(Struct):
     roles: list[Role]
 
 
+def _cookie_name(request: Request) -> str:
+    """A browser shares a host's cookies among its ports, so two services there need two names."""
+    port = re.search(r":([0-9]+)$", request.headers.get("host", ""))
+    return f"tukang_session_{port[1]}" if port else "tukang_session"
+
+
 def _cookie_options(request: Request) -> dict[str, Any]:
     is_secure = request.headers.get("origin", request.url.scheme).startswith("https")
     return {"path": "/", "httponly": True, "samesite": "strict", "secure": is_secure}
@@ -108,7 +117,8 @@ async def sign_in(request: Request) -> Response:
     given = await read_body(request, SignIn, limit=4096)
     caller = _known(tokens.by_token(given.token.strip().encode()))
     response = await identity(caller)
-    response.set_cookie(_COOKIE, tokens.new_session(caller), SESSION_SECONDS, **_cookie_options(request))
+    session = tokens.new_session(caller)
+    response.set_cookie(_cookie_name(request), session, SESSION_SECONDS, **_cookie_options(request))
     return response
 
 
@@ -119,7 +129,7 @@ async def identity(caller: Anyone) -> Response:
 
 @router.delete("", status_code=204, responses={"4XX": {"description": "What is wrong"}})
 async def sign_out(request: Request, _: Anyone) -> Response:
-    request.app.state.tokens.end_session(request.cookies.get(_COOKIE, ""))
+    request.app.state.tokens.end_session(request.cookies.get(_cookie_name(request), ""))
     response = Response(status_code=204)
-    response.delete_cookie(_COOKIE, **_cookie_options(request))
+    response.delete_cookie(_cookie_name(request), **_cookie_options(request))
     return response

@@ -1,15 +1,27 @@
 // Signing in, and the frame around the pages.
-import { get, may, send, session } from "./api.js";
+import { get, may, poll, send, session } from "./api.js";
 import { audit } from "./find/audit.js";
-import { inbox } from "./inbox.js";
-import { runs } from "./runs.js";
-import { timeline } from "./timeline.js";
-import { alertLine, button, el, empty, fill, labelled, modal, reporting, submitting, visible } from "./view.js";
+import { runs } from "./find/runs.js";
+import { inbox } from "./inbox/page.js";
+import { runPage } from "./run/page.js";
+import {
+  alertLine,
+  button,
+  el,
+  empty,
+  fill,
+  labelled,
+  modal,
+  reporting,
+  submitting,
+  visible,
+} from "./view.js";
 
 const PAGES = { inbox: "Inbox", runs: "Runs", audit: "Audit log" };
 const brand = () => el("span.brand", el("img", { src: "console/icon.svg", alt: "" }), el("span", "tukang"));
 const NEEDS = { inbox: ["review", "read"], runs: ["start", "review", "read"], audit: ["read"] };
 const openPages = () => Object.keys(PAGES).filter((page) => may(...NEEDS[page]));
+const HEARTBEAT = 5000;
 let leaving = new AbortController();
 
 function signInForm(then, why) {
@@ -35,13 +47,14 @@ function signInForm(then, why) {
 }
 
 /** Over the page, so that an edit in progress outlives the session. */
-function signInAgain({ detail: why }) {
+function signInAgain(event) {
   if (document.querySelector("dialog .sign-in")) return;
   const form = signInForm((who) => {
     dialog.close();
-    if (who.name === session.name) dispatchEvent(new Event("signed-in"));
+    if (who.name === session.name && String(who.roles) === String(session.roles))
+      dispatchEvent(new Event("signed-in"));
     else enter(who);
-  }, why);
+  }, event.detail);
   const dialog = modal(form);
 }
 
@@ -51,6 +64,15 @@ function header(current) {
   const problem = alertLine();
   const signOut = () =>
     reporting(problem, () => send("session", undefined, "DELETE").then(() => location.reload()));
+  // A page that asks for nothing would not learn that the session has ended.
+  const check = () =>
+    document.hidden ||
+    get("session").then(
+      () => fill(problem),
+      () => {},
+    );
+  addEventListener("focus", check, { signal: leaving.signal });
+  setTimeout(poll, HEARTBEAT, leaving.signal, HEARTBEAT, check);
   const who = el("span.who.muted", { title: session.roles.join(", ") }, visible(session.name));
   return el(
     "header.top",
@@ -69,7 +91,7 @@ function route() {
   const page = openPages().includes(name) ? name : openPages()[0];
   // Unlike decodeURIComponent, this does not throw on an address that was cut short.
   const ids = page === name ? rest.map((part) => new URLSearchParams(`id=${part}`).get("id")) : [];
-  const main = { inbox, runs: ids[0] ? timeline : runs, audit }[page](leaving.signal, ...ids);
+  const main = { inbox, runs: ids[0] ? runPage : runs, audit }[page](leaving.signal, ...ids);
   document.title = `${PAGES[page]} · tukang`;
   fill(document.body, header(page), Object.assign(main, { tabIndex: -1 }));
   main.focus({ preventScroll: true });

@@ -9,7 +9,7 @@ const SHORT = { "\b": "\\b", "\f": "\\f", "\r": "\\r" };
 const MAX_MARKED = 2000;
 
 const spelled = (text) =>
-  text.replace(/[^]/g, (unit) => SHORT[unit] ?? `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  text.replace(/./gs, (unit) => SHORT[unit] ?? `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 export const visible = (text) => text.replace(UNUSUAL, spelled);
 /** For prose, where joiners and emoji stay as they are. */
 export const inert = (text) => text.replaceAll("\r\n", "\n").replace(CONTROLS, spelled);
@@ -65,6 +65,7 @@ export const words = (name) => name.replaceAll("_", " ");
 export function modal(content) {
   document.querySelector("main").focus({ preventScroll: true });
   const dialog = el("dialog", { onclose: () => dialog.remove() }, content);
+  dialog.ariaLabel = dialog.querySelector("h1, h2")?.textContent;
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
@@ -86,6 +87,12 @@ export function table(headings, body) {
   return el("table.card", head, body);
 }
 
+const unauthorised = new Set(); // The lines whose error a new sign-in cures.
+addEventListener("signed-in", () => {
+  for (const line of unauthorised) line.textContent = "";
+  unauthorised.clear();
+});
+
 /** Shows in `line` why `work` failed, if it does. */
 export async function reporting(line, work) {
   try {
@@ -93,6 +100,7 @@ export async function reporting(line, work) {
     line.textContent = "";
   } catch (error) {
     line.textContent = visible(error.message);
+    if (error.status === 401) unauthorised.add(line);
   }
 }
 
@@ -103,7 +111,7 @@ export const submitting = (line, work) => (event) => {
 
 const TONES = {
   good: ["done", "ok", "confirmed", "approved", "approve", "confirm"],
-  warn: ["paused", "waiting", "pending", "high risk", "interrupted"],
+  warn: ["paused", "waiting", "pending", "high risk", "interrupted", "incomplete", "input"],
   bad: ["failed", "error", "invalid", "denied", "deny", "critical risk", "unknown", "unknown_outcome"],
   busy: ["running", "ready"],
 };
@@ -113,13 +121,12 @@ export function badge(state) {
   return el(`span.badge.${tone}`, words(state));
 }
 
-export function time(at, options = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" }) {
+/** @type {Intl.DateTimeFormatOptions} */
+const MINUTE = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" };
+
+export function time(at, options = MINUTE) {
   const date = new Date(number(at) * 1000);
-  return el(
-    "time",
-    { dateTime: date.toJSON(), title: date.toString() },
-    date.toLocaleString([], options),
-  );
+  return el("time", { dateTime: date.toJSON(), title: date.toString() }, date.toLocaleString([], options));
 }
 
 export function duration(value) {
