@@ -97,6 +97,7 @@ if __name__ == "__main__":
     urls = multiprocessing.Queue()
     multiprocessing.Process(target=serve, args=(options.steps, urls), daemon=True).start()
     print(f"| Framework | Model | {' | '.join(GUARDS)} |\n|{'-|' * (len(GUARDS) + 2)}")
-    for url in (None, urls.get()):
-        for framework in CLIENTS:
-            print(asyncio.run(measure(framework, options.steps, options.rounds, url)), flush=True)
+    with asyncio.Runner() as runner:  # One loop, since the clients close themselves late.
+        for url in (None, urls.get()):
+            for framework in CLIENTS:
+                print(runner.run(measure(framework, options.steps, options.rounds, url)), flush=True)
