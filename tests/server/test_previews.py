@@ -5,7 +5,7 @@ from pydantic import SecretStr
 
 from tukang import Agent, Policy, Preview, ask, deny, tool
 from tukang.core.state import State
-from tukang.server.previews import preview
+from tukang.server.previews import Request, preview
 from tukang.testing import ScriptedModel, call
 from tukang.toolkit import Code, Database, Email, Files
 
@@ -15,7 +15,7 @@ def waiting(tools, name, arguments, *rules):
     agent = Agent(ScriptedModel(call(name, arguments)), [tools], policy=Policy(ask(name), *rules))
     [pending] = agent.run_sync("go").pending
     state = State(asyncio.run(agent.setup.journal.read(pending.run_id)))
-    return lambda: preview(agent, state, pending.id)
+    return lambda: preview(agent, state, Request(pending.id))
 
 
 def test_an_email_shows_its_real_recipients_until_an_attachment_changes(tmp_path):

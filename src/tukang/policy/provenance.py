@@ -30,21 +30,28 @@ def user_wrote(value: Any, prompts: Sequence[str]) -> bool:
         return False
     if isinstance(value, (int, float, Decimal)):
         return Decimal(str(value)) in _numbers_in(tuple(prompts))
-    text = str(value)
-    return any(map(str.isalnum, text)) and any(_stands_in(prompt, text) for prompt in prompts)
+    return any(place_of(str(value), prompt) for prompt in prompts)
+
+
+def place_of(value: str | float | Decimal, text: str) -> tuple[int, int] | None:
+    """The start and end of the first place where the value stands in the text, as `user_wrote` sees it."""
+    if not isinstance(value, str):
+        wanted = Decimal(str(value))
+        return next((found.span() for found in _numbers(text) if Decimal(found[0]) == wanted), None)
+    start = text.find(value) if any(map(str.isalnum, value)) else -1
+    while start >= 0 and not _is_whole(text, start, start + len(value)):
+        start = text.find(value, start + 1)
+    return (start, start + len(value)) if start >= 0 else None
 
 
 @lru_cache(maxsize=1)  # A list of numbers would otherwise read the prompts once for each.
 def _numbers_in(prompts: tuple[str, ...]) -> set[Decimal]:
-    text = _SPACED_THOUSANDS.sub(",", "\n".join(prompts))  # 2 500 is neither 2 nor 500.
-    return {Decimal(found[0]) for found in _NUMBER.finditer(text) if _is_whole(text, *found.span())}
+    return {Decimal(found[0]) for found in _numbers("\n".join(prompts))}
 
 
-def _stands_in(prompt: str, text: str) -> bool:
-    start = prompt.find(text)
-    while start >= 0 and not _is_whole(prompt, start, start + len(text)):
-        start = prompt.find(text, start + 1)
-    return start >= 0
+def _numbers(text: str) -> Iterator[re.Match[str]]:
+    text = _SPACED_THOUSANDS.sub(",", text)  # 2 500 is neither 2 nor 500.
+    return (found for found in _NUMBER.finditer(text) if _is_whole(text, *found.span()))
 
 
 def _is_whole(prompt: str, start: int, end: int) -> bool:

@@ -4,20 +4,23 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from tukang.agent import Agent
 from tukang.confidential import REMOVED, log_failure, scrub_error
 from tukang.core.context import Context
+from tukang.core.decision import Decision
 from tukang.core.masking import masker
 from tukang.core.state import State
 from tukang.errors import ToolError
 from tukang.events import Pending
+from tukang.runtime.answers import decided, edit_problem
 from tukang.runtime.scopes import Drivers
 from tukang.support.argument_text import well_formed
 from tukang.support.threads import awaited, wait_for
 from tukang.tools.encoding import as_stored, encode
-from tukang.tools.tool import AnyTool, Preview
+from tukang.tools.tool import AnyTool
 
 _MAX_CHARACTERS = 50_000
 _MAX_LINES = 1_000
@@ -29,14 +32,23 @@ class _StaleError(ToolError):
     """The question no longer describes the call."""
 
 
-def preview(agent: Agent, state: State, question_id: str) -> dict[str, Any] | None:
+class Request(Struct):
+    """`key` is that of the attempt that may have happened, by which a preview can say what to look for."""
+
+    question_id: str
+    by: str = ""
+    edit: dict[str, Any] | None = None
+    key: str = ""
+
+
+def preview(agent: Agent, state: State, wanted: Request) -> dict[str, Any] | None:
     """`kind`, `fields`, `text` and `cut`, or a `problem`; None if there is nothing to show. It blocks."""
     with agent.setup.secrets.in_force():
-        return _preview(agent, state, question_id)
+        return _preview(agent, state, wanted)
 
 
-def _preview(agent: Agent, state: State, question_id: str) -> dict[str, Any] | None:
-    pending = next((each for each in state.pending if each.id == question_id), None)
+def _preview(agent: Agent, state: State, wanted: Request) -> dict[str, Any] | None:
+    pending = next((each for each in state.pending if each.id == wanted.question_id), None)
     if pending is None or pending.reason == "input":
         return None
     try:  # The run's own principal and policy, so that a preview reaches no further than the call could.
@@ -44,14 +56,24 @@ def _preview(agent: Agent, state: State, question_id: str) -> dict[str, Any] | N
     except Exception as error:
         log_failure(f"The deps or tools of run {pending.run_id!r} could not be made.", error)
         return {"problem": f"Making the run's deps and tools raised {type(error).__name__}."}
+    approval = Decision("approve", edit=wanted.edit)
+    decision = None if wanted.edit is None else decided(state.started, pending, approval, wanted.by)
+    # An edit meets the policy first, or its preview could show a file that the run may not touch.
+    if decision and (refusal := wait_for(edit_problem(call, decision, driver))):
+        return {"problem": refusal, "refused": True}
     if (tool := driver.setup.tool(pending.tool)) is None or not (tool.preview or tool.state):
         return None
-    hide, context = _hiding(pending.secrets), replace(driver.context(call), approved_state=pending.state)
+    secrets = pending.secrets + (decision.secrets if decision else ())
+    hide = hiding(secrets)
+    context = replace(driver.context(call), approved_state=pending.state, idempotency_key=wanted.key)
     try:
+        if decision:
+            arguments = tool.validate(decision.written, agent.setup.limits.argument_depth)
+            return _drawn(tool, tool.defaults | arguments.shown | arguments.values, context, hide)
         values = _checked(agent, tool, pending, context)
         _check_state(tool, pending, values)
         try:
-            return _bounded(tool.preview(values, context), hide) if tool.preview else None
+            return _drawn(tool, values, context, hide)
         finally:  # A change that came meanwhile may be in the preview, or be why it failed.
             _check_state(tool, pending, values)
     except _StaleError as error:
@@ -59,7 +81,7 @@ def _preview(agent: Agent, state: State, question_id: str) -> dict[str, Any] | N
     except ToolError as error:
         problem = error.message
     except Exception as error:
-        if not pending.secrets:
+        if not secrets:
             log_failure(f"The preview of {tool.name} raised.", error)
         problem = f"The preview raised {type(error).__name__}: {error}"
     return {"problem": hide(scrub_error(problem))[:_MAX_CHARACTERS]}
@@ -88,7 +110,7 @@ def _check_state(tool: AnyTool, pending: Pending, values: dict[str, Any]) -> Non
         raise _StaleError("What this call would change has changed since it was asked.")
 
 
-def _hiding(secrets: Sequence[str]) -> Callable[[str], str]:
+def hiding(secrets: Sequence[str]) -> Callable[[str], str]:
     """A preview is free text: it may break a secret into its lines, and need not quote a short one."""
     parts = {*secrets, *(line.strip() for secret in secrets for line in secret.splitlines())} - {""}
     hide = masker(list(parts))
@@ -96,8 +118,13 @@ def _hiding(secrets: Sequence[str]) -> Callable[[str], str]:
     return lambda text: well_formed(hide(re.sub(short, REMOVED, text) if short else text))
 
 
-def _bounded(given: Preview, hide: Callable[[str], str]) -> dict[str, Any]:
+def _drawn(
+    tool: AnyTool, values: dict[str, Any], context: Context, hide: Callable[[str], str]
+) -> dict[str, Any] | None:
     """Masks first, since a cut could leave the start of a secret."""
+    if not tool.preview:
+        return None
+    given = tool.preview(values, context)
     whole, labels = hide(given.text), {hide(name): hide(value) for name, value in given.fields.items()}
     text = "\n".join(whole[:_MAX_CHARACTERS].split("\n")[:_MAX_LINES])
     room = _MAX_CHARACTERS // _MAX_FIELDS

@@ -139,11 +139,13 @@ class Email:
         recipients = {"To": ", ".join(addresses(to)), "Cc": ", ".join(addresses(cc))}
         return {"From": formataddr(self._sender), **recipients, "Subject": subject}
 
-    def _preview(self, arguments: dict[str, Any]) -> Preview:
+    def _preview(self, arguments: dict[str, Any], context: Context) -> Preview:
         paths = self._checked(arguments).get("attachments", ())
         files = zip(paths, self._read(paths), strict=True)
         fields = self._headers(arguments["to"], arguments.get("cc", ""), arguments["subject"])
         fields["Attached"] = ", ".join(f"{path} ({len(content):,} bytes)" for path, content in files)
+        if context.idempotency_key:  # It may have been sent, and this is what to look for.
+            fields["Message-ID"] = self._message_id(context)
         return Preview(arguments["body"], fields={name: value for name, value in fields.items() if value})
 
     def _resolve(self, arguments: dict[str, Any]) -> dict[str, Any]:

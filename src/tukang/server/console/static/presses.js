@@ -8,7 +8,7 @@ let previous = null;
 addEventListener(
   "click",
   ({ target, detail, clientX: x, clientY: y }) => {
-    const control = target.closest("button, a");
+    const control = /** @type {Element} */ (target).closest("button, a");
     if (!control) return;
     if (control !== latest?.control) previous = latest;
     latest = detail ? { control, x, y } : null;

@@ -1,12 +1,14 @@
 // The buttons under a call. Those that decide lie in the right half and all others in the left, at any
 // width, and none that decides is ever given the focus. So no press, repeated, leads on to a decision.
-import { isRepeat, overlap } from "./presses.js";
-import { alertLine, button, el, fill } from "./view.js";
+
+import { alertLine, button, el, fill } from "../view.js";
+import { isRepeat, overlap } from "../presses.js";
 
 export class Bar {
   problem = alertLine();
   controls = el("fieldset", { disabled: true });
   node = el("footer", this.problem, this.controls);
+  decisions = el("div.decisions");
   lift = 0;
 
   /** `steps` lead elsewhere, and `decisions` come from `deciding`. */
