@@ -61,6 +61,18 @@ def test_any_part_of_a_prompt_or_of_the_arguments_is_found(journal):
 
 
 @on_both
+def test_pages_go_on_past_the_newest_runs(journal, monkeypatch):
+    monkeypatch.setattr("tukang.journal.sql.search._NEWEST", 4)
+    for number in range(9):
+        agent(journal, "Done.").run_sync("odd" if number % 2 else "even", run_id=f"r{number}")
+    ids, before = [], None
+    for _ in range(5):
+        page = journal.runs(1, before=before, search=Search("even"))
+        ids, before = ids + [run.id for run in page], page.next
+    assert ids == found(journal, "even") == ["r8", "r6", "r4", "r2", "r0"] and before is None
+
+
+@on_both
 def test_a_run_is_found_while_it_runs(journal):
     @tool(risk="medium")
     async def look(mark: str):

@@ -29,6 +29,7 @@ from tukang.journal.sql.search import conditions as search_conditions
 from tukang.messages import Usage
 
 _PAGE = 200
+_SUMMARIES = "SELECT number, id, status, started, updated, length, principal, prompt, conversation FROM runs"
 # These two are spelled as in the schema, or their indexes would not be used.
 _GOING_ON = "status IN ('submitted', 'running', 'ready')"
 _HALTED = "status IN ('paused', 'failed', 'cancelled')"
@@ -70,14 +71,13 @@ def runs(
     search = search or Search()
     conditions |= {"started >= ?": search.since, "started < ?": search.until}
     with journal.database.reading() as connection:
-        matching, sought = search_conditions(connection, search)
+        ever_wider = search_conditions(connection, search)
     while len(found) < size:  # More than once only if runs drop out for having an owner, or none.
         where, values = where_all(conditions | {"number < ?": below})
-        query = (
-            "SELECT number, id, status, started, updated, length, principal, prompt, conversation FROM runs"
-            f" WHERE {_STANDING[status]}{where}{matching} ORDER BY number DESC LIMIT ?"
-        )
-        rows = fetch(journal, query, *values, *sought, size)
+        for matching, sought in ever_wider:
+            query = f"{_SUMMARIES} WHERE {_STANDING[status]}{where}{matching} ORDER BY number DESC LIMIT ?"
+            if len(rows := fetch(journal, query, *values, *sought, size)) == size:
+                break
         found += [run for run in _summaries(journal, rows) if status in (None, run.status)]
         if len(rows) < size:
             break

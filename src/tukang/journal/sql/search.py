@@ -25,7 +25,9 @@ from tukang.support.argument_text import well_formed
 
 STRIDE = 64
 """A run that keeps running gets a row for every so many events."""
+_NEWEST = 2_000  # A common word fills a page from these runs, and the others need not be read.
 _SHORTEST_SECRET = 4  # In other text, a shorter one would be found all over. `masked` hides it as a value.
+_SEARCHED = frozenset({"started", "delegated", "reply", "requested", "decision"})
 _UNINDEXED = "position >= (SELECT coalesce(max(reach), 0) FROM search WHERE search.run = {})"
 _RUNNING = (
     "SELECT run, body FROM runs CROSS JOIN events WHERE run = number"
@@ -49,27 +51,41 @@ def forget(connection: Connection, run: int, secrets: Iterable[str]) -> None:
         connection.execute("UPDATE search SET text = replace(text, ?, ?) WHERE run = ?", (secret, "\n", run))
 
 
-def conditions(connection: Connection, wanted: Search) -> tuple[str, list[Any]]:
-    """For the table `runs`, with the values of its parameters."""
-    text, tool = _folded(wanted.text or ""), _folded(wanted.tool or "")
-    rows = connection.execute(_RUNNING) if text or tool else ()
+def conditions(connection: Connection, wanted: Search) -> list[tuple[str, list[Any]]]:
+    """For the table `runs`, each with its values. The last finds all; one before it, only the newest."""
+    text, tool = _folded(wanted.text or ""), _lines([_folded(wanted.tool or "")])
+    if not (text or tool):
+        return [("", [])]
+    rows = connection.execute(_RUNNING)
     running = {run: _contents(body for _, body in own) for run, own in groupby(rows, itemgetter(0))}
-    where, values = "", list[Any]()
-    if tool:
-        where += f" AND number IN ({_holding('tools', running, 0, _lines([tool]))})"
-        values.append(_pattern(_lines([tool])))
-    if text:
-        by_id = "SELECT number FROM runs WHERE substr(id, 1, ?) = ?"
-        where += f" AND number IN ({_holding('text', running, 1, text)} UNION ALL {by_id})"
-        prefix = _storable(wanted.text or "").strip()
-        values += [_pattern(text), len(prefix), prefix]
-    return where, values
+    (latest,) = connection.execute("SELECT coalesce(max(number), 0) FROM runs").fetchone()
+    prefix = _storable(wanted.text or "").strip()
+
+    def above(floor: int) -> tuple[str, list[Any]]:
+        where, values = f" AND number > {floor}", list[Any]()
+        if tool:
+            having = [run for run, (tools, _) in running.items() if tool in tools]
+            where += f" AND number IN ({_holding('tools', floor, having)})"
+            values.append(_pattern(tool))
+        if text:
+            having = [run for run, (_, texts) in running.items() if text in texts]
+            by_id = "SELECT number FROM runs WHERE substr(id, 1, ?) = ?" + _past("number", floor)
+            where += f" AND number IN ({_holding('text', floor, having)} UNION ALL {by_id})"
+            values += [_pattern(text), len(prefix), prefix]
+        return where, values
+
+    return [above(latest - _NEWEST), above(0)] if latest > _NEWEST else [above(0)]
 
 
-def _holding(column: str, running: dict[int, tuple[str, str]], place: int, part: str) -> str:
-    query = f"SELECT run FROM search WHERE {column} LIKE ? ESCAPE '!'"
-    found = ", ".join(str(run) for run, contents in running.items() if part in contents[place])
-    return f"{query} UNION ALL SELECT number FROM runs WHERE number IN ({found})" if found else query
+def _holding(column: str, floor: int, running: Sequence[int]) -> str:
+    query = f"SELECT run FROM search WHERE {column} LIKE ? ESCAPE '!'{_past('run', floor)}"
+    also = f" UNION ALL SELECT number FROM runs WHERE number IN ({', '.join(map(str, running))})"
+    return query + also if running else query
+
+
+def _past(column: str, floor: int) -> str:
+    """With no bound the table is read straight through, which is quicker than by an index."""
+    return f" AND {column} > {floor}" if floor else ""
 
 
 def _pattern(part: str) -> str:
@@ -83,9 +99,13 @@ def _contents(bodies: Iterable[str]) -> tuple[str, str]:
         with suppress(JournalError, RecursionError):  # A damaged run is reported when it is read.
             event = decode_event(body, "")
             secrets.update(event.secrets)
-            tools.update((getattr(event, "tool", ""), *(call.name for call in _calls(event))))
-            texts += _texts(masked(event))
-    text = _lines(map(_folded, scrub("\n\0".join(dict.fromkeys(texts))).split("\n\0")))
+            if tool := getattr(event, "tool", ""):
+                tools.add(tool)
+            if event.type in _SEARCHED:
+                tools.update([call.name for call in _calls(event)])
+                texts += _texts(masked(event))
+    # All at once, which is quicker. A null keeps the values apart meanwhile.
+    text = _normal(scrub("\n\0".join(dict.fromkeys(texts)))).replace("\0", "\n")
     for secret in _spellings(secrets):
         text = text.replace(secret, "\n")
     return _lines(map(_folded, sorted(tools))), text
@@ -118,8 +138,8 @@ def _leaves(value: Any) -> Iterator[str]:
 
 
 def _spellings(secrets: Iterable[str]) -> list[str]:
-    folded = (text for text in map(_folded, secrets) if len(text) >= _SHORTEST_SECRET)
-    return sorted(folded, key=len, reverse=True)
+    folded = [_normal(secret).replace("\0", "\n") for secret in secrets]
+    return sorted([text for text in folded if len(text) >= _SHORTEST_SECRET], key=len, reverse=True)
 
 
 def _lines(parts: Iterable[str]) -> str:
@@ -129,7 +149,11 @@ def _lines(parts: Iterable[str]) -> str:
 
 def _folded(text: str) -> str:
     """Case, width and spacing make no difference. It holds no newline, so no match spans two values."""
-    return " ".join(unicodedata.normalize("NFKC", _storable(text)).casefold().split())
+    return _normal(_storable(text))
+
+
+def _normal(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", well_formed(text)).casefold().split())
 
 
 def _storable(text: str) -> str:
