@@ -180,19 +180,22 @@ def test_starting_again_after_a_lost_answer_and_a_reload_starts_one_run(page, se
     prompt = json.dumps([payment(30, loss)])
 
     def lose(route):
+        if route.request.method != "POST":
+            return route.continue_()
         route.fetch()
-        route.abort() if loss == "cut" else route.fulfill(status=504)
+        return route.abort() if loss == "cut" else route.fulfill(status=504)
 
     def started():
         return [run for run in service.http.get("/api/runs").json()["runs"] if run["prompt"] == prompt]
 
     page.goto("/#/runs")
-    page.route("**/api/runs", lose, times=2)
+    page.route("**/api/runs", lose)
     page.get_by_label("Prompt").fill(prompt)
     for _ in range(2):
         button(page, "Start run").click()
         expect(button(page, "Start run")).to_be_enabled()
         expect(page.get_by_text("may have started")).to_be_visible()
+    page.unroute("**/api/runs")
     page.reload()
     expect(page.get_by_label("Prompt")).to_have_value(prompt)
     for count in (1, 2):  # Once the outcome is known, the same prompt is a new task.

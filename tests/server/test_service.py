@@ -32,6 +32,7 @@ ROLES_NEEDED = {
     "GET /api/runs": ALL,
     "GET /api/runs/{id}": ALL,
     "GET /api/runs/{id}/events": ALL,
+    "GET /api/runs/{id}/standing": ALL,
     "POST /api/runs/{id}/cancel": ["start", "review"],
     "POST /api/runs/{id}/resume": ["start", "review"],
     "POST /api/runs/{id}/decisions": ["start", "review"],
@@ -39,6 +40,9 @@ ROLES_NEEDED = {
     "GET /api/runs/{id}/undo": ["review"],
     "GET /api/pending": ["review", "read"],
     "GET /api/pending/{id}/preview": ["review", "read"],
+    "GET /api/pending/{id}": ["review", "read"],
+    "GET /api/pending/{id}/origins": ["review", "read"],
+    "POST /api/pending/{id}/preview": ["review"],
     "GET /api/conversations": ALL,
     "GET /api/conversations/{id:path}": ALL,
     "POST /api/ag-ui": ["start"],
@@ -47,6 +51,9 @@ ROLES_NEEDED = {
     "GET /api/ai-sdk/{id:path}/messages": ["start"],
     "GET /api/usage": ALL,
     "GET /api/audit": ["read"],
+    "GET /api/audit/calls": ["read"],
+    "GET /api/audit/calls.csv": ["read"],
+    "GET /api/audit/altered": ["read"],
 }
 
 
@@ -94,7 +101,7 @@ def test_every_route_refuses_no_token_and_the_wrong_role(service, tmp_path):
     for entry in app.routes:
         for route in entry.original_router.routes if hasattr(entry, "original_router") else [entry]:
             routes |= {f"{method} {route.path}" for method in route.methods}
-    static = {route for route in routes if re.fullmatch(r"GET /(console/[\w.-]+)?", route)}
+    static = {route for route in routes if re.fullmatch(r"GET /(console/[\w./-]+)?", route)}
     assert routes - static == {*ROLES_NEEDED, "POST /api/session", "GET /api/health"}
     strangers = [service.client(), service.client("x" * 30)]
     for route, roles in ROLES_NEEDED.items():
