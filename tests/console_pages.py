@@ -93,6 +93,12 @@ def waiting(service, *replies):
     return service.wait(service.start(json.dumps(replies)), "paused")
 
 
+def approved(service, run, name="ops"):
+    """Approves its first waiting call, without the browser."""
+    body = {"id": run["pending"][0]["id"], "verdict": "approve"}
+    service.client(token_of(name)).post(f"/api/runs/{run['id']}/decisions", json=body).raise_for_status()
+
+
 def payment(account, note=""):
     return [["pay", {"account": account, "note": note}]]
 

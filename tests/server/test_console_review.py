@@ -111,6 +111,7 @@ def test_the_pane_follows_a_call_to_its_outcome(page, ask, note, tone, words):
     button(page, "Approve").click()
     expect(page.locator(f".came.{tone}")).to_contain_text(words)
     expect(page.locator(f".outcome.{tone}")).to_contain_text("Approved by you.")
+    expect(page.get_by_text("Its idempotency key")).to_have_count(int(note == "lost"))
     expect(page.locator(f".row .badge.{tone}")).to_be_visible()
 
 

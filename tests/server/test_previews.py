@@ -15,7 +15,7 @@ def waiting(tools, name, arguments, *rules):
     agent = Agent(ScriptedModel(call(name, arguments)), [tools], policy=Policy(ask(name), *rules))
     [pending] = agent.run_sync("go").pending
     state = State(asyncio.run(agent.setup.journal.read(pending.run_id)))
-    return lambda: preview(agent, state, Request(pending.id))
+    return lambda **more: preview(agent, state, Request(pending.id, **more))
 
 
 def test_an_email_shows_its_real_recipients_until_an_attachment_changes(tmp_path):
@@ -25,6 +25,7 @@ def test_an_email_shows_its_real_recipients_until_an_attachment_changes(tmp_path
     shown = waiting(email, "send_email", mail)
     fields = {"From": "bot@acme.test", "To": "x@acme.test", "Subject": "Hi", "Attached": "a.csv (4 bytes)"}
     assert shown() == {"kind": "text", "fields": fields, "text": "Text", "cut": False}
+    assert shown(key="in-doubt")["fields"]["Message-ID"] == "<in-doubt@acme.test>"
     (tmp_path / "a.csv").write_text("other")
     assert "has changed" in shown()["problem"]
 

@@ -69,6 +69,8 @@ def fate_of(state: State, question_id: str, caller: Caller) -> Fate:
     fate.because = _because(asked[place - 1], masked(question)) if place else ""
     if state.is_being_cancelled or state.standing == "cancelled":
         fate.by = next(each.by for each in (state.steered, state.finished) if each)
+    if call.started and call.result and call.result.outcome == "unknown":
+        fate.attempt = Attempt(question.run_id, call.started.at, call.started.key)
     if fate.stage == "waiting":
         fate.verdicts, fate.barred = _open_to(caller, state, question)
     return fate

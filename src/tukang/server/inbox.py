@@ -45,11 +45,11 @@ async def follow_call(id: str, caller: Watcher, service: Served) -> Response:
     if fate.stage == "waiting":
         fate.attempt = await _attempt(service, state, id)
     if "approve" in fate.verdicts and is_own(service.agent, state.started):
-        with suppress(Exception):  # The preview says why the run's tools cannot be made.
-            try:
-                await service.check_approvable(state, id)
-            except RunError as error:
-                fate.verdicts, fate.barred = [each for each in fate.verdicts if each != "approve"], str(error)
+        try:
+            await service.check_approvable(state, id)
+        except Exception as error:  # An approval would meet the same, as when the run's deps cannot be made.
+            fate.verdicts = [each for each in fate.verdicts if each != "approve"]
+            fate.barred = str(error) if isinstance(error, RunError) else "The run's tools cannot be made."
     return Json(fate)
 
 

@@ -1,8 +1,8 @@
 // The buttons under a call. Those that decide lie in the right half and all others in the left, at any
 // width, and none that decides is ever given the focus. So no press, repeated, leads on to a decision.
 
-import { alertLine, button, el, fill } from "../view.js";
 import { isRepeat, overlap } from "../presses.js";
+import { alertLine, button, el, fill } from "../view.js";
 
 export class Bar {
   problem = alertLine();

@@ -14,16 +14,22 @@ export function heading(call, title, back) {
   );
 }
 
-function doubt(call, attempt) {
-  const when = attempt && time(attempt.at, { dateStyle: "medium", timeStyle: "long" });
-  const elsewhere = attempt && attempt.run_id !== call.run_id;
+/** What to look for, where a call may have happened. */
+export function traces(call, attempt) {
+  if (!attempt) return null;
+  const when = time(attempt.at, { dateStyle: "medium", timeStyle: "long" });
+  const where = attempt.run_id !== call.run_id && [", in ", runLink(attempt.run_id, "another run")];
   return [
-    el("strong", "This call may already have happened"),
-    el("p", "It was started, and its outcome is not known. Check where it acts before you decide."),
-    attempt && el("p", "Started ", when, elsewhere && [", in ", runLink(attempt.run_id, "another run")], "."),
-    attempt?.key && el("p", "Its idempotency key: ", el("code", visible(attempt.key))),
+    el("p", "Started ", when, where, "."),
+    attempt.key && el("p", "Its idempotency key: ", el("code", visible(attempt.key))),
   ];
 }
+
+const doubt = (call, attempt) => [
+  el("strong", "This call may already have happened"),
+  el("p", "It was started, and its outcome is not known. Check where it acts before you decide."),
+  traces(call, attempt),
+];
 
 export function why({ call, because = "", attempt = undefined }) {
   const tool = el("code", visible(call.tainted_by ?? ""));

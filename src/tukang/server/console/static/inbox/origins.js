@@ -21,7 +21,7 @@ function passage(found) {
 function origin({ argument, value, passages }) {
   const what = el(
     "span.value",
-    el("code.muted", exact(argument)),
+    el("code.muted", exact(argument), ":"),
     " ",
     el("code", exact(value.slice(0, 200))),
   );

@@ -1,6 +1,7 @@
 // What came of a question, in words. Only a call that is known to have worked is shown in green.
 import { session } from "../api.js";
 import { el, inert, time, visible } from "../view.js";
+import { traces } from "./facts.js";
 
 const VERDICTS = {
   approval: { approve: "Approved", deny: "Denied" },
@@ -54,6 +55,7 @@ export function outcome(fate, tried) {
     el("strong", words),
     verdict && el("p", verdict, decision && [", ", time(decision.at)], "."),
     decision?.reason && el("p.prose", `“${inert(decision.reason)}”`),
+    traces(fate.call, fate.attempt),
     isLost && el("p", "Your decision was not recorded."),
     stage === "asked_again" && el("p.prose", inert(because)),
     result?.content && el("pre", { tabIndex: 0 }, inert(result.content)),

@@ -1,12 +1,12 @@
 // One call, from the question to what came of it.
 import { address, request, runPath } from "../api.js";
+import { settled } from "../presses.js";
 import { button, el, fill, json, labelled, visible } from "../view.js";
 import { Bar } from "./bar.js";
 import { draftOf, dropDraft, Editor } from "./editor.js";
 import { argumentsOf, heading, listed, section, why } from "./facts.js";
 import { Origins } from "./origins.js";
 import { outcome } from "./outcome.js";
-import { settled } from "../presses.js";
 import { Preview } from "./preview.js";
 
 const LOST = "The answer was lost. Asking the service whether your decision was recorded…";
