@@ -19,13 +19,13 @@ export function address(path, query = {}) {
 }
 
 /** All tabs share one cookie, so each request names the user that this page shows. */
-export async function request(url, method = "GET", body = undefined, more = {}) {
+export async function request(url, method = "GET", body = undefined, more = {}, signal = undefined) {
   const headers = { "X-Tukang": "1", "Content-Type": "application/json", ...more };
   if (session.name) headers["X-Tukang-User"] = encodeURIComponent(session.name);
   const unreachable = () => {
     throw new Error("The service cannot be reached.");
   };
-  const response = await fetch(url, { method, headers, body }).catch(unreachable);
+  const response = await fetch(url, { method, headers, body, signal }).catch(unreachable);
   if (response.ok) return response.text().catch(unreachable);
   const problem = await response.json().catch(() => ({}));
   const { detail = `The service answered ${response.status}.` } = problem;
