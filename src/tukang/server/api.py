@@ -15,20 +15,28 @@ from tukang.core.state import State
 from tukang.core.status import Status
 from tukang.errors import RunError
 from tukang.events import Finished, Pending, Started, Steered, Stored
-from tukang.journal.queries import Summary
+from tukang.journal.queries import Search, Summary
 from tukang.messages import Usage
 from tukang.runners.advancing import is_own
 from tukang.runtime.decisions import decide, request_undo
 from tukang.runtime.run import Run, as_it_stands
 from tukang.runtime.undoing import UndoStep, plan_of
-from tukang.server import previews
 from tukang.server.auth import Anyone
 from tukang.server.bodies import Json, described, read_body
 from tukang.server.feed import is_end
-from tukang.server.parameters import Cursor, Labels, Limit, Reviewer, Served, Starter, Steerer, Watcher, Whose
+from tukang.server.parameters import (
+    Labels,
+    Limit,
+    Moment,
+    Reviewer,
+    Served,
+    Starter,
+    Steerer,
+    Whose,
+    unix,
+)
 from tukang.server.service import Service
 from tukang.server.tokens import Caller
-from tukang.support.threads import in_thread
 
 router = APIRouter(prefix="/api")
 
@@ -78,16 +86,6 @@ class RunView(Struct):
 
 class Runs(Struct):
     runs: list[Summary]
-    next: str | None
-
-
-class Waiting(Pending, frozen=True, kw_only=True, tag="pending"):
-    principal: str | None
-    prompt: str
-
-
-class Inbox(Struct):
-    pending: list[Waiting]
     next: str | None
 
 
@@ -155,11 +153,16 @@ async def list_runs(
     labels: Labels,
     status: Status | None = None,
     conversation: str | None = None,
+    q: Annotated[str | None, Query(description="Text in a prompt or arguments, or how an id begins.")] = None,
+    tool: str | None = None,
+    since: Moment = None,
+    until: Moment = None,
     limit: Limit = 50,
     before: Annotated[str | None, Query(pattern=r"^[^\x00]+$")] = None,
 ) -> Response:
     """The newest first, or those older than the run `before`, which takes a page's `next`."""
-    page = await service.read(service.journal.runs, limit, status, principal, before, labels, conversation)
+    narrowed = labels, conversation, Search(q, tool, unix(since), unix(until))
+    page = await service.read(service.journal.runs, limit, status, principal, before, *narrowed)
     return Json(Runs(page, page.next))
 
 
@@ -245,27 +248,3 @@ async def follow_run(
         return Response(status_code=204)
     frames = service.feed.follow(id, last_event_id)
     return StreamingResponse(frames, headers={"X-Accel-Buffering": "no"}, media_type="text/event-stream")
-
-
-@router.get("/pending", **described(Inbox))
-async def list_pending(_: Watcher, service: Served, limit: Limit = 100, after: Cursor = None) -> Response:
-    """The calls that wait for a person, oldest run first."""
-    page = await service.read(service.journal.inbox, limit, after)
-    waiting = [
-        Waiting(**msgspec.structs.asdict(question), principal=principal, prompt=prompt)
-        for question, principal, prompt in page
-    ]
-    return Json(Inbox(waiting, page.next))
-
-
-@router.get("/pending/{id}/preview", **described(dict[str, Any] | None))
-async def preview_call(id: str, caller: Watcher, service: Served) -> Response:
-    """What the call would do, or null if that cannot be shown."""
-    try:
-        question = await service.read(service.journal.question, id)
-    except RunError as error:
-        raise HTTPException(404, str(error)) from None
-    state = await service.state(question.run_id, caller)
-    # Another program's tool of the same name may work on other files.
-    can_show = is_own(service.agent, state.started)
-    return Json(await in_thread(previews.preview, service.agent, state, id) if can_show else None)
