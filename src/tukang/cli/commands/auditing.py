@@ -1,20 +1,18 @@
 """Commands that read the journal, and the one that prunes it."""
 
-import re
 import sys
-import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import click
 lazy from msgspec.structs import replace
 
+from tukang.cli.filters import WHEN, by_conversation, by_label, by_principal, by_run, moment, with_filter
 from tukang.cli.journals import events_of, existing_journal, place_of
 from tukang.cli.options import (
     after_option,
     flag,
     json_option,
-    label_option,
     labels_of,
     limit_option,
     option,
@@ -42,23 +40,17 @@ lazy from tukang.support.threads import wait_for
 lazy from tukang.tools.registry import by_any_name
 lazy from tukang.tools.tool import AnyTool
 
-_run = option("--run", "RUN", "Only this run.")
-_principal = option("--principal", "NAME", "Only this principal's runs.")
-_label = label_option("Only runs with this label.")
-_conversation = option("--conversation", "NAME", "Only the turns of this conversation.")
-_WHEN = "A date or time, or an age such as 12h or 7d."
 _STATUSES = ("running", "interrupted", "paused", "ready", "done", "failed", "cancelled", "undone")
-_AGE_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 
 @option("--search", "TEXT", "Text in a prompt or in a call's arguments, or how a run's id begins.")
 @option("--tool", "NAME", "Only runs with a call to this tool.")
-@option("--since", "WHEN", _WHEN)
-@option("--until", "WHEN", _WHEN)
+@option("--since", "WHEN", WHEN)
+@option("--until", "WHEN", WHEN)
 @click.option("--status", type=click.Choice(_STATUSES), help="Only these.")
-@_principal
-@_label
-@_conversation
+@by_principal
+@by_label
+@by_conversation
 @limit_option(20)
 @option("--before", "RUN", "Only runs older than this one.")
 @with_journal
@@ -78,7 +70,7 @@ def runs(
     json: bool,
 ) -> None:
     """List runs, newest first."""
-    opened, wanted = existing_journal(journal), Search(search, tool, _time(since), _time(until))
+    opened, wanted = existing_journal(journal), Search(search, tool, moment(since), moment(until))
     found = queries.runs(opened, limit, status, principal, before, labels_of(label), conversation, wanted)
     if json:
         terminal.show_json(found)
@@ -105,13 +97,7 @@ def show(run_id: str, journal: str | None, json: bool) -> None:
         click.echo(f"{terminal.clock(event.at)}  {tree.margin(event)}{terminal.recount(event)}")
 
 
-@_run
-@_principal
-@_label
-@_conversation
-@option("--since", "WHEN", _WHEN)
-@option("--until", "WHEN", _WHEN)
-@option("--tool", "NAME", "Only events of this tool.")
+@with_filter
 @option("--type", "TYPE", "Such as call or decision. Can be repeated.", multiple=True)
 @option("--outcome", "OUTCOME", "Only such results, as denied or unknown.")
 @flag("--csv", "One row for each call, in time order, as CSV.")
@@ -119,13 +105,7 @@ def show(run_id: str, journal: str | None, json: bool) -> None:
 @after_option
 @with_journal
 def audit(
-    run: str | None,
-    principal: str | None,
-    label: Sequence[str],
-    conversation: str | None,
-    since: str | None,
-    until: str | None,
-    tool: str | None,
+    wanted: Filter,
     type: Sequence[str],
     outcome: str | None,
     csv: bool,
@@ -134,10 +114,8 @@ def audit(
     journal: str | None,
 ) -> None:
     """Print the records as JSON Lines, run by run."""
-    wanted = Filter(
-        run, principal, _time(since), _time(until), tool, list(type), outcome, labels_of(label), conversation
-    )
-    opened = _holding(journal, run)
+    wanted = replace(wanted, types=list(type), outcome=outcome)
+    opened = _holding(journal, wanted.run_id)
     if csv:
         if type or limit or after:
             raise UsageError("--csv prints every call that matches. It takes no --type, --limit or --after.")
@@ -171,14 +149,14 @@ def verify(journal: str | None) -> None:
 @option(
     "--policy", "MODULE:NAME", "A Policy, an Agent (for its tools' types too) or a .toml file.", required=True
 )
-@_run
-@option("--since", "WHEN", _WHEN)
+@by_run
+@option("--since", "WHEN", WHEN)
 @with_journal
 @json_option
 def replay(policy: str, run: str | None, since: str | None, journal: str | None, json: bool) -> None:
     """Show what another policy would decide differently."""
     rules, tools = _policy_and_tools(policy)
-    histories = queries.histories(opened := _holding(journal, run), run, since=_time(since))
+    histories = queries.histories(opened := _holding(journal, run), run, since=moment(since))
     calls = changed = 0
     for each in rejudge((wait_for(fold(opened, events)) for events in histories), rules, by_any_name(tools)):
         calls += 1
@@ -208,7 +186,7 @@ def _policy_and_tools(reference: str) -> tuple[Policy, dict[str, AnyTool]]:
 @with_journal
 def prune(older_than: str, dry_run: bool, journal: str | None) -> None:
     """Delete the records of runs that ended long ago."""
-    count = removing.prune(existing_journal(journal), _time(older_than) or 0, dry_run)
+    count = removing.prune(existing_journal(journal), moment(older_than) or 0, dry_run)
     click.echo(f"{count} runs {'would be' if dry_run else 'were'} pruned.")
 
 
@@ -221,16 +199,3 @@ def _holding(named: str | None, run_id: str | None) -> SQLJournal:
 
 def _date(at: float | None) -> str | None:
     return datetime.fromtimestamp(at, UTC).isoformat() if at and at > 0 else None
-
-
-def _time(text: str | None) -> float | None:
-    if text is None:
-        return None
-    if age := re.fullmatch(r"(\d{1,9})([smhdw])", text):
-        return time.time() - int(age[1]) * _AGE_UNITS[age[2]]
-    try:
-        return datetime.fromisoformat(text).timestamp()
-    except ValueError, OverflowError:
-        raise UsageError(
-            f"{text!r} is neither an age, such as 12h or 7d, nor a date, such as 2027-01-31."
-        ) from None
