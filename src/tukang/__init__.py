@@ -19,7 +19,7 @@ lazy from tukang.errors import (
 )
 lazy from tukang.events import Event, Pending
 lazy from tukang.messages import Document, Image
-lazy from tukang.policy import Policy, allow, ask, between, deny, from_user, limit
+lazy from tukang.policy import Policy, allow, ask, between, deny, from_tool, from_user, limit
 lazy from tukang.runtime.run import Run
 lazy from tukang.runtime.undoing import UndoStep
 lazy from tukang.toolbox import Toolbox
@@ -32,5 +32,5 @@ __all__ = [
     "JournalError", "Limits", "ModelError", "Paused", "Pending", "Policy", "Preview",
     "Run", "RunBusyError", "RunError", "Tool", "ToolError", "ToolResult", "Toolbox", "Toolset",
     "TukangError", "UndoStep", "UnknownOutcomeError", "UsageError",
-    "allow", "ask", "between", "deny", "from_user", "limit", "tool",
+    "allow", "ask", "between", "deny", "from_tool", "from_user", "limit", "tool",
 ]  # fmt: skip

@@ -25,7 +25,7 @@ from tukang import (
     tool,
 )
 from tukang.events import Memory
-from tukang.policy.provenance import user_wrote
+from tukang.policy.words import user_wrote
 from tukang.runtime.folding import read_state
 from tukang.runtime.replay import replay
 from tukang.testing import ScriptedModel, call

@@ -62,21 +62,36 @@ def _rule(table: Table) -> Rule:
     return table.make(make, (*_EFFECTS, "arguments", "when"))
 
 
+def _origins(
+    from_user: Literal[True] | None = None,
+    from_tool: str | list[str | dict[str, str]] | None = None,
+    field: str | None = None,
+    also: Any = (),
+) -> object:
+    if from_tool == [] or (field is not None and from_tool is None):
+        raise UsageError("needs a tool's name in from_tool")
+    options: list[Any] = [policy.from_user] if from_user else []
+    for each in () if from_tool is None else options_of(from_tool):
+        source = {"tool": each} if isinstance(each, str) else each
+        if not {"tool"} <= source.keys() <= {"tool", "field"}:
+            raise UsageError("each table in from_tool has a tool, and may have a field")
+        options.append(policy.from_tool(source["tool"], source.get("field", field)))
+    options += options_of(also)
+    return options if len(options) > 1 else options[0]
+
+
 def _conditions(table: Table, prefix: str = "") -> dict[str, Any]:
-    """A table is a range, or from_user, or else holds conditions on the fields of an argument."""
+    """A table is a range, or names origins, or else holds conditions on the fields of an argument."""
 
     def within(min: float | None = None, max: float | None = None) -> object:
         return between(min, max)
-
-    def written(from_user: Literal[True], also: Any = ()) -> object:
-        return [policy.from_user, *options_of(also)] if also != () else policy.from_user
 
     found: dict[str, Any] = {}
     for key in table:
         if not table.is_table(key):
             found[prefix + key] = table.get(key, literal=True)
-        elif "from_user" in table.table(key):
-            found[prefix + key] = table.table(key).make(written)
+        elif {*table.table(key)} & {"from_user", "from_tool"}:
+            found[prefix + key] = table.table(key).make(_origins)
         elif {*table.table(key)} & {"min", "max"} or not [*table.table(key)]:
             found[prefix + key] = table.table(key).make(within)
         else:

@@ -304,6 +304,7 @@ class State:
         memory = self.memory
         if event.untrusted and not memory.tainted_by:
             memory.tainted_by = event.tool
+        memory.note_found(event.found)
         if event.links:
             memory.vouched.update(event.links)
         if event.size:

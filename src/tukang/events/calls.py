@@ -157,6 +157,8 @@ class CallEnded(_Judged, frozen=True, kw_only=True, tag="result"):
     """Of the whole result, where `content` is shortened."""
     untrusted: bool = False
     links: tuple[str, ...] = ()
+    found: tuple[str, ...] = ()
+    """The marks of the values that it vouches for, if a `from_tool` names its tool."""
     images: tuple[Image, ...] = ()
     documents: tuple[Document, ...] = ()
     loaded: tuple[str, ...] = ()
@@ -164,7 +166,7 @@ class CallEnded(_Judged, frozen=True, kw_only=True, tag="result"):
     incomplete: bool = False
     """It ran, and said that it did not do all that it was asked."""
     is_json: bool = False
-    """The tool did not return text. Set only where `undo=` or a parent call may be given the result."""
+    """The tool did not return text. Set only where `undo=`, a parent call or `from_tool` needs to know."""
     hands_over: bool = False
     worker: str | None = None
     """After an unknown outcome: where it may still be running, or "" if it is known to have stopped."""

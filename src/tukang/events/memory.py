@@ -4,6 +4,7 @@ from msgspec import Struct
 
 _LONG_RESULTS_KEPT = 200
 _PROMPT_CHARACTERS_KEPT = 100_000
+MARKS_KEPT = 10_000
 
 
 class OpenCall(Struct, frozen=True):
@@ -36,6 +37,13 @@ class Memory(Struct, omit_defaults=True):
     """By id."""
     agent: tuple[str, ...] = ()
     """The hand-offs that lead to the agent that has the conversation."""
+    found: tuple[str, ...] = ()
+    """The marks of the latest values that tools gave, for the tools that `from_tool` names."""
+
+    def note_found(self, marks: tuple[str, ...]) -> None:
+        if marks:
+            new = set(marks)
+            self.found = (*(mark for mark in self.found if mark not in new), *marks)[-MARKS_KEPT:]
 
     def note_prompt(self, prompt: str) -> None:
         self.prompts += (prompt,)
@@ -56,6 +64,7 @@ class Memory(Struct, omit_defaults=True):
         self.long_results |= other.long_results
         self.denied |= other.denied
         self.workers |= other.workers
+        self.note_found(other.found)
 
     def settle(self, key: str) -> None:
         """The attempts under that idempotency key are no longer in doubt."""
@@ -64,5 +73,5 @@ class Memory(Struct, omit_defaults=True):
 
     def copy(self) -> Memory:
         parts = dict(self.uncertain), set(self.vouched), dict(self.long_results), list(self.loaded)
-        more = set(self.denied), dict(self.workers), dict(self.open_calls), self.agent
+        more = set(self.denied), dict(self.workers), dict(self.open_calls), self.agent, self.found
         return Memory(self.tainted_by, *parts, self.prompts, *more)

@@ -8,7 +8,7 @@ import dataclasses
 import inspect
 import os
 import re
-from collections.abc import Callable, Iterator, KeysView, Mapping, Sequence, ValuesView
+from collections.abc import Callable, Container, Iterator, KeysView, Mapping, Sequence, ValuesView
 from decimal import Decimal, InvalidOperation
 from enum import Enum
 from typing import Any
@@ -17,7 +17,9 @@ from msgspec import Struct
 
 from tukang.errors import UsageError
 from tukang.policy.patterns import compile_pattern
-from tukang.policy.provenance import from_user, user_wrote
+from tukang.policy.provenance import from_user
+from tukang.policy.results import FromTool
+from tukang.policy.words import user_wrote
 
 Test = Callable[[Any], bool]
 Number = int | float | Decimal
@@ -55,27 +57,34 @@ def options_of(condition: Any) -> list[Any]:
     return list(condition) if isinstance(condition, _COLLECTIONS) else [condition]
 
 
+def is_origin(option: Any) -> bool:
+    return option is from_user or isinstance(option, FromTool)
+
+
 def is_absent(value: Any) -> bool:
     return all(map(is_absent, value)) if isinstance(value, _COLLECTIONS) else value is None
 
 
-def compile_condition(condition: Any, surely: bool) -> Callable[[Any, Sequence[str]], bool]:
-    """A test of a value, given the user's prompts."""
+def compile_condition(condition: Any, surely: bool) -> Callable[[Any, Sequence[str], Container[str]], bool]:
+    """A test of a value, given the user's prompts and the marks of what tools gave."""
     if callable(condition):
-        return lambda value, _: truth(condition(value))
+        return lambda value, *_: truth(condition(value))
     if surely and condition == "*":
         return lambda *_: True
     options = options_of(condition)
-    tests = [_compile_one(_plain(option), surely) for option in options if option is not from_user]
-    trusts_user = len(tests) < len(options)
+    tests = [_compile_one(_plain(option), surely) for option in options if not is_origin(option)]
+    trusts_user = any(option is from_user for option in options)
+    sources = [option for option in options if isinstance(option, FromTool)]
 
-    def matches(value: Any, prompts: Sequence[str]) -> bool:
+    def matches(value: Any, prompts: Sequence[str], found: Container[str]) -> bool:
         if isinstance(value, _COLLECTIONS):
-            return (all if surely else any)(matches(item, prompts) for item in value or [None])
+            return (all if surely else any)(matches(item, prompts, found) for item in value or [None])
         value = _plain(value)
-        return any(test(value) for test in tests) or (
-            trusts_user and not _is_object(value) and user_wrote(value, prompts)
-        )
+        if any(test(value) for test in tests):
+            return True
+        if not (trusts_user or sources) or _is_object(value):
+            return False
+        return (trusts_user and user_wrote(value, prompts)) or any(s.mark(value) in found for s in sources)
 
     return matches
 

@@ -1,7 +1,7 @@
 import difflib
 import fnmatch
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -33,6 +33,8 @@ class Subject(Struct, frozen=True):
     context: Context = Context()
     answers: dict[Rule, object] = {}
     """What each `when=` has said so far."""
+    found: Container[str] = ()
+    """The marks of the values that tools gave in this conversation."""
 
 
 class Unanswered(Exception):
@@ -77,6 +79,7 @@ class Policy:
                 f"approval_expires must be a positive number of seconds, not {approval_expires!r}."
             )
         self.rules = tuple(rule for rule in rules if isinstance(rule, Rule))
+        self.sources = frozenset(source for rule in self.rules for source in rule.sources)
         self.limits = tuple(rule for rule in rules if isinstance(rule, Limit))
         self.dry_run = checked("dry_run", dry_run, bool)
         self.default_deny = checked("default_deny", default_deny, bool)
@@ -90,7 +93,7 @@ class Policy:
             try:
                 if not (
                     rule.binds(call.principal, call.roles)
-                    and rule.matches(call.arguments, bool(call.tainted_by), call.prompts)
+                    and rule.matches(call.arguments, bool(call.tainted_by), call.prompts, call.found)
                     and (rule.when is None or _holds(rule, call))
                 ):
                     continue
@@ -147,6 +150,7 @@ class Policy:
         """Refuses rules that could not mean what they seem to, given schemas by tool name and risk."""
         names = {name for name, _ in tools}
         named = {name for rule in self.rules for name in rule.tools} | {limit.tool for limit in self.limits}
+        named |= {source.tool for source in self.sources}
         for name in named - names:
             if "*" not in name and (near := difflib.get_close_matches(name, names, 1, cutoff=0.85)):
                 raise UsageError(f"A rule names {name!r}, which is no tool. Did you mean {near[0]!r}?")

@@ -1,18 +1,16 @@
-"""Which of a call's values the user wrote, and which the model added of its own accord."""
+"""Where a call's values came from: the user, a tool, or the model of its own accord."""
 
-import re
-from collections.abc import Iterator, Sequence
-from decimal import Decimal
-from functools import lru_cache
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
+from tukang.core.state import State
+from tukang.errors import UsageError
+from tukang.events import CallEnded, Stored
+from tukang.policy.results import FromTool, given, marks_of, spelling
+from tukang.policy.words import user_wrote
 from tukang.support.schemas import Schema, alternatives
-
-# Only punctuation that is itself beside a space ends a word: the dot in "acme.test.evil" does not.
-_WORD_START = re.compile(r"""(?:\A|\s|\]\()[(\[<"'`“\u2018«$€£¥]*\Z""")
-_WORD_END = re.compile(r"""(?:['\u2019]s)?[)\]>"'`”\u2019».,;:!?]{0,8}(?:\s|\Z)""")
-_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
-_SPACED_THOUSANDS = re.compile(r"(?<=[0-9])[ \u00a0\u2009\u202f](?=[0-9]{3}(?![0-9]))")
 
 
 class FromUser:
@@ -24,38 +22,52 @@ from_user = FromUser()
 """A condition for allow rules: the user wrote this value in this conversation."""
 
 
-def user_wrote(value: Any, prompts: Sequence[str]) -> bool:
-    """Whether the value stands in a prompt as whole words. A number may be spelled otherwise, as 10.50."""
-    if value is None or isinstance(value, bool):
-        return False
-    if isinstance(value, (int, float, Decimal)):
-        return Decimal(str(value)) in _numbers_in(tuple(prompts))
-    return any(place_of(str(value), prompt) for prompt in prompts)
+def from_tool(tool: str, field: str | None = None) -> FromTool:
+    """A condition for allow rules: that tool returned this value, in `field` if one is named."""
+    if not isinstance(tool, str) or not tool or "*" in tool:
+        raise UsageError(f"from_tool() takes the whole name of one tool, not {tool!r}.")
+    if field is not None and not (isinstance(field, str) and all(field.split("."))):
+        raise UsageError(f'from_tool() takes a field such as "email" or "contacts.email", not {field!r}.')
+    return FromTool(tool, field)
 
 
-def place_of(value: str | float | Decimal, text: str) -> tuple[int, int] | None:
-    """The start and end of the first place where the value stands in the text, as `user_wrote` sees it."""
-    if not isinstance(value, str):
-        wanted = Decimal(str(value))
-        return next((found.span() for found in _numbers(text) if Decimal(found[0]) == wanted), None)
-    start = text.find(value) if any(map(str.isalnum, value)) else -1
-    while start >= 0 and not _is_whole(text, start, start + len(value)):
-        start = text.find(value, start + 1)
-    return (start, start + len(value)) if start >= 0 else None
+class Found:
+    """The marks of what the sources have given, by now or before an event. Nothing is read until asked."""
+
+    def __init__(self, state: State, sources: Collection[FromTool], before: Stored | None = None) -> None:
+        self._state, self._sources, self._before = state, sources, before
+
+    def __contains__(self, mark: object) -> bool:
+        return (self._before is None and mark in self._state.memory.found) or mark in self._marks
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        """Results are read again, since the policy of their time may have named other sources."""
+        state, inherited = self._state, self._state.inherited.memory
+        marks = set(inherited.found if inherited else ())
+        for event in _events(state, self._before):
+            if event.type == "recalled":
+                marks.update(event.memory.found)
+            elif isinstance(event, CallEnded) and event.call_id not in state.dialogues:
+                marks.update(event.found, marks_of(state.calls[event.call_id], event, self._sources))
+        return marks
 
 
-@lru_cache(maxsize=1)  # A list of numbers would otherwise read the prompts once for each.
-def _numbers_in(prompts: tuple[str, ...]) -> set[Decimal]:
-    return {Decimal(found[0]) for found in _numbers("\n".join(prompts))}
+def sources_of(value: Any, state: State, before: Stored | None = None) -> list[FromUser | FromTool]:
+    """The conditions that hold for one text or number, by the prompts and by this run's results."""
+    wanted = spelling(value)
+    tools = (
+        source
+        for event in _events(state, before)
+        if isinstance(event, CallEnded) and event.call_id not in state.dialogues
+        for source, each in given(state.calls[event.call_id], event)
+        if spelling(each) == wanted
+    )
+    return [*([from_user] if user_wrote(value, state.memory.prompts) else []), *dict.fromkeys(tools)]
 
 
-def _numbers(text: str) -> Iterator[re.Match[str]]:
-    text = _SPACED_THOUSANDS.sub(",", text)  # 2 500 is neither 2 nor 500.
-    return (found for found in _NUMBER.finditer(text) if _is_whole(text, *found.span()))
-
-
-def _is_whole(prompt: str, start: int, end: int) -> bool:
-    return bool(_WORD_START.search(prompt, max(0, start - 8), start) and _WORD_END.match(prompt, end))
+def _events(state: State, before: Stored | None) -> Iterator[Stored]:
+    return takewhile(lambda event: event is not before, state.events)
 
 
 def extras(schema: Schema, arguments: dict[str, Any]) -> tuple[str, ...]:

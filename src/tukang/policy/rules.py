@@ -1,5 +1,5 @@
 import fnmatch
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -7,8 +7,8 @@ from msgspec import Struct
 from tukang.core.context import taking_context
 from tukang.core.limits import RISKS, Rate
 from tukang.errors import UsageError
-from tukang.policy.matching import compile_condition, constrains, is_absent, options_of, value_at
-from tukang.policy.provenance import from_user
+from tukang.policy.matching import compile_condition, constrains, is_absent, is_origin, options_of, value_at
+from tukang.policy.results import FromTool
 from tukang.support.options import checked, names
 
 Effect = Literal["allow", "ask", "deny"]
@@ -64,9 +64,11 @@ class Rule:
         self.tainted = checked("A rule's tainted", tainted, bool | None)
         self.when = when and taking_context(when)
         self._tests = [(n, compile_condition(c, self.effect == "allow")) for n, c in self.conditions.items()]
-        self._from_user = [name for name, each in self.conditions.items() if from_user in options_of(each)]
-        if self._from_user and self.effect != "allow":
-            raise UsageError(f"from_user is a condition for allow, not for {self.effect}.")
+        origins = [(n, o) for n, each in self.conditions.items() for o in options_of(each) if is_origin(o)]
+        if origins and self.effect != "allow":
+            raise UsageError(f"{origins[0][1]} is a condition for allow, not for {self.effect}.")
+        self._traced = {name for name, _ in origins}
+        self.sources = {origin for _, origin in origins if isinstance(origin, FromTool)}
         self.is_conditional = bool(self.conditions or when or tainted is not None)
         self.lifts_taint = (
             tainted is True or when is not None or any(map(constrains, self.conditions.values()))
@@ -87,7 +89,9 @@ class Rule:
             self.roles is None or not self.roles.isdisjoint(roles)
         )
 
-    def matches(self, arguments: dict[str, Any], tainted: bool, prompts: Sequence[str]) -> bool:
+    def matches(
+        self, arguments: dict[str, Any], tainted: bool, prompts: Sequence[str], found: Container[str] = ()
+    ) -> bool:
         """Apart from `when`."""
         # On an allow rule, tainted=True widens it to tainted runs; on the others it narrows it to them.
         if self.tainted is not None and self.tainted != tainted and (tainted or self.effect != "allow"):
@@ -95,12 +99,12 @@ class Rule:
         left_out = 0
         for name, test in self._tests:
             value = value_at(arguments, name)
-            if test(value, prompts):
+            if test(value, prompts, found):
                 continue
-            if not (name in self._from_user and is_absent(value)):
+            if not (name in self._traced and is_absent(value)):
                 return False
             left_out += 1
-        return not (left_out and left_out == len(self._from_user))  # Else the user named nothing in it.
+        return not (left_out and left_out == len(self._traced))  # Else nothing in it was vouched for.
 
     def overlooked(self, extras: Sequence[str]) -> list[str]:
         """Those of a call's optional arguments that a rule on its other arguments says nothing about."""

@@ -17,7 +17,9 @@ from tukang.core.state import State
 from tukang.errors import ToolError
 from tukang.events import CallEnded, CallStarted, Decided, Outcome
 from tukang.policy import Ruling, Subject
-from tukang.policy.provenance import extras, user_wrote
+from tukang.policy.provenance import Found, extras
+from tukang.policy.results import FromTool
+from tukang.policy.words import user_wrote
 from tukang.runtime.setup import Setup
 from tukang.support.threads import awaited
 from tukang.tools.encoding import as_stored, encode
@@ -38,6 +40,8 @@ class Cleared(Struct):
     facts: gate.Facts
     is_edited: bool
     timeout: float
+    sources: frozenset[FromTool]
+    """Those that the policy names, for which the result is to be read."""
     wanted: Reservation | None = None
 
 
@@ -87,9 +91,8 @@ class Checks:
         intent = CallStarted(key=context.idempotency_key, in_doubt=in_doubt, **seen)
         is_dry_run = call.terms.dry_run or self._state.started.dry_run or self._setup.policy.dry_run
         facts = gate.Facts(intent, tool.repeatable, was_denied, is_dry_run)
-        return Cleared(
-            tool, arguments.values, subject, context, facts, call.edit is not None, tool.timeout or timeout
-        )
+        terms = (call.edit is not None, tool.timeout or timeout, self._setup.policy.sources)
+        return Cleared(tool, arguments.values, subject, context, facts, *terms)
 
     def _is_open_elsewhere(self, call: CallState, tool: AnyTool, arguments: dict[str, Any]) -> bool:
         earlier, own = self._state.memory.open_calls, self._state.started.run_id
@@ -174,6 +177,8 @@ class Checks:
             return own
         known = (context.principal, context.roles, self._state.memory.prompts, seen.get("extras", ()))
         shown = Subject(tool.name, tool.risk, subject, outward, taint, *known, context)
+        if sources := self._setup.policy.sources:
+            shown = replace(shown, found=Found(self._state, sources))
         ruling = await self._setup.policy.rule_on(shown, self._setup.limits.timeout)
         seen["effect"] = ruling.effect
         return ruling

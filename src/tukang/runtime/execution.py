@@ -8,11 +8,15 @@ from collections.abc import Awaitable
 from contextlib import nullcontext
 from typing import Any, cast
 
+from msgspec.structs import replace
+
 from tukang.core.calls import CallState
 from tukang.core.limits import Limits
 from tukang.core.refusals import facts_of
 from tukang.errors import ToolError, UnknownOutcomeError
 from tukang.events import CallEnded, Pending, Suspended
+from tukang.events.memory import MARKS_KEPT
+from tukang.policy.results import marks_of
 from tukang.runtime import workers
 from tukang.runtime.callers import Caller, brake, caller
 from tukang.runtime.checks import Cleared
@@ -105,7 +109,13 @@ class Attempt:
             outcome = failed(self._cleared, outcome) | {"untrusted": tool.untrusted}
         if intent.worker and outcome["outcome"] == "unknown":
             about["worker"] = workers.this_worker() if is_late else workers.STOPPED
-        return CallEnded(seconds=round(time.monotonic() - self._began, 6), **about, **outcome)
+        ended = CallEnded(seconds=round(time.monotonic() - self._began, 6), **about, **outcome)
+        sources = self._cleared.sources
+        if (
+            sources and intent.call_id not in self._session.state.dialogues
+        ):  # Else a model wrote it.
+            return replace(ended, found=marks_of(call, ended, sources)[:MARKS_KEPT])
+        return ended
 
     def _enter(self) -> None:
         """In the tool's own context."""

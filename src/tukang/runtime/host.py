@@ -22,7 +22,7 @@ from tukang.events import Consulted, Kept, Progress, Requested, RequestFailed
 from tukang.messages import Call, Request, Result, Results, User
 from tukang.policy import Subject
 from tukang.policy.policy import Unanswered
-from tukang.policy.provenance import extras
+from tukang.policy.provenance import Found, extras
 from tukang.runtime.admitting import admitted
 from tukang.runtime.checks import Checks
 from tukang.runtime.folding import read_state
@@ -188,7 +188,8 @@ class CallHost(RunHost):
         risk, outward = (known.risk, known.outward and not vouched) if known else ("low", False)
         added = extras(known.parameters, arguments) if known and (outward or risk != "low") else ()
         facts = (self._call.terms.tainted_by, who.principal, who.roles, state.memory.prompts, added)
-        return Subject(tool, risk, arguments, outward, *facts, self._driver.context(self._call))
+        found = Found(state, setup.policy.sources)
+        return Subject(tool, risk, arguments, outward, *facts, self._driver.context(self._call), found=found)
 
     def report(self, text: str, done: float | None, total: float | None) -> None:
         session = self._driver.session

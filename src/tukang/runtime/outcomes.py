@@ -92,7 +92,7 @@ def presented(call: Cleared, value: Any, limits: Limits) -> Fields:
         fields["documents"] = (*fields.get("documents", ()), *found)
         if call.tool.hands_over:
             fields["hands_over"] = True
-        if call.tool.undo or call.tool.once or call.facts.intent.parent:
+        if call.tool.undo or call.tool.once or call.tool.untrusted or call.facts.intent.parent:
             fields["is_json"] = call.is_edited or not is_text
         text = scrub(text)
     except Exception as error:

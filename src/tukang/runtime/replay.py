@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tukang.core.calls import CallState
 from tukang.core.context import Context
@@ -13,7 +14,7 @@ from tukang.core.state import State
 from tukang.errors import ToolError
 from tukang.events import CallEnded, CallStarted, Pending
 from tukang.policy import Policy, Subject
-from tukang.policy.provenance import extras
+from tukang.policy.provenance import Found, extras
 from tukang.runtime.simulating import Attempt, Ledger, Treatment
 from tukang.runtime.undoing import undo_policy
 from tukang.support.threads import wait_for
@@ -46,7 +47,7 @@ def replay(states: Iterable[State], policy: Policy, tools: Mapping[str, AnyTool]
         for event, is_last in _judgements(state):
             call = state.calls[event.call_id]
             tool = known.get(event.tool) or known.setdefault(event.tool, stand_in(event.tool, {}))
-            subject = _subject(state, event, tool)
+            subject = replace(_subject(state, event, tool), found=Found(state, policy.sources, event))
             rules = undo_policy(policy, state) if call.terms.undoes else policy
             ruling = wait_for(rules.rule_on(subject, Limits().timeout))
             recorded = _stopped_by(call, event) if is_last else None
