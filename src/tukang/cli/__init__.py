@@ -12,6 +12,7 @@ lazy import traceback
 import click
 
 from tukang.cli.commands import (
+    accounting,
     auditing,
     configuring,
     conversing,
@@ -32,6 +33,7 @@ _COMMANDS = [
     *(configuring.init, describing.tools, describing.lint),
     *(deciding.pending, deciding.approve, deciding.deny, deciding.confirm, deciding.answer),
     conversing.conversations,
+    accounting.usage,
     *(auditing.runs, auditing.show, auditing.audit, auditing.verify, auditing.replay, auditing.prune),
 ]
 
