@@ -5,9 +5,9 @@ import pytest
 from pydantic import SecretStr
 from support import tukang
 
-from tukang import Agent, JournalError, UsageError, tool
+from tukang import Agent, Decision, JournalError, UnknownOutcomeError, UsageError, tool
 from tukang.journal import SQLiteJournal
-from tukang.journal.call_rows import CallRow, as_csv
+from tukang.journal.call_rows import CallRow, as_csv, rows_of
 from tukang.journal.queries import Filter
 from tukang.testing import ScriptedModel, call
 
@@ -75,3 +75,25 @@ def test_an_altered_run_is_flagged_from_any_page_and_in_the_export(tmp_path):
     *rows, flag = csv.DictReader(ended.stdout.splitlines())
     assert (ended.returncode, len(rows)) == (1, 4)
     assert last.id in str(flag)
+
+
+def test_what_reconcile_finds_is_not_shown_as_a_verdict(tmp_path):
+    faults = [UnknownOutcomeError("No answer.")]
+
+    @tool(risk="high", reconcile=lambda _: Decision("approve"), reconcile_after=0)
+    def pay():
+        if faults:
+            raise faults.pop()
+
+    paying = Agent(ScriptedModel(call("pay"), "Done."), [pay], journal=SQLiteJournal(tmp_path / "runs.db"))
+    paused = paying.run_sync("Go")
+    run = paying.resume_sync(paused.id, approve=[paused.pending[0].id], by="bo")
+    assert [event.by for event in run.events if event.type == "decision"] == ["bo", "reconcile"]
+    [row] = rows_of(run.events)
+    assert (row.approver, row.verdict, row.attempts, row.outcome) == ("bo", "approve", 2, "ok")
+
+
+def test_a_cancelled_call_no_longer_waits(tmp_path):
+    sending = agent(journal := SQLiteJournal(tmp_path / "runs.db"), call("send", {"to": "a"}))
+    sending.cancel_sync(sending.run_sync("Go").id)
+    assert [row.outcome for row in journal.calls(Filter())] == ["interrupted"]

@@ -3,8 +3,9 @@ import csv
 import json
 from datetime import date, timedelta
 
-from console_pages import MARKUP, browser, folder, page, payment, service, waiting
+from console_pages import MARKUP, approved, browser, folder, page, payment, service, waiting
 from playwright.sync_api import expect
+from support import eventually
 
 
 def exported(page, name):
@@ -15,8 +16,7 @@ def exported(page, name):
 
 def test_one_row_for_each_call_filtered_by_the_address_and_exported(page, service):
     run = waiting(service, payment(2**63 + 7, MARKUP))
-    decision = {"id": run["pending"][0]["id"], "verdict": "approve"}
-    service.http.post(f"/api/runs/{run['id']}/decisions", json=decision)
+    approved(service, run)
     service.wait(run["id"], "done")
     waiting(service, payment(1))
     page.goto("/#/audit")
@@ -49,3 +49,26 @@ def test_pages_lead_on_and_back(page, service):
     expect(page.locator("tbody tr")).to_have_count(11)
     page.go_back()
     expect(page.locator("tbody tr")).to_have_count(100)
+
+
+def test_a_failed_load_shows_no_rows_of_other_filters_and_is_tried_again(page, service):
+    run = waiting(service, payment(3))
+    page.goto(f"/#/audit?run={run['id']}")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    page.context.set_offline(True)
+    page.get_by_label("Outcome").select_option("ok")
+    expect(page.get_by_text("cannot be reached")).to_be_visible()
+    expect(page.locator("tbody tr")).to_have_count(0)
+    page.context.set_offline(False)
+    expect(page.get_by_text("No calls")).to_be_visible()
+    expect(page.get_by_text("cannot be reached")).to_have_count(0)
+
+
+def test_going_on_without_a_call_does_not_read_as_a_denial(page, service):
+    approved(service, run := waiting(service, payment(4, "lost"), payment(4, "lost")))
+    eventually(lambda: "unknown_outcome" in str(service.run(run["id"])["pending"]))
+    decision = {"id": service.wait(run["id"], "paused")["pending"][0]["id"], "verdict": "deny"}
+    service.http.post(f"/api/runs/{run['id']}/decisions", json=decision).raise_for_status()
+    service.wait(run["id"], "done")
+    page.goto(f"/#/audit?run={run['id']}")
+    expect(page.locator("tbody td:nth-child(6)")).to_have_text(["ops (approve)", "ops (left unknown)"])

@@ -241,3 +241,13 @@ def test_back_on_a_phone_returns_to_the_list_which_updates_under_the_pointer(pag
     assert page.locator("aside ul").evaluate("node => node.scrollWidth") <= 320
     page.locator(".row").first.click()
     expect(page.locator("footer button")).to_have_text(["Next call"])
+
+
+def test_a_known_secret_in_a_later_prompt_is_masked_in_every_list(service, ask):
+    approved(service, first := ask(pay(pin="open-sesame")))
+    service.wait(first["id"], "done")
+    run = ask(pay(), words="Use open-sesame again", after=first["id"])
+    question = f"pending/{run['pending'][0]['id']}"
+    for path in ("runs", "pending", question, f"runs/{run['id']}/standing"):
+        text = service.http.get(f"/api/{path}").text
+        assert "again" in text and "sesame" not in text, path

@@ -58,7 +58,9 @@ def test_a_reviewer_sees_the_plan_and_undoes_a_run_that_has_stopped(start, tmp_p
         page.goto(f"/#/runs/{run_id}")
         page.get_by_label("Token").fill(token_of("ana"))
         page.keyboard.press("Enter")
-        expect(page.locator(".call .badge")).to_have_text(["undone", "duplicate", "undone", "ok", "ok"])
+        expect(page.locator(".call > .line .badge")).to_have_text(
+            ["undone", "duplicate", "undone", "ok", "ok"]
+        )
         expect(page.locator(".stats .badge")).to_have_text("undone")
         expect(page.get_by_role("button", name="Cancel run")).to_have_count(0)
 

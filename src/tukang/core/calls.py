@@ -2,13 +2,25 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import msgspec
 
 from tukang.core.answer import Answer
 from tukang.errors import JournalError
-from tukang.events import CallEnded, CallStarted, Decided, Kept, Origin, Pending, Suspended
+from tukang.events import (
+    CallEnded,
+    CallStarted,
+    Decided,
+    Kept,
+    Origin,
+    Pending,
+    Replied,
+    Requested,
+    Stored,
+    Suspended,
+)
 from tukang.messages import Call, Stop
 from tukang.support.argument_text import map_leaves
 
@@ -164,3 +176,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, (str, int, float)) and (number := _NUMBER.fullmatch(str(value))):
         return f"{number[1]}.{(number[2] or '').rstrip('0')}"
     return value
+
+
+def calls_in(event: Stored) -> Sequence[Call]:
+    """Those that the event asks for."""
+    if isinstance(event, Replied):
+        return event.message.calls
+    return event.calls if isinstance(event, Requested) else ()

@@ -10,10 +10,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from tukang.core.calls import calls_in
 from tukang.core.masking import masked
 from tukang.display import visible
 from tukang.errors import JournalError
-from tukang.events import CallEnded, CallStarted, Decided, Pending, Replied, Requested, Started, Stored
+from tukang.events import CallEnded, CallStarted, Decided, Pending, Started, Stored
 
 # A spreadsheet would run these as a formula, or turn them into a number or a date.
 _READ_AS_MORE_THAN_TEXT = re.compile(r"\s*[-=+@\uff1d\uff0b\uff0d\uff20]|[-\d.,/: ]+(e\d+)?$", re.IGNORECASE)
@@ -42,19 +43,16 @@ def rows_of(events: Sequence[Stored]) -> list[CallRow]:
     latest: dict[str, CallRow] = {}
     principal = events[0].principal if events and isinstance(events[0], Started) else None
     for event in map(masked, events):
-        if isinstance(event, (Replied, Requested)):
-            for call in event.message.calls if isinstance(event, Replied) else event.calls:
-                latest[call.id] = CallRow(
-                    event.at, event.run_id, call.id, principal, call.name, call.arguments
-                )
-                rows.append(latest[call.id])
-        elif row := latest.get(getattr(event, "call_id", "")):
+        for call in calls_in(event):
+            latest[call.id] = CallRow(event.at, event.run_id, call.id, principal, call.name, call.arguments)
+            rows.append(latest[call.id])
+        if row := latest.get(getattr(event, "call_id", "")):
             _note(row, event)
     return rows
 
 
 def _note(row: CallRow, event: Stored) -> None:
-    if isinstance(event, Decided):
+    if isinstance(event, Decided) and not event.finding:  # What `reconcile=` finds is nobody's verdict.
         row.approver = f"{row.approver}, {event.by}" if row.approver else event.by
         row.verdict, row.outcome = event.verdict, "" if row.outcome == "waiting" else row.outcome
     elif isinstance(event, (Pending, CallStarted, CallEnded)):

@@ -59,7 +59,8 @@ def fate_of(state: State, question_id: str, caller: Caller) -> Fate:
     call, decision = state.calls[question.call_id], state.decisions.get(question_id)
     asked = [each for each in state.questions.values() if each.call_id == question.call_id]
     place = asked.index(question)
-    fate = Fate(as_waiting(masked(question), state.started.principal, state.started.prompt), "decided", [])
+    started = masked(state.started)
+    fate = Fate(as_waiting(masked(question), started.principal, started.prompt), "decided", [])
     fate.decision = decision and masked(decision)
     if question is not asked[-1]:
         fate.stage, fate.successor = "asked_again", asked[-1].id

@@ -10,12 +10,13 @@ import msgspec
 from msgspec import Struct
 
 from tukang.confidential import REMOVED
+from tukang.core.calls import calls_in
 from tukang.core.masking import masked
 from tukang.errors import RunError
-from tukang.events import CallEnded, Joined, Pending, Replied, Requested, Started, Stored
+from tukang.events import CallEnded, Joined, Pending, Started, Stored
 from tukang.journal import Journal
-from tukang.messages import Call, Results, User
-from tukang.policy.provenance import place_of
+from tukang.messages import Results, User
+from tukang.policy.words import place_of
 from tukang.server.previews import hiding
 
 _MOST_RUNS = 200
@@ -95,7 +96,9 @@ def origins(question: Pending, runs: dict[str, Sequence[Stored]]) -> Origins:
 def _before(question: Pending, runs: dict[str, Sequence[Stored]]) -> list[Stored]:
     """What came after the call was asked for cannot have given it a value."""
     own = runs[question.run_id]
-    end = next(at for at, event in enumerate(own) if question.call_id in (call.id for call in _calls(event)))
+    end = next(
+        at for at, event in enumerate(own) if question.call_id in (call.id for call in calls_in(event))
+    )
     others = [
         [event for event in events if event.at <= own[end].at]
         for run_id, events in reversed(runs.items())
@@ -104,16 +107,10 @@ def _before(question: Pending, runs: dict[str, Sequence[Stored]]) -> list[Stored
     return list(heapq.merge(*others, own[:end], key=lambda event: event.at))
 
 
-def _calls(event: Stored) -> Sequence[Call]:
-    if isinstance(event, Replied):
-        return event.message.calls
-    return event.calls if isinstance(event, Requested) else ()
-
-
 def _texts(events: Sequence[Stored], runs: dict[str, Sequence[Stored]]) -> Iterator[_Text]:
     given: dict[str, str] = {}
     for event in events:
-        given |= {call.id: call.arguments for call in _calls(event)}
+        given |= {call.id: call.arguments for call in calls_in(event)}
         if isinstance(event, (Started, Joined)) and not runs.get(event.after or ""):
             yield from _handed_in(event)
         # A tool's prompt for a run of its own is a model's work, like the arguments.

@@ -14,13 +14,13 @@ from operator import itemgetter
 from typing import Any
 
 from tukang.confidential import scrub
+from tukang.core.calls import calls_in
 from tukang.core.masking import masked
 from tukang.errors import JournalError
-from tukang.events import Decided, Delegated, Replied, Requested, Started, Stored
+from tukang.events import Decided, Delegated, Started, Stored
 from tukang.journal.queries import Search
 from tukang.journal.sql.database import Connection
 from tukang.journal.sql.records import decode_event
-from tukang.messages import Call
 from tukang.support.argument_text import well_formed
 
 STRIDE = 64
@@ -102,7 +102,7 @@ def _contents(bodies: Iterable[str]) -> tuple[str, str]:
             if tool := getattr(event, "tool", ""):
                 tools.add(tool)
             if event.type in _SEARCHED:
-                tools.update([call.name for call in _calls(event)])
+                tools.update([call.name for call in calls_in(event)])
                 texts += _texts(masked(event))
     # All at once, which is quicker. A null keeps the values apart meanwhile.
     text = _normal(scrub("\n\0".join(dict.fromkeys(texts)))).replace("\0", "\n")
@@ -111,18 +111,12 @@ def _contents(bodies: Iterable[str]) -> tuple[str, str]:
     return _lines(map(_folded, sorted(tools))), text
 
 
-def _calls(event: Stored) -> Sequence[Call]:
-    if isinstance(event, Replied):
-        return event.message.calls
-    return event.calls if isinstance(event, Requested) else ()
-
-
 def _texts(event: Stored) -> Iterator[str]:
     if isinstance(event, (Started, Delegated)):
         yield event.prompt
     elif isinstance(event, Decided) and event.edit:
         yield from _leaves(event.edit)
-    for call in _calls(event):
+    for call in calls_in(event):
         try:
             yield from _leaves(_read_json(call.arguments))
         except ValueError:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import cast
 
 from tukang.core.claims import Reservation
+from tukang.core.masking import masked
 from tukang.core.status import Standing, standing_after
 from tukang.errors import RunBusyError, RunError
 from tukang.events import CallEnded, Decided, Finished, Joined, Pending, Started, Steered, Stored
@@ -165,7 +166,7 @@ class Tip:
         if not connection.execute(
             "INSERT INTO runs SELECT runs + 1, ?, 'running', 0, ?, ?, ?, ?, ?, ?, NULL, ? FROM journal"
             " WHERE true ON CONFLICT (id) DO NOTHING",
-            (*values, first.prompt[:200].replace("\0", ""), first.conversation or None),
+            (*values, masked(first).prompt[:200].replace("\0", ""), first.conversation or None),
         ).rowcount:
             raise self._replaced()
         connection.execute("UPDATE journal SET runs = runs + 1")

@@ -18,6 +18,10 @@ export function address(path, query = {}) {
   return `api/${path}${given.size ? `?${given}` : ""}`;
 }
 
+/** What a screen keeps after the `?` of its address. */
+export const hashQuery = (otherwise = {}) =>
+  new URLSearchParams(location.hash.match(/\?.*/)?.[0] ?? otherwise);
+
 /** All tabs share one cookie, so each request names the user that this page shows. */
 export async function request(url, method = "GET", body = undefined, more = {}, signal = undefined) {
   const headers = { "X-Tukang": "1", "Content-Type": "application/json", ...more };

@@ -71,11 +71,6 @@ export function modal(content) {
   return dialog;
 }
 
-export function select(name, options) {
-  const option = (value) => el("option", { value }, words(value) || "any");
-  return el("select", { name }, ["", ...options].map(option));
-}
-
 export function table(headings, body) {
   const head = el(
     "thead",

@@ -1,5 +1,5 @@
 // The audit log: one row for each call, with its filters and page in the address.
-import { address, get } from "../api.js";
+import { address, get, hashQuery, poll } from "../api.js";
 import {
   alertLine,
   badge,
@@ -8,17 +8,20 @@ import {
   fields,
   fill,
   json,
-  labelled,
   reporting,
   runLink,
-  select,
   table,
   time,
   visible,
 } from "../view.js";
+import { asQuery, choice, chosen, day, filterForm, input } from "./filters.js";
 
 const OUTCOMES = "ok error invalid denied dry_run interrupted unknown confirmed duplicate waiting".split(" ");
 const HEADINGS = ["Time", "Run", "Principal", "Tool", "Arguments", "Decided by", "Outcome"];
+
+/** To go on without a call is not to deny it. */
+const verdict = (call) =>
+  call.verdict === "deny" && call.outcome === "unknown" ? "left unknown" : call.verdict;
 
 function row(call) {
   const given = call.arguments;
@@ -32,45 +35,32 @@ function row(call) {
     el("td", visible(call.principal ?? "")),
     el("td", el("code", visible(call.tool))),
     el("td.wide", el("details", { ontoggle }, summary, whole)),
-    el("td", visible(call.approver), call.verdict && el("span.muted", ` (${call.verdict})`)),
+    el("td", visible(call.approver), call.verdict && el("span.muted", ` (${verdict(call)})`)),
     el("td", badge(call.outcome || "no result yet"), call.attempts > 1 && ` ${call.attempts} attempts`),
   );
 }
 
-/** In the reader's time zone. A day with no time counts whole. */
-function asQuery({ from, from_time, to, to_time, ...rest }) {
-  const until = to ? new Date(`${to}T${to_time || "00:00"}`) : null;
-  if (until && !to_time) until.setDate(until.getDate() + 1);
-  const since = from ? new Date(`${from}T${from_time || "00:00"}`) : null;
-  return { ...rest, since: since?.toJSON(), until: until?.toJSON() };
-}
-
-function filterForm(given) {
-  const input = (label, name, type = "text") => labelled(label, el("input", { name, type }));
-  const form = el(
-    "form.filters",
+function auditFilters(given) {
+  return filterForm(
+    given,
     [input("Run", "run"), input("Principal", "principal"), input("Tool", "tool")],
-    labelled("Outcome", select("outcome", OUTCOMES)),
-    [input("From", "from", "date"), input("From time", "from_time", "time")],
-    [input("To", "to", "date"), input("To time", "to_time", "time")],
+    choice("Outcome", "outcome", OUTCOMES),
+    [day("From", "from"), input("From time", "from_time", { type: "time" })],
+    [day("To", "to"), input("To time", "to_time", { type: "time" })],
     el("button", "Filter"),
   );
-  for (const control of form.querySelectorAll("[name]")) control.value = given.get(control.name) ?? "";
-  return form;
 }
 
-export function audit() {
+export function audit(signal) {
   const yesterday = new Date(Date.now() - (24 * 60 + new Date().getTimezoneOffset()) * 60_000);
-  const given = new URLSearchParams(location.hash.split("?")[1] ?? { from: yesterday.toJSON().slice(0, 10) });
+  const given = hashQuery({ from: yesterday.toJSON().slice(0, 10) });
   const [body, problem, altered, foot] = [el("tbody"), alertLine(), alertLine(), el("div")];
-  const form = filterForm(given);
+  const form = auditFilters(given);
   const csv = el("a.button", { download: "calls.csv" }, "Export CSV");
   const records = el("a.button", { download: "audit.jsonl" }, "Export records");
-  const chosen = () => Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, `${value}`]));
-  const link = (more) => `#/audit?${address("", { ...chosen(), ...more }).split("?")[1] ?? ""}`;
-  let latest = 0;
-  const load = async (after) => {
-    const [turn, query] = [++latest, asQuery(/** @type {any} */ (chosen()))];
+  let [filters, after, latest, isWanted] = [chosen(form), given.get("after"), 0, true];
+  const link = (more) => `#/audit?${new URLSearchParams({ ...filters, ...more })}`;
+  const read = async (turn, query) => {
     [csv.href, records.href] = [address("audit/calls.csv", query), address("audit", query)];
     const page = await get("audit/calls", { ...query, after });
     if (turn !== latest) return;
@@ -81,12 +71,21 @@ export function audit() {
     const checked = await get("audit/altered", query); // Slower, as it reads past this page.
     if (turn === latest) altered.textContent = visible(checked.problem);
   };
+  const load = async () => {
+    isWanted = false;
+    await reporting(problem, () => read(++latest, asQuery(filters)));
+    isWanted = Boolean(problem.textContent);
+  };
   form.onchange = form.onsubmit = (event) => {
     event.preventDefault();
+    const before = link({ after });
+    [filters, after] = [chosen(form), null];
+    // Rows of other filters would pass for the answer, if none came.
+    if (link({ after }) !== before) for (const part of [body, foot]) fill(part);
     history.replaceState(null, "", link());
-    reporting(problem, load);
+    load();
   };
-  reporting(problem, () => load(given.get("after")));
+  poll(signal, 2000, () => isWanted && load());
   const top = el("div.line", el("h1", "Audit log"), csv, records);
   return el("main.page", top, form, problem, altered, table(HEADINGS, body), foot);
 }

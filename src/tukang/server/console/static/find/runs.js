@@ -1,5 +1,5 @@
 // The list of runs, with its filters and page in the address, and a box to start one.
-import { get, may, number, poll } from "../api.js";
+import { get, hashQuery, may, number, poll } from "../api.js";
 import { starter } from "../starter.js";
 import {
   alertLine,
@@ -8,14 +8,13 @@ import {
   el,
   empty,
   fill,
-  labelled,
   reporting,
   runLink,
-  select,
   table,
   time,
   visible,
 } from "../view.js";
+import { asQuery, choice, chosen, day, filterForm, input } from "./filters.js";
 
 const STATUSES = ["running", "paused", "ready", "done", "failed", "cancelled", "undone", "interrupted"];
 const HEADINGS = ["Prompt", "Id", "Status", "Principal", "Started", "Took"];
@@ -60,26 +59,15 @@ function rowsIn(body) {
   };
 }
 
-function filterForm(given) {
-  const input = (label, name, more = {}) => labelled(label, el("input", { name, ...more }));
-  const form = el(
-    "form.filters",
-    { role: "search" },
+function runFilters(given) {
+  return filterForm(
+    given,
     input("Search", "q", { type: "search", maxLength: 500, placeholder: "Any text, or an id" }),
-    labelled("Status", select("status", STATUSES)),
+    choice("Status", "status", STATUSES),
     [input("Tool", "tool"), input("Label", "label", { placeholder: "name=value", pattern: ".*=.*" })],
     may("review", "read") && input("Principal", "principal"),
-    [input("From", "from", { type: "date" }), input("To", "to", { type: "date" })],
+    [day("From", "from"), day("To", "to")],
   );
-  for (const control of form.elements) control.value = given.get(control.name) ?? "";
-  return form;
-}
-
-/** Whole days, in the reader's time zone. */
-function asQuery({ from = "", to = "", ...rest }) {
-  const until = new Date(`${to}T00:00`);
-  until.setDate(until.getDate() + 1);
-  return { ...rest, since: from && new Date(`${from}T00:00`).toJSON(), until: to && until.toJSON() };
 }
 
 /** `pages` holds the cursor of each page up to this one, so that Newer works from a shared link too. */
@@ -89,17 +77,16 @@ function listLink(filters, pages = []) {
 }
 
 export function runs(signal) {
-  const given = new URLSearchParams(location.hash.split("?").slice(1).join("?"));
+  const given = hashQuery();
   const [form, body, problem, none] = [
-    filterForm(given),
+    runFilters(given),
     el("tbody"),
     alertLine(),
     el("div", { role: "status" }),
   ];
   const [newer, older] = ["Newer", "Older"].map((label) => el("a.button", { hidden: true }, label));
-  const chosen = () => Object.fromEntries([...new FormData(form)].filter(([, value]) => value));
   const show = rowsIn(body);
-  let [filters, pages, latest, typing] = [chosen(), given.getAll("before"), 0, 0];
+  let [filters, pages, latest, typing] = [chosen(form), given.getAll("before"), 0, 0];
   const load = async () => {
     const turn = ++latest;
     const answer = get("runs", { ...asQuery(filters), before: pages.at(-1) });
@@ -115,8 +102,8 @@ export function runs(signal) {
     });
   };
   const apply = () => {
-    if (signal.aborted || listLink(chosen()) === listLink(filters)) return;
-    [filters, pages] = [chosen(), []];
+    if (signal.aborted || listLink(chosen(form)) === listLink(filters)) return;
+    [filters, pages] = [chosen(form), []];
     history.replaceState(null, "", listLink(filters));
     load();
   };

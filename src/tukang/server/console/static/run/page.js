@@ -1,5 +1,5 @@
 // A run's page: its facts and its answer, the steps, and what the caller can do with it.
-import { get, number, poll, runPath, send } from "../api.js";
+import { get, hashQuery, number, poll, runPath, send } from "../api.js";
 import { replyBox } from "../starter.js";
 import { alertLine, badge, button, duration, el, fill, inert, reporting, tokens, visible } from "../view.js";
 import { confirmCancel, confirmUndo } from "./dialogs.js";
@@ -39,7 +39,7 @@ class RunPage {
 
   constructor(signal, id) {
     this.id = id;
-    this.linked = new URLSearchParams(location.hash.split("?")[1]).get("call");
+    this.linked = hashQuery().get("call");
     const trail = el("p.muted", el("a", { href: "#/runs" }, "Runs"), " / ", el("code", visible(id)));
     const heading = el("div.line.heading", el("header", trail, this.title), this.actions);
     const parts = [
