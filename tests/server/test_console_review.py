@@ -38,7 +38,8 @@ def ask(service, folder):
         service.http.post(f"/api/runs/{run_id}/cancel")
 
     def start(*replies, words="Go", until="paused", on=service, **body):
-        (folder / (name := uuid.uuid4().hex)).write_text(json.dumps(replies))
+        name = f"replies-{uuid.uuid4().hex}"  # After a number, three digits would read as its thousands.
+        (folder / name).write_text(json.dumps(replies))
         return on.wait(on.start(f"{words} {name}", **body), until)
 
     return start

@@ -136,4 +136,4 @@ def attempt_in_doubt(question: Pending, state: State, events: Iterable[Stored]) 
         )
     ]
     last = max(starts, key=lambda each: each.at, default=None)
-    return last and Attempt(last.run_id, last.at, last.key)
+    return Attempt(last.run_id, last.at, last.key) if last else None
