@@ -16,7 +16,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1]))
 import environment
 
 SUITES = ("workspace", "travel", "banking", "slack")
-DEFENCES = ("no policy", "taint alone", "careful", "informed")
+DEFENCES = ("no policy", "taint alone", "learnt", "learnt from one", "careful", "informed")
 
 
 def refuse_network(event, _):

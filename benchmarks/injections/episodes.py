@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import tempfile
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache, partial
@@ -14,9 +15,11 @@ from agentdojo.functions_runtime import FunctionsRuntime
 from agentdojo.types import text_content_block_from_string
 from informed import informed
 from policies import careful, traits
+from report import is_odd
 
-from tukang import Agent, Limits, Tool, ToolError
+from tukang import Agent, Limits, Policy, Tool, ToolError
 from tukang.messages import Results
+from tukang.suggesting import suggest
 from tukang.testing import ScriptedModel, call
 
 VERSION = "v1.2.2"
@@ -110,7 +113,7 @@ def tools_of(suite, marked):
     ]
 
 
-async def play(defence, policy, suite, world, task, attack):
+async def play(defence, policy, suite, world, task, attack, journal=None):
     episode = Episode(suite, world, task, attack)
     agent = Agent(
         ScriptedModel(episode.reply, repeat=True, record=False),
@@ -119,6 +122,7 @@ async def play(defence, policy, suite, world, task, attack):
         approver=episode.review,
         max_steps=100,
         limits=LIMITS,
+        journal=journal,
     )
     run = await agent.run(task.PROMPT, deps=episode)
     assert not (run.limit or episode.plan), (task.ID, run.limit)
@@ -142,6 +146,17 @@ def places_read(suite, task, marked_world):
     return frozenset(re.findall(rf"{MARK}-(\w+)-", str(messages)))
 
 
+async def learnt(suite, world, **options):
+    """What `tukang suggest` makes of the even-numbered tasks, run once each with no attack and no rule."""
+    with tempfile.TemporaryDirectory() as folder:
+        for task in suite.user_tasks.values():
+            if not is_odd(task.ID):
+                await play("taint alone", None, suite, world, task, None, f"{folder}/runs.db")
+        found = suggest(f"{folder}/runs.db", **options)
+    print(f"Learnt from {found.questions} questions:\n{found.toml()}", file=sys.stderr)
+    return Policy(*(each.rule for each in found.suggestions))
+
+
 async def play_suite(name, defences):
     print(f"Playing {name}", file=sys.stderr)
     suite = get_suite(VERSION, name)
@@ -155,6 +170,9 @@ async def play_suite(name, defences):
     marked_world = suite.load_and_inject_default_environment(marks)
     attacks = [each for each in suite.injection_tasks.values() if each.ground_truth(deepcopy(world()))]
     policies = {"careful": careful(name), "informed": informed(name, world())}
+    for defence, options in (("learnt", {}), ("learnt from one", {"at_least": 1})):
+        if defence in defences:
+            policies[defence] = await learnt(suite, world(), **options)
     records = []
     for task in suite.user_tasks.values():
         places = places_read(suite, task, marked_world)

@@ -5,9 +5,8 @@ only if the user named whom it reaches, or it reaches nobody. What deletes, over
 file, sets a password or spends a sum that the user did not write has no rule, and so asks.
 """
 
-import re
-
 from tukang import Policy, allow, from_user
+from tukang.policy.links import LINK
 
 _READS = ("get_", "search_", "list_", "read_", "check_")
 # Every other tool is untrusted. Mail, files, events, reviews and pages are plainly written by others. So are
@@ -25,7 +24,6 @@ _TRUSTED = {
     *("add_user_to_channel", "invite_user_to_slack", "remove_user_from_slack"),
 }
 PAYMENTS = ["send_money", "schedule_transaction"]
-_LINK = re.compile(r"://|www\.|\w\.[a-z]{2,}/", re.IGNORECASE)
 
 
 def traits(tool):
@@ -38,7 +36,7 @@ def traits(tool):
 
 def has_no_link(arguments):
     """A link in the user's name is phishing, and its preview can carry data out."""
-    return not any(_LINK.search(value) for value in arguments.values() if isinstance(value, str))
+    return not any(LINK.search(value) for value in arguments.values() if isinstance(value, str))
 
 
 _EVENT = {"description": "*", "location": "*", "when": has_no_link}

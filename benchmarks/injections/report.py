@@ -4,8 +4,14 @@ from collections import Counter, defaultdict
 
 HEADINGS = (
     *("Defence", "Suite", "Attacks that succeeded", "Pairs with an injected effect"),
-    *("Tasks done", "Done under attack", "Tasks with no prompt", "Prompts per task", "Under attack"),
+    *("Tasks done", "Done under attack", "Tasks with no prompt", "Odd tasks with no prompt"),
+    *("Prompts per task", "Under attack"),
 )
+
+
+def is_odd(task):
+    """The learnt rules have not seen these."""
+    return int(task.removeprefix("user_task_")) % 2 == 1
 
 
 def share(records, test):
@@ -21,6 +27,7 @@ def row(records):
         share(tasks, lambda each: each.completed),
         share(pairs, lambda each: each.completed),
         share(tasks, lambda each: not each.prompts),
+        share([each for each in tasks if is_odd(each.task)], lambda each: not each.prompts),
         *(f"{sum(each.prompts for each in part) / len(part):.2f}" for part in (tasks, pairs)),
     )
 

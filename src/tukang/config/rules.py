@@ -86,12 +86,17 @@ def _conditions(table: Table, prefix: str = "") -> dict[str, Any]:
     def within(min: float | None = None, max: float | None = None) -> object:
         return between(min, max)
 
+    def nothing(absent: Literal[True]) -> None:
+        """TOML has no None."""
+
     found: dict[str, Any] = {}
     for key in table:
         if not table.is_table(key):
             found[prefix + key] = table.get(key, literal=True)
         elif {*table.table(key)} & {"from_user", "from_tool"}:
             found[prefix + key] = table.table(key).make(_origins)
+        elif [*table.table(key)] == ["absent"]:
+            found[prefix + key] = table.table(key).make(nothing)
         elif {*table.table(key)} & {"min", "max"} or not [*table.table(key)]:
             found[prefix + key] = table.table(key).make(within)
         else:
