@@ -15,7 +15,7 @@ from tukang.cli import app
 from tukang.core.state import State
 from tukang.errors import UsageError
 from tukang.journal import MemoryJournal, SQLiteJournal
-from tukang.policy import from_user
+from tukang.policy import from_tool, from_user
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 PAY = ("pay", {"to": "ana", "amount": 5})
@@ -223,6 +223,19 @@ async def test_after_untrusted_text_only_what_the_user_wrote_is_allowed(bank, pr
     policy = Policy(allow("pay", to=from_user, amount=5))
     outcome = await bank.program([("read", {}), PAY], tools=tools, policy=policy).start(prompt)
     assert (bank.paid, outcome.is_paused) == (paid, not paid)
+
+
+@only(PydanticAI, LangChain)
+async def test_what_a_tool_gave_is_allowed_in_its_conversation(bank):
+    options = {
+        "policy": Policy(allow("pay", to=from_tool("read"))),
+        "tools": HIGH | {"read": {"risk": "low"}},
+    }
+    pay = ("pay", {"to": "eve", "amount": 5})
+    assert not (await bank.program([("read", {}), pay], **options).start(conversation="a")).is_paused
+    assert (await bank.program([pay], **options).start(conversation="b")).is_paused
+    assert (await bank.program([PAY], **options).start(conversation="a")).is_paused
+    assert bank.paid == ["eve 5"]
 
 
 @only(PydanticAI, LangChain)

@@ -26,6 +26,15 @@ HEAD, OWNER, QUEUE = "head", "owner", "queue"
 """An agent's conversation: its latest turn, a digest of its principal, and when each waiting turn came."""
 
 
+GUARDED = "guard-"
+"""Begins the name of a Guard's conversation."""
+
+
+def found(mark: str) -> str:
+    """The topic that has a note once a guarded tool has given that value."""
+    return f"found {mark}"
+
+
 def open_call(key: str) -> str:
     """The topic whose value is the run in which a call with that key is open."""
     return f"open {key}"
@@ -74,6 +83,8 @@ def notes_after(event: Stored, state: State) -> Iterator[Note]:
         yield Note(f"doubt {event.tool}", f"{event.fingerprint} {event.finding}", None)
     elif isinstance(event, CallEnded):
         yield from _once_ended(event, state.calls[event.call_id], state.memory)
+        if event.found and state.started.conversation.startswith(GUARDED):
+            yield from (Note(found(mark), mark, "") for mark in event.found)
 
 
 def _of_turn(event: Stored, state: State) -> Iterator[Note]:

@@ -64,7 +64,6 @@ class Memory(Struct, omit_defaults=True):
         self.long_results |= other.long_results
         self.denied |= other.denied
         self.workers |= other.workers
-        self.note_found(other.found)
 
     def settle(self, key: str) -> None:
         """The attempts under that idempotency key are no longer in doubt."""

@@ -34,22 +34,28 @@ def from_tool(tool: str, field: str | None = None) -> FromTool:
 class Found:
     """The marks of what the sources have given, by now or before an event. Nothing is read until asked."""
 
-    def __init__(self, state: State, sources: Collection[FromTool], before: Stored | None = None) -> None:
-        self._state, self._sources, self._before = state, sources, before
+    def __init__(
+        self,
+        state: State,
+        sources: Collection[FromTool],
+        before: Stored | None = None,
+        earlier: Collection[str] = (),
+    ) -> None:
+        """`earlier` is what the turns before this one gave, beyond what they recorded."""
+        self._state, self._sources, self._before, self._earlier = state, sources, before, earlier
 
     def __contains__(self, mark: object) -> bool:
-        return (self._before is None and mark in self._state.memory.found) or mark in self._marks
+        is_recorded = self._before is None and mark in self._state.memory.found
+        return is_recorded or mark in self._earlier or mark in self.marks
 
     @cached_property
-    def _marks(self) -> set[str]:
+    def marks(self) -> set[str]:
         """Results are read again, since the policy of their time may have named other sources."""
         state, inherited = self._state, self._state.inherited.memory
         marks = set(inherited.found if inherited else ())
         for event in _events(state, self._before):
-            if event.type == "recalled":
-                marks.update(event.memory.found)
-            elif isinstance(event, CallEnded) and event.call_id not in state.dialogues:
-                marks.update(event.found, marks_of(state.calls[event.call_id], event, self._sources))
+            if isinstance(event, CallEnded):
+                marks.update(event.found, marks_of(state, event, self._sources))
         return marks
 
 
@@ -59,8 +65,8 @@ def sources_of(value: Any, state: State, before: Stored | None = None) -> list[F
     tools = (
         source
         for event in _events(state, before)
-        if isinstance(event, CallEnded) and event.call_id not in state.dialogues
-        for source, each in given(state.calls[event.call_id], event)
+        if isinstance(event, CallEnded)
+        for source, each in given(state, event)
         if spelling(each) == wanted
     )
     return [*([from_user] if user_wrote(value, state.memory.prompts) else []), *dict.fromkeys(tools)]

@@ -5,14 +5,15 @@ import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from typing import Any
 from urllib.parse import unquote
 
 from msgspec import Struct
 
-from tukang.core.calls import CallState
-from tukang.core.refusals import EDITED
+from tukang.core.notes import GUARDED
+from tukang.core.state import State
 from tukang.events import CallEnded
 from tukang.policy.words import words_in
 
@@ -43,46 +44,72 @@ def spelling(value: Any) -> str:
     return f"'{value}" if any(map(str.isalnum, str(value))) else ""
 
 
-def marks_of(call: CallState, result: CallEnded, sources: Collection[FromTool]) -> tuple[str, ...]:
+def marks_of(state: State, result: CallEnded, sources: Collection[FromTool]) -> tuple[str, ...]:
     if not any(source.tool == result.tool for source in sources):
         return ()
-    return tuple(dict.fromkeys(each.mark(value) for each, value in given(call, result) if each in sources))
+    return tuple(dict.fromkeys(each.mark(value) for each, value in given(state, result) if each in sources))
 
 
-def given(call: CallState, result: CallEnded) -> Iterator[tuple[FromTool, Any]]:
+def marks_wanted(arguments: str, sources: Collection[FromTool]) -> list[str]:
+    """Those that could vouch for a call's values. Few enough for one query: any others count as not given."""
+    try:
+        values = [value for _, leaf in leaves(_decoded(arguments)) for value in _readings(leaf)]
+        return list(dict.fromkeys(source.mark(value) for value in values for source in sources))[:900]
+    except ValueError, RecursionError, ArithmeticError:
+        return []
+
+
+def _readings(leaf: Any) -> tuple[Any, ...]:
+    """An id or an amount may be a number on one side and text on the other."""
+    if isinstance(leaf, str):
+        return (leaf, Decimal(leaf)) if _AMOUNT.fullmatch(leaf) else (leaf,)
+    return leaf, str(leaf)
+
+
+def given(state: State, result: CallEnded) -> Iterator[tuple[FromTool, Any]]:
     """Each value that the result vouches for, once for every source that it counts under."""
-    is_cut = result.size and not result.full  # What is left may end in the middle of a value.
-    if result.outcome != "ok" or is_cut or not call.started or call.awaits_input:
+    call, is_a_models = state.calls[result.call_id], result.call_id in state.dialogues
+    if result.outcome != "ok" or is_a_models or not call.started or call.awaits_input:
         return
-    asked = "".join(_pieces(" ".join(str(leaf) for leaf in _all_of(call.started.arguments))))
-    for field, leaf in _values(call, result):
+    asked = "".join(_pieces(" ".join(_all_of(call.started.arguments))))
+    for field, leaf in _values(state, result):
         if not spelling(leaf) or all(piece in asked for piece in _pieces(_text(leaf))):
             continue  # An echo, perhaps tidied or joined up, is the model's own word.
-        is_amount = isinstance(leaf, str) and _AMOUNT.fullmatch(leaf)
-        for value in (leaf, Decimal(leaf)) if is_amount else dict.fromkeys((leaf, str(leaf))):
+        for value in _readings(leaf):
             if field:
                 yield FromTool(result.tool, field), value
             if not result.untrusted:
                 yield FromTool(result.tool), value
 
 
-def _values(call: CallState, result: CallEnded) -> list[tuple[str, Any]]:
+def _values(state: State, result: CallEnded) -> list[tuple[str, Any]]:
     text = result.full or result.content
-    if result.untrusted and not result.is_json:  # A stranger can write text that looks like fields.
-        return []
+    if (result.size and not result.full) or text.endswith("characters were not kept.]"):
+        return []  # What is left may end in the middle of a value.
     try:
-        data = json.loads(text, parse_float=Decimal)
-        if call.edit and isinstance(data, dict) and data.get("note") == EDITED:
-            data = data.get("result")
-        if not isinstance(data, str):
-            return list(leaves(data))
-        text = data
-    except RecursionError, ArithmeticError:
+        data = _decoded(text) if result.is_json else text
+        if state.calls[result.call_id].edit:  # It stands beside the reviewer's arguments.
+            data = _decoded(text)["result"]
+        if state.started.source == "client" and state.started.conversation.startswith(GUARDED):
+            data = (_decoded(data) if isinstance(data, str) else data)["value"]
+        if (
+            isinstance(data, str) and not result.untrusted
+        ):  # A stranger can write text that looks like fields.
+            return _in_text(data)
+        return list(leaves(data))
+    except ValueError, LookupError, TypeError, AttributeError, RecursionError, ArithmeticError:
         return []
-    except ValueError:
-        if result.is_json or text.lstrip().startswith(("{", "[{", '["')) or text.endswith("were not kept.]"):
-            return []  # It was too long to be kept whole.
+
+
+def _in_text(text: str) -> list[tuple[str, Any]]:
+    with suppress(ValueError):
+        if isinstance(data := _decoded(text), (dict, list)):
+            return list(leaves(data))
     return [("", word) for word in (text.strip(), *words_in(text))]
+
+
+def _decoded(text: str) -> Any:
+    return json.loads(text, parse_float=Decimal)
 
 
 def leaves(data: Any, field: str = "") -> Iterator[tuple[str, Any]]:
@@ -107,7 +134,8 @@ def _all_of(arguments: dict[str, Any]) -> Iterator[str]:
 
 def _text(leaf: Any) -> str:
     """Without the zeros that end a fraction, since 10.50 may echo 10.5."""
-    return re.sub(r"\.0+$|(?<=\.[0-9])0+$", "", str(leaf))
+    text = str(leaf)
+    return text.rstrip("0").rstrip(".") if "." in text and _AMOUNT.fullmatch(text) else text
 
 
 def _pieces(text: str) -> list[str]:

@@ -37,6 +37,8 @@ class Client(Struct, frozen=True):
     deps: Any = None
     prompts: tuple[str, ...] = ()
     """What the user has written, where the client can tell."""
+    found: tuple[str, ...] = ()
+    """The marks of the call's values that tools gave in the conversation's other runs."""
     only_asks: bool = False
     """Its calls go as far as their start. One that could start stays open, and is left out of the answer."""
 
@@ -118,8 +120,11 @@ class Desk:
                     started,
                     has_deps=client.deps is not None,
                     source="client",
+                    within=outer.run_id if (outer := caller.get()) else "",
                     conversation=client.conversation,
-                    memory=Memory(prompts=client.prompts) if client.prompts else None,
+                    memory=Memory(prompts=client.prompts, found=client.found)
+                    if client.prompts or client.found
+                    else None,
                 )
             )
         client.check_is_owner(state.started)

@@ -110,17 +110,15 @@ class Attempt:
         if intent.worker and outcome["outcome"] == "unknown":
             about["worker"] = workers.this_worker() if is_late else workers.STOPPED
         ended = CallEnded(seconds=round(time.monotonic() - self._began, 6), **about, **outcome)
-        sources = self._cleared.sources
-        if (
-            sources and intent.call_id not in self._session.state.dialogues
-        ):  # Else a model wrote it.
-            return replace(ended, found=marks_of(call, ended, sources)[:MARKS_KEPT])
+        if sources := self._cleared.sources:
+            return replace(ended, found=marks_of(self._session.state, ended, sources)[:MARKS_KEPT])
         return ended
 
     def _enter(self) -> None:
         """In the tool's own context."""
         session, facts = self._session, self._cleared.facts
-        caller.set(Caller(facts.intent.tainted_by, facts.is_dry_run, session.state.memory.prompts))
+        prompts = session.state.memory.prompts
+        caller.set(Caller(facts.intent.tainted_by, facts.is_dry_run, prompts, session.run_id))
         if (stop := brake.get()) and id(self._call) in stop.in_flight:  # What it starts must be able to end.
             brake.set(None)
         for follower in session.audience.followers if session.audience else ():

@@ -43,11 +43,13 @@ def replay(states: Iterable[State], policy: Policy, tools: Mapping[str, AnyTool]
     """
     known = dict(tools)
     held: list[tuple[Attempt, Rejudged]] = []
-    for state in states:
+    for state, earlier in _with_earlier(states, policy):
         for event, is_last in _judgements(state):
             call = state.calls[event.call_id]
             tool = known.get(event.tool) or known.setdefault(event.tool, stand_in(event.tool, {}))
-            subject = replace(_subject(state, event, tool), found=Found(state, policy.sources, event))
+            subject = replace(
+                subject_of(state, event, tool), found=Found(state, policy.sources, event, earlier)
+            )
             rules = undo_policy(policy, state) if call.terms.undoes else policy
             ruling = wait_for(rules.rule_on(subject, Limits().timeout))
             recorded = _stopped_by(call, event) if is_last else None
@@ -64,6 +66,17 @@ def replay(states: Iterable[State], policy: Policy, tools: Mapping[str, AnyTool]
     for attempt, each in sorted(held, key=lambda pair: pair[0].at):
         each.now = ledger.treat(attempt, each.now)
         yield each
+
+
+def _with_earlier(states: Iterable[State], policy: Policy) -> Iterator[tuple[State, frozenset[str]]]:
+    """With what the policy's sources gave in the turns before each, as far as those are replayed too."""
+    by_run: dict[str, frozenset[str]] = {}
+    for state in states:
+        joins = (event.after for event in state.events if policy.sources and event.type == "joined")
+        earlier = by_run.get(next(joins, state.started.after) or "", frozenset())
+        yield state, earlier
+        if policy.sources and ((own := Found(state, policy.sources).marks) or earlier):
+            by_run[state.started.run_id] = earlier if own <= earlier else earlier | own
 
 
 def stand_in(name: str, traits: Traits) -> AnyTool:
@@ -90,7 +103,7 @@ def _judgements(state: State) -> list[tuple[Judged, bool]]:
     return [(event, latest[event.call_id] is event) for event in found]
 
 
-def _subject(state: State, event: Judged, tool: AnyTool) -> Subject:
+def subject_of(state: State, event: Judged, tool: AnyTool) -> Subject:
     who, arguments, added = state.started, event.arguments, event.extras
     risk = tool.risk if tool.declares_risk else event.risk
     if tool.function is not _never_called:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from tukang.core.calls import CallState
 from tukang.core.limits import Limits
-from tukang.core.notes import topics_for
+from tukang.core.notes import GUARDED, found, topics_for
 from tukang.core.state import State
 from tukang.errors import RunBusyError, ToolError, UsageError
 from tukang.events import CallEnded, Memory, Pending
@@ -20,6 +20,7 @@ from tukang.interop.frameworks.invocation import Invocation, current, invoke
 from tukang.journal import JournalSource
 from tukang.messages import Assistant, Call
 from tukang.policy import Policy
+from tukang.policy.results import marks_wanted
 from tukang.runtime.admitting import digest
 from tukang.runtime.callers import caller
 from tukang.runtime.clients import Client, Desk
@@ -129,9 +130,16 @@ class Keeper:
         # A call inside a guarded tool must not wait for that tool's turn to end.
         keeps_order = bool(self._conversation(call)) and not caller.get()
         async with desk.turn(client.conversation, message, keeps_order):
+            if self.setup.policy.sources and self._conversation(call):  # Without a name, it may be another's.
+                client = replace(client, found=await self._found(call, client.conversation))
             while True:
                 with current.set(call), contextlib.suppress(RunBusyError):  # Another resume is running it.
                     return await desk.serve(call.run_id, client, message, _the_call, waits)
+
+    async def _found(self, call: Invocation, conversation: str) -> tuple[str, ...]:
+        topics = [found(mark) for mark in marks_wanted(call.arguments, self.setup.policy.sources)]
+        notes = await self.setup.journal.recall(conversation, topics) if topics else ()
+        return tuple(note.name for note in notes)
 
     def _option(self, name: str, call: Invocation) -> Any:
         given = self._options.get(name)
@@ -192,7 +200,7 @@ class Keeper:
 
 @functools.lru_cache(256)
 def _stored_name(principal: str | None, conversation: str | None) -> str:
-    return f"guard-{digest([principal, conversation])}"
+    return GUARDED + digest([principal, conversation])
 
 
 def _the_call(state: State, idle: Sequence[CallState]) -> Sequence[CallState]:
