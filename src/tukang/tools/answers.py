@@ -64,6 +64,8 @@ class AnswerTypes:
     def of(self, kind: Any) -> AnswerType | None:
         if kind is None or kind is str:
             return None
+        if isinstance(kind, Definition):  # As a journal kept it.
+            return AnswerType(kind)
         if (found := self._known.get(kind)) is None:
             if len(self._known) >= 256:
                 self._known.clear()
