@@ -18,6 +18,7 @@ from tukang.cli.commands import (
     conversing,
     deciding,
     describing,
+    evaluating,
     running,
     serving,
     undoing,
@@ -34,6 +35,7 @@ _COMMANDS = [
     *(deciding.pending, deciding.approve, deciding.deny, deciding.confirm, deciding.answer),
     conversing.conversations,
     accounting.usage,
+    evaluating.eval,
     *(auditing.runs, auditing.show, auditing.audit, auditing.verify, auditing.replay, auditing.prune),
 ]
 
