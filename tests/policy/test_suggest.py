@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from pydantic import SecretStr
+from pydantic import BaseModel, SecretStr
 from support import tukang
 
 from tukang import Agent, Config, Decision, Policy, UsageError, ask, deny, tool
@@ -45,7 +45,16 @@ def wire(to: str): ...
 def post(message: str): ...
 
 
-TOOLS = [read, lookup, send, refund, log_in, delete, wire, post]
+class Letter(BaseModel):
+    to: list[str]
+    cc: list[str]
+
+
+@tool(risk="high")
+def forward(letter: Letter): ...
+
+
+TOOLS = [forward, read, lookup, send, refund, log_in, delete, wire, post]
 TAINT = [call("read")]
 
 
@@ -192,3 +201,10 @@ def test_replay_agrees_with_the_command_which_writes_nothing(journal):
     assert found["spared"] == [[each["call"]["run_id"], each["call"]["id"]] for each in changed]
     assert len(changed) == 3
     assert run("audit") == before
+
+
+def test_a_field_that_was_always_empty_is_not_left_free(journal):
+    for _ in range(3):
+        play([*TAINT, call("forward", letter={"to": ["a@a.test"], "cc": []})], journal=journal, answer=True)
+    assert runs_unasked(journal, *TAINT, call("forward", letter={"to": ["a@a.test"], "cc": []}))
+    assert not runs_unasked(journal, *TAINT, call("forward", letter={"to": ["a@a.test"], "cc": ["e@c.test"]}))

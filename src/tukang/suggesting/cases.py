@@ -119,10 +119,18 @@ class Reader:
 def _by_name(event: Judged) -> dict[str, list[Any]]:
     """With dots for fields. Each item of a list has the list's name."""
     found: dict[str, list[Any]] = {}
-    for name, value in (event.arguments | event.resolved).items():
-        for path, leaf in list(leaves({name: value})) or [(name, None)]:
-            found.setdefault(path, []).append(leaf)
+    for path, leaf in leaves(
+        {name: _filled(each) for name, each in (event.arguments | event.resolved).items()}
+    ):
+        found.setdefault(path, []).append(leaf)
     return found
+
+
+def _filled(value: Any) -> Any:
+    """With None for each empty list or object, which would otherwise go unnamed, and so be free."""
+    if isinstance(value, dict):
+        return {name: _filled(item) for name, item in value.items()} or None
+    return (list(map(_filled, value)) or None) if isinstance(value, list) else value
 
 
 def _exactly(values: list[Any], state: State) -> Term | None:
