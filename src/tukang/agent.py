@@ -11,6 +11,7 @@ from tukang.errors import UsageError
 from tukang.events import Started, Steered
 from tukang.journal import JournalSource
 from tukang.journal.base import checked_run_id
+from tukang.journal.erasure import Erasure
 from tukang.journal.pages import ConversationSummary, Page
 from tukang.messages import Usage
 from tukang.models import resolve
@@ -20,6 +21,7 @@ from tukang.policy import Policy
 from tukang.runtime.cost import price
 from tukang.runtime.decisions import ResumeOptions
 from tukang.runtime.delegating import hand_off, sub_agent
+from tukang.runtime.erasing import WhatToErase, erase, erase_plan, selection
 from tukang.runtime.reading import Conversation, read_conversation
 from tukang.runtime.run import Run, load
 from tukang.runtime.running import Runs
@@ -209,3 +211,17 @@ class Agent[Deps = Any]:
         self, run_id: str, *, by: str | None = None, skip: Iterable[str] = (), deps: Deps | None = None
     ) -> Run[Any]:
         return wait_for(self.undo(run_id, by=by, skip=skip, deps=deps))
+
+    async def erase_plan(self, **what: Unpack[WhatToErase]) -> Erasure:
+        """What `erase` would take in, and what stands in its way. It changes nothing."""
+        return await in_thread(partial(self.erase_plan_sync, **what))
+
+    def erase_plan_sync(self, **what: Unpack[WhatToErase]) -> Erasure:
+        return erase_plan(self.setup.journal, selection(what))
+
+    async def erase(self, *, by: str | None = None, **what: Unpack[WhatToErase]) -> Erasure:
+        """Removes for good what was said in those runs. What ran, when, and who approved it stays."""
+        return await in_thread(partial(self.erase_sync, by=by, **what))
+
+    def erase_sync(self, *, by: str | None = None, **what: Unpack[WhatToErase]) -> Erasure:
+        return erase(self.setup.journal, selection(what), by)

@@ -4,8 +4,9 @@ import pytest
 from pydantic import SecretStr
 
 from tukang import Agent, RunError, UsageError, tool
+from tukang.journal.erasure import Selection
 from tukang.journal.queries import Filter, Totals
-from tukang.journal.sql.removing import erase, prune
+from tukang.journal.sql.removing import prune
 from tukang.testing import ScriptedModel, call
 
 
@@ -52,7 +53,7 @@ def test_labels_narrow_lists_usage_and_the_audit_until_a_run_is_erased_or_pruned
     assert journal.usage(Filter(labels=acme)) == Totals(2, one.usage + two.usage)
     assert journal.usage(Filter(labels=acme, until=two.events[0].at)) == Totals(1, one.usage)
     assert list(journal.records(Filter(conversation="c"))) == one.events
-    erase(journal, one.id, "ana")
+    journal.erase(Selection(run=one.id), "ana")
     assert [run.id for run in journal.runs(labels=acme)] == [two.id]
     assert prune(journal, time.time()) == 3 and journal.conversations() == []
     with journal.database.reading() as connection:

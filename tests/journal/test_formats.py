@@ -17,9 +17,10 @@ from support import outcomes, results
 
 from tukang import JournalError, RunError
 from tukang.journal import PostgresJournal, SQLiteJournal
+from tukang.journal.erasure import Selection
 from tukang.journal.queries import Search
 from tukang.journal.sql import audit
-from tukang.journal.sql.removing import erase, prune
+from tukang.journal.sql.removing import prune
 from tukang.testing import call
 
 DUMPS = sorted(Path(__file__).parent.glob("formats/*/*.sql"))
@@ -200,7 +201,7 @@ def test_its_ended_runs_can_be_erased_and_pruned(old):
     journal = old.open()
     ended = {run.id for run in audit.runs(journal, 100) if run.status in ("done", "failed", "cancelled")}
     for run_id in ended:
-        erase(journal, run_id, "ana")
+        journal.erase(Selection(run=run_id), "ana")
     with journal.database.reading() as connection:
         rows = stored(connection)
     assert {row[3] for row in old.rows} <= {row[3] for row in rows} and audit.verify(journal)[2] == []
@@ -243,3 +244,10 @@ with contextlib.suppress(tukang.RunBusyError):
             print(file=each.stdin, flush=True)
     assert [each.returncode for each in both] == [0, 0] and old.effects() == ["approved"]
     assert_intact(old)
+
+
+def test_erasing_one_of_its_runs_takes_in_the_run_that_continued_it(old):
+    journal = old.open()
+    starts = [journal.load(run.id)[0] for run in audit.runs(journal, 100)]
+    later = next(each for each in starts if each.after)
+    assert later.run_id in journal.erase_plan(Selection(run=later.after)).runs

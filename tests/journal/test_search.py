@@ -8,8 +8,9 @@ from support import tukang
 
 from tukang import Agent, UsageError, tool
 from tukang.journal import SQLiteJournal
+from tukang.journal.erasure import Selection
 from tukang.journal.queries import Search
-from tukang.journal.sql.removing import erase, prune
+from tukang.journal.sql.removing import prune
 from tukang.testing import ScriptedModel, call
 
 on_both = pytest.mark.parametrize("journal", ["sqlite", "postgres"], indirect=True)
@@ -94,7 +95,9 @@ def test_a_secret_is_not_found_even_if_the_prompt_had_it_first(journal):
     assert found(journal, "sesame") == found(journal, "q7z") == found(journal, key[-20:]) == []
 
 
-@pytest.mark.parametrize("remove", [lambda each: erase(each, "r", "ops"), lambda each: prune(each, 2e9)])
+@pytest.mark.parametrize(
+    "remove", [lambda each: each.erase(Selection(run="r"), "ops"), lambda each: prune(each, 2e9)]
+)
 @on_both
 def test_what_is_erased_or_pruned_leaves_the_index_and_the_file(journal, remove, tmp_path):
     agent(journal, call("nope", to="WULANDARI"), "Done.").run_sync("Call WULANDARI. " * 900, run_id="r")

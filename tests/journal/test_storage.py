@@ -9,8 +9,9 @@ from support import outcomes, results
 
 from tukang import Agent, JournalError, Limits, RunError, tool
 from tukang.journal import SQLiteJournal
+from tukang.journal.erasure import Selection
 from tukang.journal.sql import audit
-from tukang.journal.sql.removing import erase, prune
+from tukang.journal.sql.removing import prune
 from tukang.testing import ScriptedModel, call
 
 
@@ -120,9 +121,9 @@ def test_erased_content_is_gone_and_the_chain_still_verifies(path, key):
     agent = Agent(ScriptedModel(call("send", to="private"), "private"), [send], journal=journal)
     run = agent.run_sync("private", principal="private")
     with pytest.raises(RunError, match="still open"):
-        erase(journal, run.id, "ana")
+        journal.erase(Selection(run=run.id), "ana")
     before = agent.resume_sync(run.id, approve=[run.pending[0].id], by="budi")
-    erase(journal, run.id, "ana")
+    journal.erase(Selection(run=run.id), "ana")
     assert b"private" not in subprocess.run(["cat", path, f"{path}-wal"], capture_output=True).stdout
     after = agent.load_sync(run.id)
     assert [(each.type, each.at) for each in after.events[:-1]] == [
@@ -145,7 +146,7 @@ def test_erasing_a_turn_erases_the_later_ones_and_no_process_goes_on_from_its_me
     agent = Agent(ScriptedModel("noted", repeat=True), journal=path)
     first = agent.run_sync("private")
     second = agent.run_sync("more", after=first.id)
-    erase(agent.setup.journal, first.id, "ana")
+    agent.setup.journal.erase(Selection(run=first.id), "ana")
     assert "private" not in str(agent.load_sync(second.id).messages)
     with pytest.raises(RunError, match="erased"):
         agent.run_sync("and now?", after=second.id)

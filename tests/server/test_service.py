@@ -22,8 +22,8 @@ from tukang.server.tokens import Caller, Tokens, read_tokens
 from tukang.testing import ScriptedModel
 
 AGENT = f"{Path(__file__).with_name('service_agent.py')}:agent"
-ALL = ["start", "review", "read"]
-PEOPLE = {"admin": ALL, "review": ["review"], "read": ["read"], "start": ["start"], "other": ["start"]}
+ALL = ["start", "review", "read", "erase"]
+PEOPLE = {"admin": ALL, "other": ["start"]} | {role: [role] for role in ALL}
 ROLES_NEEDED = {
     "GET /openapi.json": ALL,
     "GET /api/session": ALL,
@@ -45,6 +45,8 @@ ROLES_NEEDED = {
     "POST /api/pending/{id}/preview": ["review"],
     "GET /api/conversations": ALL,
     "GET /api/conversations/{id:path}": ALL,
+    "POST /api/erase": ["erase"],
+    "POST /api/erase/plan": ["erase"],
     "POST /api/ag-ui": ["start"],
     "POST /api/ai-sdk": ["start"],
     "GET /api/ai-sdk/{id:path}/stream": ["start"],

@@ -12,7 +12,7 @@ from support import command, environment, eventually, tukang
 from tukang import Agent, tool
 from tukang.core.decision import Decision
 from tukang.errors import ModelError
-from tukang.journal.sql.removing import erase
+from tukang.journal.erasure import Selection
 from tukang.runtime.decisions import decide
 from tukang.server.mcp.calls import Gateway
 from tukang.support.threads import wait_for
@@ -75,7 +75,7 @@ def test_who_steered_a_run_and_who_erased_it_are_shown(page, service, folder):
     for words in ("ops asked to cancel", "Cancelled by ops", "night asked to resume", "Resumed by night"):
         expect(page.locator(".timeline")).to_contain_text(words)
         assert words.lower().replace("asked", "asks") in shown
-    erase(agent_in(folder, "").setup.journal, run_id, "clerk")
+    agent_in(folder, "").setup.journal.erase(Selection(run=run_id), "clerk")
     page.reload()
     expect(page.locator(".timeline")).to_contain_text("Content erased by clerk")
     assert "erased by clerk" in tukang("show", run_id, "--journal", folder / "runs.db").stdout

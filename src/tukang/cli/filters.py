@@ -1,7 +1,6 @@
 """The options by which a command picks runs from a journal."""
 
 import functools
-import re
 import time
 from collections.abc import Sequence
 from datetime import datetime
@@ -9,10 +8,10 @@ from typing import Any
 
 from tukang.cli.options import Function, label_option, labels_of, option
 from tukang.errors import UsageError
+from tukang.support.ages import seconds_in
 lazy from tukang.journal.queries import Filter
 
 WHEN = "A date or time, or an age such as 12h or 7d."
-_AGE_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 by_run = option("--run", "RUN", "Only this run.")
 by_principal = option("--principal", "NAME", "Only this principal's runs.")
@@ -51,8 +50,8 @@ def with_filter(command: Function) -> Function:
 def moment(text: str | None) -> float | None:
     if text is None:
         return None
-    if age := re.fullmatch(r"(\d{1,9})([smhdw])", text):
-        return time.time() - int(age[1]) * _AGE_UNITS[age[2]]
+    if (age := seconds_in(text)) is not None:
+        return time.time() - age
     try:
         return datetime.fromisoformat(text).timestamp()
     except ValueError, OverflowError:

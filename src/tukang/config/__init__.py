@@ -10,6 +10,7 @@ from tukang.config.tables import Table
 from tukang.core.limits import Limits
 from tukang.errors import UsageError
 from tukang.interop.user_files import protected
+from tukang.support.ages import seconds_in
 lazy from tukang.agent import Agent
 lazy from tukang.config import joining
 lazy from tukang.config.rules import check_coverage, read_policy
@@ -22,7 +23,7 @@ lazy from tukang.toolbox import Toolbox
 lazy from tukang.tools.registry import ToolOptions, ToolSource, nested
 
 _KEYS = (
-    *("model", "instructions", "max_steps", "journal", "mcp_file", "make_deps"),
+    *("model", "instructions", "max_steps", "journal", "mcp_file", "make_deps", "erase_after"),
     *("limits", "tools", "tool_options", "mcp", "policy", "tracing", "code_mode"),
 )
 _READY_TOOLS = ("ask_user", "calculate", "summarize")
@@ -45,6 +46,13 @@ class Config:
     def journal(self) -> str | None:
         path: str | None = self._top.get("journal", str)
         return path
+
+    @property
+    def erase_after(self) -> str | None:
+        age: str | None = self._top.get("erase_after", str)
+        if age is not None and not seconds_in(age):
+            raise self._top.error("erase_after", 'must be an age above zero, such as "90d"')
+        return age
 
     @cached_property
     def policy(self) -> Policy:

@@ -27,7 +27,7 @@ class Claim(Struct, frozen=True):
     attempt: int
     state: ClaimState
     arguments: str
-    """With the tool's name."""
+    """With the tool's name. Empty once it is done and its run is erased, as is the principal."""
     principal: str
     idempotency_key: str
     worker: str
@@ -42,7 +42,7 @@ class Claim(Struct, frozen=True):
 
 
 class Quota(Struct, frozen=True):
-    """A limit, the name under which it is counted, and for a limit on a sum this call's amount."""
+    """A limit, a digest of the name under which it is counted, and for a sum this call's amount."""
 
     bucket: str
     rate: Rate

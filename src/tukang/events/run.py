@@ -40,6 +40,8 @@ class Started(BaseEvent, frozen=True, tag="started"):
     submitted: bool = False
     """It was only recorded, for another to take on."""
     documents: tuple[Document, ...] = ()
+    within: str = ""
+    """The run whose tool began this one."""
 
 
 class Joined(BaseEvent, frozen=True, tag="joined"):

@@ -1,4 +1,5 @@
 import threading
+import time
 import weakref
 from collections import Counter, OrderedDict
 from collections.abc import Sequence
@@ -7,10 +8,13 @@ from typing import cast
 lazy import sqlite3
 
 from tukang.core.claims import Obstacles, Reservation
-from tukang.core.notes import HEAD, Note
+from tukang.core.erasing import erased, sources_of
+from tukang.core.notes import HEAD, OWNER, Note
+from tukang.core.status import Standing, standing_after
 from tukang.errors import RunBusyError
-from tukang.events import CallEnded, Decided, Finished, Pending, Started, Stored
-from tukang.journal.base import Entry, Listener, Turn
+from tukang.events import CallEnded, Decided, Erased, Finished, Pending, Started, Stored
+from tukang.journal.base import Entry, Listener, Turn, no_such_run
+from tukang.journal.erasure import ENDED, Erasure, Selection, with_echoes, without_echoes
 from tukang.journal.pages import (
     ConversationSummary,
     Page,
@@ -35,6 +39,20 @@ class _Run:
     @property
     def principal(self) -> str | None:
         return cast(Started, self.events[0]).principal
+
+    @property
+    def has_ended(self) -> bool:
+        standing: Standing = "running"
+        for event in self.events:
+            standing = standing_after(event, standing)
+        return standing in ENDED
+
+    def is_named_by(self, wanted: Selection) -> bool:
+        if wanted.before is not None:
+            return self.has_ended and self.events[-1].at < wanted.before
+        if wanted.principal:
+            return self.principal == wanted.principal
+        return self.conversation == wanted.conversation or self.events[0].run_id == wanted.run
 
     def count_waiting(self) -> int:
         waiting = set()
@@ -110,6 +128,43 @@ class MemoryJournal:
     async def obstacles(self, wanted: Reservation) -> Obstacles:
         with self._lock:
             return ledger.obstacles(self._ledger, wanted)
+
+    def erase_plan(self, wanted: Selection) -> Erasure:
+        with self._lock:
+            return self._plan(wanted)
+
+    def _whole_runs(self) -> dict[str, _Run]:
+        return {key: run for key, run in self._runs.items() if run.events and run.events[-1].type != "erased"}
+
+    def _plan(self, wanted: Selection) -> Erasure:
+        if wanted.run and wanted.run not in self._runs:
+            raise no_such_run(wanted.run)
+        runs, echoes = self._whole_runs(), dict[str, list[str]]()
+        for run_id, run in runs.items():
+            for source in (source for event in run.events for source in sources_of(event)):
+                echoes.setdefault(source, []).append(run_id)
+        named = {run_id for run_id, run in runs.items() if run.is_named_by(wanted)}
+        reach = with_echoes if wanted.before is None else without_echoes
+        chosen = reach(named, lambda run_id: echoes.get(run_id, ()))
+        ids = [run_id for run_id in runs if run_id in chosen]
+        still_open = [run_id for run_id in ids if run_id in self._owned or not runs[run_id].has_ended]
+        return Erasure(ids, sum(len(runs[run_id].events) for run_id in ids), still_open, [])
+
+    def erase(self, wanted: Selection, by: str) -> Erasure:
+        with self._lock:
+            (found := self._plan(wanted)).check(wanted)
+            ledger.forget(self._ledger, set(found.runs), wanted.principal)
+            for run_id in found.runs:
+                run = self._runs[run_id]
+                left, name = erased(run.events, by, wanted.principal)
+                run.events, run.wholes = [*left, Erased(name, "", run_id=run_id, at=time.time())], {}
+            kept = {run.conversation for run in self._whole_runs().values()}
+            for run in self._runs.values():
+                if run.events and run.conversation not in kept:
+                    for topic in (HEAD, OWNER):
+                        self._notes.pop((run.conversation, topic), None)
+                    run.conversation = ""
+        return found
 
     @cached_property
     def _ledger(self) -> Connection:

@@ -48,6 +48,15 @@ class SQLiteJournal(SQLJournal):
     def tidy(self) -> None:
         self._file.empty_log()
 
+    def scrub(self, thoroughly: bool) -> None:
+        if thoroughly:
+            self._file.rebuild()
+        if not self._file.empty_log():
+            raise JournalError(
+                f"The runs are erased, but another program is reading {self.path}, so its log still holds"
+                " their text. Ask again when that program is done."
+            )
+
     def owned(self, run_ids: Sequence[str]) -> set[str]:
         taken = set()
         for run_id in run_ids:
@@ -121,9 +130,14 @@ class _File:
             )
         return 0
 
-    def empty_log(self) -> None:
+    def empty_log(self) -> bool:
         with self._transaction(None, None) as connection:
-            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+    def rebuild(self) -> None:
+        """Deleted rows are overwritten, but a row that once moved between pages can have left a copy."""
+        with self._transaction(None, None) as connection:
+            connection.execute("VACUUM")
 
     def reading(self) -> contextlib.AbstractContextManager[sqlite3.Connection]:
         return self._transaction("BEGIN", None)

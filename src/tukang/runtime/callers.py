@@ -17,6 +17,7 @@ class Caller(Struct, frozen=True, gc=False):
     dry_run: bool
     prompts: tuple[str, ...]
     """What the user wrote, as against the prompt that a model gives the tool."""
+    run_id: str
 
 
 class Brake:

@@ -31,9 +31,18 @@ class _Latest[K, V]:
             if len(kept) > self._size:
                 kept.popitem(last=False)
 
+    def clear(self, journal: Journal) -> None:
+        with self._lock:
+            self._by_journal.pop(journal, None)
+
 
 _states = _Latest[str, State](32)
 _legacies = _Latest[tuple[str, int], Legacy](256)
+
+
+def forget(journal: Journal) -> None:
+    _states.clear(journal)
+    _legacies.clear(journal)
 
 
 def take_state(journal: Journal, run_id: str) -> State | None:

@@ -27,7 +27,9 @@ def quotas_of(
 ) -> Iterator[Quota]:
     """Raises a ToolError if a limit cannot be kept for these arguments."""
     if tool.rate:
-        yield Quota(f"{tool.name} {tool.rate.seconds}", tool.rate, f"rate_limit={tool.rate.text!r}")
+        yield Quota(
+            digest_of(f"{tool.name} {tool.rate.seconds}"), tool.rate, f"rate_limit={tool.rate.text!r}"
+        )
     for limit in policy.limits and policy.limits_on(tool.name):
         bucket = f"{limit.tool} {limit.rate.seconds}" + f" {principal!r}" * limit.per_principal
         shares = [""]
@@ -42,7 +44,7 @@ def quotas_of(
             raise ToolError(message, f"Correct {limit.sum}, or tell the user.")
         for share in shares:
             name = bucket + share + f" sum {limit.sum}" * bool(limit.sum)
-            yield Quota(name, limit.rate, repr(limit), amount, limit.over == "ask")
+            yield Quota(digest_of(name), limit.rate, repr(limit), amount, limit.over == "ask")
 
 
 def _items(value: Any) -> list[Any]:
@@ -76,7 +78,8 @@ async def repeated(
     facts = facts_of(intent, "once")
     is_theirs = own.principal == first.principal
     which = f"call {first.call_id} of run {first.run_id}" if is_theirs else "a call for another principal"
-    if own.arguments != first.arguments:
+    which = which if first.principal else "a call that has been erased"
+    if first.arguments not in ("", own.arguments):
         message = f"Not run: this may happen only once, and {which} has the same key with other arguments."
         return refusal(
             call, "denied", message, "Do not try again with other arguments. Tell the user.", **facts

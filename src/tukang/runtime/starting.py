@@ -77,6 +77,7 @@ async def first_event(
     if outer:
         memory = Memory(prompts=outer.prompts) if outer.prompts else None
         started = replace(started, by_tool=True, dry_run=started.dry_run or outer.dry_run, memory=memory)
+        started = replace(started, within=outer.run_id)
     return await _placed(setup, started, options)
 
 

@@ -14,7 +14,7 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 
 from tukang.errors import TukangError
-from tukang.server import api, auth, console, inbox, reports, standing
+from tukang.server import api, auth, console, erasing, inbox, reports, standing
 from tukang.server.bodies import SCHEMAS, Json, described
 from tukang.server.chat.routes import routes
 from tukang.server.chat.turns import Chats, ChatUser
@@ -38,6 +38,7 @@ def create_app(service: Service, tokens: Tokens, listener: Listener) -> FastAPI:
     app.include_router(standing.router)
     app.include_router(inbox.router)
     app.include_router(reports.router)
+    app.include_router(erasing.router)
     chats = Chats(service.agent, service.feed, service.runner.wake, service.room, service.check_approvable)
     app.router.routes += routes(chats, _chat_user, "/api")
     console.mount(app)
@@ -80,6 +81,7 @@ class Server(uvicorn.Server):
         config.timeout_keep_alive = 125  # Longer than clients and proxies wait, or a reuse can meet a reset.
         super().__init__(config)
         self._service, self._on_ready = service, on_ready
+        self._retention: asyncio.Task[None] | None = None
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         _allow_more_files()
@@ -87,10 +89,14 @@ class Server(uvicorn.Server):
         gc.freeze()  # Or every full collection would stop all requests to walk the imported modules.
         await self._service.runner.start()
         await super().startup(sockets)
+        if age := self._service.erase_after:
+            self._retention = asyncio.create_task(erasing.erase_by_age(self._service.journal, age))
         self._on_ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._service.feed.is_closed = True
+        if self._retention:
+            self._retention.cancel()
         await asyncio.gather(super().shutdown(sockets), self._service.runner.stop())
 
 

@@ -27,10 +27,12 @@ lazy from tukang.fleet import TemporalRunner
 class Service:
     """With `temporal`, the address of a Temporal server, workers run the runs."""
 
-    def __init__(self, agent: Agent, max_runs: int, temporal: str | None = None) -> None:
+    def __init__(
+        self, agent: Agent, max_runs: int, temporal: str | None = None, erase_after: str | None = None
+    ) -> None:
         if not isinstance(journal := agent.setup.journal, StoredJournal):
             raise UsageError("The service needs a journal that is stored.")
-        self.journal, self.feed = journal, Feed(journal)
+        self.journal, self.feed, self.erase_after = journal, Feed(journal), erase_after
         self.agent = subscribed(agent.replace(labels={MANAGED: "service"} | agent.labels), self.feed)
         self.runner: Runner
         if temporal:

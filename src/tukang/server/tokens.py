@@ -15,7 +15,7 @@ from tukang.errors import ForbiddenError, UsageError
 from tukang.journal.base import checked_name
 from tukang.support.options import role_set
 
-Role = Literal["start", "review", "read"]
+Role = Literal["start", "review", "read", "erase"]
 ROLES: tuple[Role, ...] = get_args(Role)
 SHORTEST_TOKEN = 16
 SESSION_SECONDS = 12 * 3600

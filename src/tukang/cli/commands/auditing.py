@@ -29,7 +29,7 @@ lazy from tukang.core.masking import masked
 lazy from tukang.journal.call_rows import as_csv
 lazy from tukang.journal.queries import Filter, Search
 lazy from tukang.journal.sql import audit as queries
-lazy from tukang.journal.sql import removing
+lazy from tukang.journal.sql import erasing, removing
 lazy from tukang.journal.sql.journal import SQLJournal
 lazy from tukang.journal.sql.records import encode_event
 lazy from tukang.policy import Policy
@@ -115,7 +115,7 @@ def audit(
 ) -> None:
     """Print the records as JSON Lines, run by run."""
     wanted = replace(wanted, types=list(type), outcome=outcome)
-    opened = _holding(journal, wanted.run_id)
+    opened = holding(journal, wanted.run_id)
     if csv:
         if type or limit or after:
             raise UsageError("--csv prints every call that matches. It takes no --type, --limit or --after.")
@@ -141,6 +141,8 @@ def verify(journal: str | None) -> None:
     sound, records, problems = queries.verify(opened)
     for problem in problems:
         click.echo(visible(problem))
+    for name, count in sorted(erasing.erasers(opened).items()):
+        click.echo(f"{count} runs were erased by {one_line(name)}.")
     chain = "keyed" if opened.chain.keyed else "not keyed"
     click.echo(f"{sound} runs and {records} records are intact ({chain}); {len(problems)} problems.")
     sys.exit(1 if problems else 0)
@@ -155,8 +157,8 @@ def verify(journal: str | None) -> None:
 @json_option
 def replay(policy: str, run: str | None, since: str | None, journal: str | None, json: bool) -> None:
     """Show what another policy would decide differently."""
-    rules, tools = _policy_and_tools(policy)
-    histories = queries.histories(opened := _holding(journal, run), run, since=moment(since))
+    rules, tools = policy_and_tools(policy)
+    histories = queries.histories(opened := holding(journal, run), run, since=moment(since))
     calls = changed = 0
     for each in rejudge((wait_for(fold(opened, events)) for events in histories), rules, by_any_name(tools)):
         calls += 1
@@ -170,7 +172,7 @@ def replay(policy: str, run: str | None, since: str | None, journal: str | None,
     terminal.say(f"{changed} of {calls} calls would be decided differently.")
 
 
-def _policy_and_tools(reference: str) -> tuple[Policy, dict[str, AnyTool]]:
+def policy_and_tools(reference: str) -> tuple[Policy, dict[str, AnyTool]]:
     if reference.endswith(".toml"):  # Its servers are not started.
         config = Config(reference)
         return config.policy, {name: stand_in(name, each) for name, each in config.tool_options.items()}
@@ -190,7 +192,7 @@ def prune(older_than: str, dry_run: bool, journal: str | None) -> None:
     click.echo(f"{count} runs {'would be' if dry_run else 'were'} pruned.")
 
 
-def _holding(named: str | None, run_id: str | None) -> SQLJournal:
+def holding(named: str | None, run_id: str | None) -> SQLJournal:
     journal = existing_journal(named)
     if run_id:
         events_of(journal, run_id)

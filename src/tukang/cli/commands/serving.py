@@ -24,6 +24,7 @@ lazy from tukang.agent import Agent
 lazy from tukang.cli import terminal
 lazy from tukang.cli.building import build, build_unasked
 lazy from tukang.confidential import add_secret, scrub_error
+lazy from tukang.config import Config
 lazy from tukang.core.decision import current_user
 lazy from tukang.events import Event
 lazy from tukang.interop.mcp.client import MCP
@@ -36,6 +37,7 @@ lazy from tukang.server.mcp.progress import note_progress
 lazy from tukang.server.service import Service
 lazy from tukang.server.tokens import Caller, Tokens, read_tokens
 lazy from tukang.server.webhook import Webhook
+lazy from tukang.support.ages import checked_age
 lazy from tukang.support.options import role_set
 lazy from tukang.support.threads import wait_for
 lazy from tukang.tools.registry import ServedTool
@@ -113,6 +115,7 @@ def mcp(
 @option("--max-runs", "N", "How many runs may be in flight.", type=click.IntRange(1, 10**9), default=2000)
 @webhook_option
 @option("--temporal", "ADDRESS", "Leave the runs to workers there. Default: $TUKANG_TEMPORAL.")
+@option("--erase-after", "AGE", "Erase the content of runs that ended this long ago, such as 90d.")
 def serve(
     options: AgentOptions,
     journal: str | None,
@@ -123,6 +126,7 @@ def serve(
     max_runs: int,
     webhook: str | None,
     temporal: str | None,
+    erase_after: str | None,
 ) -> None:
     """Serve the agent over HTTP, with a console for approvals."""
     try:
@@ -135,7 +139,8 @@ def serve(
         )
     # Before the tools are made, so that they know to keep away from the file.
     callers = read_tokens(tokens) if tokens else [Caller(current_user(), _token())]
-    service = Service(_served_agent(options, journal, webhook), max_runs, temporal)
+    agent = _served_agent(options, journal, webhook)
+    service = Service(agent, max_runs, temporal, _retention(erase_after, options, agent))
     listener = Listener(host, port, server_name)
     server = Server(service, Tokens(callers), listener, lambda: terminal.say(f"Serving at {listener.url}"))
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
@@ -146,12 +151,26 @@ def serve(
 
 def _served_agent(options: AgentOptions, journal: str | None, webhook: str | None) -> Agent:
     agent = build(options, journal)
-    path = getattr(agent.setup.journal, "path", None)
-    if path and path.parent == platformdirs.user_state_path("tukang").resolve():
+    if _has_default_journal(agent):
         # Every service of this user shares the default journal, and must keep to its own runs.
         identity = hashlib.sha256(f"{options.identity()} {os.getcwd()}".encode()).hexdigest()[:16]
         agent = agent.replace(labels=agent.labels | {MANAGED: identity})
     return subscribed(agent, Webhook(webhook)) if webhook else agent
+
+
+def _has_default_journal(agent: Agent) -> bool:
+    path = getattr(agent.setup.journal, "path", None)
+    return bool(path and path.parent == platformdirs.user_state_path("tukang").resolve())
+
+
+def _retention(age: str | None, options: AgentOptions, agent: Agent) -> str | None:
+    if age is None and options.config:
+        age = Config(options.config).erase_after
+    if age is not None:
+        checked_age(age)
+        if _has_default_journal(agent):
+            raise UsageError("Erasing by age needs a journal of the service's own. Name one with --journal.")
+    return age
 
 
 def _agent(options: AgentOptions, journal: str | None) -> tuple[Agent, list[Library]]:

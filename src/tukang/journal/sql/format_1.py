@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from tukang.core.claims import digest_of
 from tukang.core.notes import Note, notes_after
 from tukang.core.state import State
 from tukang.errors import JournalError
@@ -55,20 +56,21 @@ def carry_over(connection: Connection) -> None:
         if _GATEWAY_RUN.fullmatch(run_id) or _UNNAMED_TOOLBOX_RUN.fullmatch(run_id):
             _leave_notes(connection, number, run_id)
     _index_labels(connection)
+    for (bucket,) in list(connection.execute("SELECT DISTINCT bucket FROM starts")):
+        connection.execute("UPDATE starts SET bucket = ? WHERE bucket = ?", (digest_of(bucket), bucket))
     for number, length in list(connection.execute("SELECT number, length FROM runs ORDER BY number")):
         search.index(connection, number, length)
 
 
 def _index_labels(connection: Connection) -> None:
-    query = (
-        "SELECT run, body FROM events WHERE position = 0 AND run > ? AND body LIKE ? ORDER BY run LIMIT 200"
-    )
+    query = "SELECT run, body FROM events WHERE position = 0 AND run > ? ORDER BY run LIMIT 200"
     number = 0
-    while rows := list(connection.execute(query, (number, '%"labels":%'))):
+    while rows := list(connection.execute(query, (number,))):
         for number, body in rows:
             with suppress(JournalError):  # A damaged run is reported when it is read.
                 if isinstance(first := decode_event(body, ""), Started):
                     labels.index(connection, number, first.labels)
+                    labels.index_sources(connection, number, first)
 
 
 def _leave_notes(connection: Connection, number: int, run_id: str) -> None:

@@ -11,7 +11,8 @@ from tukang.core.notes import Note
 from tukang.errors import RunBusyError
 from tukang.events import Stored
 from tukang.journal.base import Listener, Turn
-from tukang.journal.sql import call_log, ledger, wholes
+from tukang.journal.erasure import Erasure, Selection
+from tukang.journal.sql import call_log, erasing, ledger, wholes
 from tukang.journal.sql.audit import Tables, turns
 from tukang.journal.sql.chain import KEY_VARIABLE, Chain, head_of
 from tukang.journal.sql.database import Connection, Database, Writer
@@ -26,6 +27,7 @@ class SQLJournal(Tables):
     calls = call_log.calls
     call_page = call_log.call_page
     altered = call_log.altered
+    erase_plan = erasing.plan
 
     @holds_secrets
     def __init__(self, database: Database, key: str | None) -> None:
@@ -52,6 +54,14 @@ class SQLJournal(Tables):
 
     def tidy(self) -> None:
         """After pruning: clears away what is left of deleted records."""
+
+    def scrub(self, thoroughly: bool) -> None:
+        """After erasing: as `tidy`, but it raises if anything may be left."""
+
+    def erase(self, wanted: Selection, by: str) -> Erasure:
+        done = erasing.erase(self, wanted, by)
+        self.scrub(thoroughly=wanted.before is None)  # Even for no runs, as it may have failed last time.
+        return done
 
     async def open(self, run_id: str, listener: Listener, start: int = 0, guest: bool = False) -> Log:
         if not (guest or await self.acquire(run_id)):

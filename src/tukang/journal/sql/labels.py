@@ -1,10 +1,12 @@
-"""The index by which runs are found by their labels."""
+"""The index by which runs are found by their labels, and by the runs that they take content from."""
 
 import hashlib
 import json
 from collections.abc import Mapping
 
+from tukang.core.erasing import sources_of
 from tukang.errors import UsageError
+from tukang.events import Stored
 from tukang.journal.sql.database import Connection
 
 _INTERNAL = "tukang."
@@ -13,6 +15,17 @@ _INTERNAL = "tukang."
 def index(connection: Connection, run: int, labels: Mapping[str, str]) -> None:
     if rows := [(_key(*label), run) for label in labels.items() if not label[0].startswith(_INTERNAL)]:
         connection.executemany("INSERT INTO labels VALUES (?, ?)", rows)
+
+
+def index_sources(connection: Connection, run: int, event: Stored) -> None:
+    for source in sources_of(event):
+        connection.execute(
+            "INSERT INTO labels VALUES (?, ?) ON CONFLICT DO NOTHING", (source_key(source), run)
+        )
+
+
+def source_key(run_id: str) -> bytes:
+    return _key(f"{_INTERNAL}source", run_id)
 
 
 def conditions(labels: Mapping[str, str] | None) -> dict[str, bytes]:

@@ -5,7 +5,7 @@ from decimal import Context, Decimal
 
 from msgspec.structs import astuple
 
-from tukang.core.claims import Claim, Obstacles, Quota, Reservation, Settlement
+from tukang.core.claims import Claim, Obstacles, Quota, Reservation, Settlement, digest_of
 from tukang.journal.sql.database import Connection
 
 _EXACT = Context(prec=200)
@@ -114,6 +114,19 @@ def _free(connection: Connection, change: Settlement) -> bool:
         return True
     query = "UPDATE claims SET state = 'free', holder = '', idempotency_key = coalesce(?, idempotency_key)"
     return bool(connection.execute(f"{query} WHERE {held}", (change.next_key, *values)).rowcount)
+
+
+def forget(connection: Connection, run_ids: set[str], principal: str | None) -> None:
+    """Digests can be guessed at. A key in doubt keeps that of its arguments, by which it is settled."""
+    person = principal and digest_of(principal)
+    rows = connection.execute("SELECT key, run_id, principal FROM claims")
+    for key in [key for key, run_id, owner in rows if run_id in run_ids or owner == person]:
+        connection.execute(
+            "UPDATE claims SET principal = '',"
+            " arguments = CASE WHEN state IN ('done', 'free') THEN '' ELSE arguments END WHERE key = ?",
+            (key,),
+        )
+    sweep(connection)
 
 
 def sweep(connection: Connection) -> None:

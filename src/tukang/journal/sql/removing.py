@@ -1,23 +1,15 @@
-"""Pruning whole runs, and erasing the content of one."""
+"""Pruning whole runs."""
 
-import time
-
-from tukang.core.erasing import without_content
-from tukang.errors import RunError
-from tukang.events import Erased
-from tukang.journal.base import Entry, no_such_run
-from tukang.journal.sql import ledger, search
+from tukang.journal.erasure import ENDED
+from tukang.journal.sql import ledger
 from tukang.journal.sql.audit import heads, sound_runs
-from tukang.journal.sql.chain import ERASED, HEAD_COLUMNS, Head, rows_of
+from tukang.journal.sql.chain import Head
 from tukang.journal.sql.database import Connection
 from tukang.journal.sql.journal import SQLJournal
-from tukang.journal.sql.records import encode_event
-from tukang.journal.sql.tip import Tip, encoded
 
-_ENDED = ("done", "failed", "cancelled", "undone")
 _AWAITED_HEADS = (
     "SELECT head.number FROM notes JOIN runs head ON head.id = notes.value WHERE topic = 'head' AND EXISTS"
-    f" (SELECT 1 FROM runs WHERE runs.conversation = notes.conversation AND status NOT IN {_ENDED})"
+    f" (SELECT 1 FROM runs WHERE runs.conversation = notes.conversation AND status NOT IN {ENDED})"
 )
 """The latest turns of conversations in which another turn has yet to go on."""
 
@@ -27,7 +19,7 @@ def prune(journal: SQLJournal, before: float, dry_run: bool = False) -> int:
 
     Each leaves a sealed entry, so that its id stays used. An altered run stays, since pruning would hide it.
     """
-    old = list(heads(journal, {f"status IN {_ENDED} AND updated < ?": before}))
+    old = list(heads(journal, {f"status IN {ENDED} AND updated < ?": before}))
     with journal.database.reading() as connection:
         spare = _spare(connection, {head.number for head in old})
     pruned: set[int] = set()
@@ -81,37 +73,3 @@ def _empty(journal: SQLJournal, connection: Connection, head: Head) -> bool:
         for table in ("events", "wholes", "notes", "labels", "search"):
             connection.execute(f"DELETE FROM {table} WHERE run = ?", (head.number,))
     return bool(unchanged)
-
-
-def erase(journal: SQLJournal, run_id: str, by: str) -> None:
-    """Removes the content of a run that has ended, and of the later turns that rest on it, which echo it."""
-    query = (
-        "WITH RECURSIVE later (run) AS (SELECT number FROM runs WHERE id = ?"
-        " UNION SELECT rests_on.run FROM rests_on JOIN later ON earlier = later.run)"
-        f" SELECT {HEAD_COLUMNS} FROM runs JOIN later ON number = run"
-        " WHERE status != 'pruned' ORDER BY number"
-    )
-    with journal.database.writing(True) as connection:
-        if not (found := [Head(*row) for row in connection.execute(query, (run_id,))]):
-            raise no_such_run(run_id)
-        for head in found:
-            if head.status not in _ENDED:
-                raise RunError(
-                    f"Run {head.id!r} is still open. Let it end, or cancel it, before it is erased."
-                )
-            _erase(journal, connection, head, by)
-    journal.tidy()
-
-
-def _erase(journal: SQLJournal, connection: Connection, head: Head, by: str) -> None:
-    """In either format, the chain still verifies."""
-    tip = Tip(journal.chain, head.id, None)
-    for position, event in enumerate(tip.read(connection, 0)):
-        values = (encode_event(without_content(event)).decode(), ERASED, head.number, position)
-        connection.execute("UPDATE events SET body = ?, salt = ? WHERE run = ? AND position = ?", values)
-    for table in ("wholes", "labels", "search"):
-        connection.execute(f"DELETE FROM {table} WHERE run = ?", (head.number,))
-    connection.execute("UPDATE runs SET principal = NULL, prompt = '' WHERE number = ?", (head.number,))
-    search.index(connection, head.number, head.length)  # The names of its tools stay.
-    mark = Erased(by, journal.chain.proof(rows_of(connection, head)), run_id=head.id, at=time.time())
-    tip.write(connection, [encoded(Entry(mark))])

@@ -137,6 +137,7 @@ class Tip:
             self._secrets |= new
         if entry.notes:
             write_notes(connection, self._number, self._conversation, entry.notes)
+        labels.index_sources(connection, self._number, event)
         if isinstance(event, Joined) and event.rests_on:
             query = "INSERT INTO rests_on SELECT number, ? FROM runs WHERE id = ? ON CONFLICT DO NOTHING"
             connection.execute(query, (self._number, event.after))

@@ -17,6 +17,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from tukang.confidential import scrub, scrub_error
+from tukang.core.erasing import IN_MCP_CLIENT
 from tukang.core.masking import masked
 from tukang.core.refusals import UNKNOWN_HINT, failure
 from tukang.errors import RunError, TukangError, UsageError
@@ -205,7 +206,7 @@ class Handlers:
         if not (decision := questions.decision(question, answer)):
             return _still_waiting(question)
         setup = self._gateway.setup
-        by = f"{self._gateway.principal or 'the user'} in the MCP client"
+        by = f"{self._gateway.principal or 'the user'}{IN_MCP_CLIENT}"
         try:
             await decide(setup.journal, question.run_id, {question.id: decision}, by, setup=setup)
         except RunError:  # Somebody else decided first, and that stands.
