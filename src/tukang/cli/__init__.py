@@ -18,9 +18,11 @@ from tukang.cli.commands import (
     conversing,
     deciding,
     describing,
+    erasing,
     evaluating,
     running,
     serving,
+    suggesting,
     undoing,
     working,
 )
@@ -36,7 +38,9 @@ _COMMANDS = [
     conversing.conversations,
     accounting.usage,
     evaluating.eval,
+    suggesting.suggest,
     *(auditing.runs, auditing.show, auditing.audit, auditing.verify, auditing.replay, auditing.prune),
+    erasing.erase,
 ]
 
 
