@@ -66,7 +66,7 @@ def approve(
     config: str | None,
     journal: str | None,
 ) -> None:
-    """Let a pending call run when its run goes on."""
+    """Let a waiting call run when its run goes on."""
     if edit and (len(ids) > 1 or len(edit) > 1):
         raise UsageError("--edit is given once, and goes with one id.")
     options = AgentOptions(agent=agent, config=config)
@@ -83,7 +83,7 @@ def approve(
 @_by
 @with_journal
 def deny(ids: Sequence[str], reason: str | None, by: str | None, journal: str | None) -> None:
-    """Go on without running a pending call."""
+    """Go on without running a waiting call."""
     _decide(ids, "deny", existing_journal(journal), by, reason)
 
 
