@@ -37,7 +37,22 @@ from tukang.tools.tool import Tool
 
 
 class Agent[Deps = Any]:
-    """A model with tools. It holds no conversation, so one Agent serves any number of runs at once."""
+    """A model with tools. It holds no conversation, so one Agent serves any number of runs at once.
+
+    Args:
+        model: A name such as "openai:gpt-4o-mini", a model, or a list of them to fall back through.
+        tools: Functions, tools and toolsets, or a function of the context that chooses them.
+        instructions: The system prompt, or a function of the context that gives it.
+        policy: Decides which calls run, wait or are refused.
+        journal: A file's path, a postgresql:// URL or a Journal. Without one, runs are kept in memory.
+        approver: Is asked about each call that would otherwise wait.
+        max_steps: Caps a run's requests to the model.
+        limits: Budgets, timeouts and sizes.
+        on_event: Gets the events of every run.
+        labels: Names and values to put on every run, by which runs are found and counted.
+        tool_options: The options of `@tool` by a tool's name, for tools that you did not write.
+        make_deps: Builds a run's `deps` from its context.
+    """
 
     def __init__(
         self,
@@ -113,16 +128,19 @@ class Agent[Deps = Any]:
     async def run[Output = str](
         self, prompt: str, *, output: TypeForm[Output] | None = None, **options: Unpack[RunOptions[Deps]]
     ) -> Run[Output]:
+        """Starts a run, and takes it to an answer or a waiting call. `output` is the answer's type."""
         return await self._runs.start(prompt, output, options, None)
 
     def run_sync[Output = str](
         self, prompt: str, *, output: TypeForm[Output] | None = None, **options: Unpack[RunOptions[Deps]]
     ) -> Run[Output]:
+        """`run`, for code that is not async."""
         return wait_for(self._runs.start(prompt, output, options, None))
 
     def stream[Output = str](
         self, prompt: str, *, output: TypeForm[Output] | None = None, **options: Unpack[RunOptions[Deps]]
     ) -> RunStream[Output]:
+        """`run`, giving the events and the pieces of text as they come."""
         return RunStream(lambda deliver: self._runs.start(prompt, output, options, deliver))
 
     async def resume[Output = str](
@@ -134,11 +152,13 @@ class Agent[Deps = Any]:
     def resume_sync[Output = str](
         self, run_id: str, *, output: TypeForm[Output] | None = None, **options: Unpack[ResumeOptions[Deps]]
     ) -> Run[Output]:
+        """`resume`, for code that is not async."""
         return wait_for(self._runs.resume(run_id, output, options, None))
 
     def resume_stream[Output = str](
         self, run_id: str, *, output: TypeForm[Output] | None = None, **options: Unpack[ResumeOptions[Deps]]
     ) -> RunStream[Output]:
+        """`resume`, giving the events and the pieces of text as they come."""
         return RunStream(lambda deliver: self._runs.resume(run_id, output, options, deliver))
 
     async def submit(self, prompt: str, **options: Unpack[RunOptions[Deps]]) -> Run[Any]:
@@ -159,6 +179,7 @@ class Agent[Deps = Any]:
         return run
 
     def load_sync(self, run_id: str) -> Run[Any]:
+        """`load`, for code that is not async."""
         return wait_for(self.load(run_id))
 
     async def conversations(
@@ -170,12 +191,15 @@ class Agent[Deps = Any]:
     def conversations_sync(
         self, limit: int = 20, principal: str | None = None, before: str | None = None
     ) -> Page[ConversationSummary]:
+        """`conversations`, for code that is not async."""
         return self.setup.journal.conversations(limit, principal, before)
 
     async def load_conversation(self, name: str) -> Conversation:
+        """A conversation's messages, runs and waiting calls, from the journal."""
         return await read_conversation(self.setup.journal, name)
 
     def load_conversation_sync(self, name: str) -> Conversation:
+        """`load_conversation`, for code that is not async."""
         return wait_for(self.load_conversation(name))
 
     async def cancel(self, run_id: str, *, by: str | None = None) -> Run[Any]:
@@ -183,6 +207,7 @@ class Agent[Deps = Any]:
         return await self._runs.cancel(checked_run_id(run_id), by)
 
     def cancel_sync(self, run_id: str, *, by: str | None = None) -> Run[Any]:
+        """`cancel`, for code that is not async."""
         return wait_for(self.cancel(run_id, by=by))
 
     async def undo_plan(self, run_id: str, *, deps: Deps | None = None) -> list[UndoStep]:
@@ -190,6 +215,7 @@ class Agent[Deps = Any]:
         return await plan_of(self.setup, State((await self.load(run_id)).events), deps)
 
     def undo_plan_sync(self, run_id: str, *, deps: Deps | None = None) -> list[UndoStep]:
+        """`undo_plan`, for code that is not async."""
         return wait_for(self.undo_plan(run_id, deps=deps))
 
     async def undo(
@@ -210,6 +236,7 @@ class Agent[Deps = Any]:
     def undo_sync(
         self, run_id: str, *, by: str | None = None, skip: Iterable[str] = (), deps: Deps | None = None
     ) -> Run[Any]:
+        """`undo`, for code that is not async."""
         return wait_for(self.undo(run_id, by=by, skip=skip, deps=deps))
 
     async def erase_plan(self, **what: Unpack[WhatToErase]) -> Erasure:
@@ -217,6 +244,7 @@ class Agent[Deps = Any]:
         return await in_thread(partial(self.erase_plan_sync, **what))
 
     def erase_plan_sync(self, **what: Unpack[WhatToErase]) -> Erasure:
+        """`erase_plan`, for code that is not async."""
         return erase_plan(self.setup.journal, selection(what))
 
     async def erase(self, *, by: str | None = None, **what: Unpack[WhatToErase]) -> Erasure:
@@ -224,4 +252,5 @@ class Agent[Deps = Any]:
         return await in_thread(partial(self.erase_sync, by=by, **what))
 
     def erase_sync(self, *, by: str | None = None, **what: Unpack[WhatToErase]) -> Erasure:
+        """`erase`, for code that is not async."""
         return erase(self.setup.journal, selection(what), by)

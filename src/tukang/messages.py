@@ -62,6 +62,7 @@ class Attachment(Struct, frozen=True, gc=False):
 
     @property
     def base64(self) -> str:
+        """The data, as Base64 text."""
         return b64encode(self.data).decode()
 
     def __repr__(self) -> str:

@@ -93,6 +93,7 @@ class Toolbox[Deps = Any]:
     def execute_sync(
         self, message: Any, format: str, **options: Unpack[ExecuteOptions[Deps]]
     ) -> list[dict[str, Any]]:
+        """`execute`, for code that is not async."""
         return wait_for(self.execute(message, format, **options))
 
     async def finish(
@@ -119,6 +120,7 @@ class Toolbox[Deps = Any]:
     def finish_sync(
         self, ticket: str, message: Any, format: str, **options: Unpack[ResumeOptions[Deps]]
     ) -> list[dict[str, Any]]:
+        """`finish`, for code that is not async."""
         return wait_for(self.finish(ticket, message, format, **options))
 
     def _offered(self, principal: str | None, roles: frozenset[str]) -> tuple[Definition, ...]:

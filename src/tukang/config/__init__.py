@@ -44,11 +44,13 @@ class Config:
 
     @property
     def journal(self) -> str | None:
+        """The journal's path or URL, if the file names one."""
         path: str | None = self._top.get("journal", str)
         return path
 
     @property
     def erase_after(self) -> str | None:
+        """The age at which runs are erased, such as "90d", if the file sets one."""
         age: str | None = self._top.get("erase_after", str)
         if age is not None and not seconds_in(age):
             raise self._top.error("erase_after", 'must be an age above zero, such as "90d"')
@@ -56,10 +58,12 @@ class Config:
 
     @cached_property
     def policy(self) -> Policy:
+        """The policy that the file describes."""
         return read_policy(self._top.table("policy"))
 
     @cached_property
     def tool_options(self) -> ToolOptions:
+        """The options that the file gives to tools, by name."""
         return read_tool_options(self._top.table("tool_options"))
 
     def agent(self, tools: Iterable[ToolSource] = (), **changes: Any) -> Agent:
@@ -93,6 +97,7 @@ class Config:
         return joined.replace(**changes) if changes else joined
 
     def toolbox(self, tools: Iterable[ToolSource] = (), **changes: Any) -> Toolbox:
+        """A Toolbox as the file describes it, with more `tools` and other arguments changed."""
         box: Toolbox = self._made(Toolbox, tools, changes)
         return box
 

@@ -90,12 +90,14 @@ class Context[Deps = Any](Struct, frozen=True):
     kept: str | None = None
     """For `reconcile=` and `undo=`: what the attempt kept, "" if nothing, or None if its record is gone."""
     labels: Mapping[str, str] = frozendict()
+    """The run's labels: names and values, such as a tenant, by which runs are found and counted."""
     conversation: str | None = None
     answer: Answer | None = None
     """Set when the tool is called to go on from a `Deferred` that has a `state`."""
 
     @staticmethod
     def of(run: Started, deps: Any = None, call_id: str = "", host: Host | None = None) -> Context[Any]:
+        """The context of the run that began with this event."""
         conversation = run.conversation if run.source == "agent" and run.conversation else None
         labels = MappingProxyType(run.labels)
         return Context(
@@ -108,6 +110,7 @@ class Context[Deps = Any](Struct, frozen=True):
             await self.host.keep(text)
 
     def keep_sync(self, text: str) -> None:
+        """`keep`, for code that is not async."""
         if self.host:
             self.host.keep_sync(text)
 

@@ -60,9 +60,11 @@ class Limits(Struct, frozen=True, kw_only=True):
 
     @property
     def has_budget(self) -> bool:
+        """Whether calls, tokens, seconds or cost are capped."""
         return bool(self.calls or self.tokens or self.seconds or self.cost)
 
     def is_oversize(self, arguments: str) -> bool:
+        """Whether the text of a call's arguments is longer than `argument_bytes`."""
         limit = self.argument_bytes
         return len(arguments) * 4 > limit and len(arguments.encode(errors="replace")) > limit
 

@@ -87,6 +87,7 @@ async def evaluate(agent: Agent, journal: JournalSource = None, **options: Unpac
 
 
 def evaluate_sync(agent: Agent, journal: JournalSource = None, **options: Unpack[EvalOptions]) -> Report:
+    """`evaluate`, for code that is not async."""
     return wait_for(evaluate(agent, journal, **options))
 
 

@@ -152,6 +152,7 @@ async def export_run(journal: JournalSource, run_id: str, path: File) -> None:
 
 
 def export_run_sync(journal: JournalSource, run_id: str, path: File) -> None:
+    """`export_run`, for code that is not async."""
     wait_for(export_run(journal, run_id, path))
 
 

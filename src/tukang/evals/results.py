@@ -77,6 +77,8 @@ class Trial(Struct, frozen=True):
 
 
 class Comparison(Struct, frozen=True):
+    """How the agent's trials compare with one recorded run."""
+
     run_id: str
     verdict: Verdict
     trials: tuple[Trial, ...] = ()
@@ -85,6 +87,7 @@ class Comparison(Struct, frozen=True):
 
     @classmethod
     def of(cls, run_id: str, trials: tuple[Trial, ...]) -> Comparison:
+        """The verdict that these trials add up to."""
         differing = sum(trial.difference is not None for trial in trials)
         if any(trial.error for trial in trials):
             return cls(run_id, "failed", trials)
@@ -123,6 +126,7 @@ class Report(Struct):
 
     @property
     def compared(self) -> int:
+        """How many runs were tried, which leaves out the skipped."""
         return self.same + self.different + self.flaky + self.failed
 
     @property
@@ -131,6 +135,7 @@ class Report(Struct):
         return 0 < self.same == self.compared
 
     def add(self, run: Comparison) -> None:
+        """Counts one run's comparison."""
         if run.verdict == "skipped":
             self.skipped[run.reason] = self.skipped.get(run.reason, 0) + 1
             return

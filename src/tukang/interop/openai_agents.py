@@ -40,6 +40,8 @@ class StillWaitingError(RunError, agents.AgentsException):
 
 
 class Guard:
+    """Call `protect` on an agent of the OpenAI Agents SDK."""
+
     def __init__(self, **options: Unpack[GuardOptions]) -> None:
         self._keeper = Keeper(**options)
 

@@ -12,6 +12,7 @@ JournalSource = Journal | str | os.PathLike[str] | None
 
 
 def open_journal(source: JournalSource) -> Journal:
+    """The journal that a path or a postgresql:// URL names. None gives one in memory."""
     if source is None or source == ":memory:":
         return MemoryJournal()
     if isinstance(source, Journal):

@@ -130,6 +130,7 @@ class MemoryJournal:
             return ledger.obstacles(self._ledger, wanted)
 
     def erase_plan(self, wanted: Selection) -> Erasure:
+        """What `erase` would take in. It changes nothing."""
         with self._lock:
             return self._plan(wanted)
 
@@ -151,6 +152,7 @@ class MemoryJournal:
         return Erasure(ids, sum(len(runs[run_id].events) for run_id in ids), still_open, [])
 
     def erase(self, wanted: Selection, by: str) -> Erasure:
+        """Removes the content of the selected runs, and records who asked."""
         with self._lock:
             (found := self._plan(wanted)).check(wanted)
             ledger.forget(self._ledger, set(found.runs), wanted.principal)

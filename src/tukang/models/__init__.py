@@ -59,13 +59,21 @@ _FORMATS = {
 class WireFormat(Protocol):
     """A protocol's JSON, for a loop that does its own HTTP."""
 
-    def definitions(self, tools: tuple[Definition, ...]) -> list[dict[str, Any]]: ...
+    def definitions(self, tools: tuple[Definition, ...]) -> list[dict[str, Any]]:
+        """The tools, as a request lists them."""
+        ...
 
-    def read_reply(self, message: Any, tools: tuple[Definition, ...]) -> Assistant: ...
+    def read_reply(self, message: Any, tools: tuple[Definition, ...]) -> Assistant:
+        """The provider's message, as tukang's own."""
+        ...
 
-    def result_messages(self, calls: Sequence[Call], results: Sequence[Result]) -> list[dict[str, Any]]: ...
+    def result_messages(self, calls: Sequence[Call], results: Sequence[Result]) -> list[dict[str, Any]]:
+        """The messages that give the model these results."""
+        ...
 
-    def strict_obstacle(self, definition: Definition) -> str: ...
+    def strict_obstacle(self, definition: Definition) -> str:
+        """Why a tool cannot be sent in strict mode, or "" if it can."""
+        ...
 
 
 def resolve(spec: str | Replier) -> Replier:
@@ -98,6 +106,7 @@ def recipe(spec: str) -> tuple[Callable[..., Model], dict[str, str]]:
 
 
 def wire_format(name: str) -> WireFormat:
+    """A protocol by its name: "openai-responses", "openai-chat", "anthropic" or "gemini"."""
     if name not in _FORMATS:
         raise UsageError(f"Unknown format {name!r}. The formats are: {', '.join(_FORMATS)}.")
     return cast(WireFormat, import_module(f"{__name__}.{_FORMATS[name]}"))

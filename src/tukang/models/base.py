@@ -42,6 +42,7 @@ class Model:
 
     @cached_property
     def secrets(self) -> Secrets:
+        """The model's own credentials, to keep out of what is recorded."""
         return Secrets()
 
     def with_reasoning(self, level: Reasoning) -> Model:
@@ -49,6 +50,7 @@ class Model:
         raise cannot_reason(self, level, "it has no such setting")
 
     async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
+        """The model's next message. `on_text` gets its text as it comes."""
         raise NotImplementedError
 
 

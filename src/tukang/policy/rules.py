@@ -80,11 +80,13 @@ class Rule:
         self.name = checked("A rule's label", label, str | None) or f"{self.effect}({', '.join(parts)})"
 
     def covers(self, tool: str, risk: str) -> bool:
+        """Whether the rule applies to a tool of this name and risk."""
         return (self.risks is None or risk in self.risks) and any(
             fnmatch.fnmatchcase(tool, p) for p in self.tools
         )
 
     def binds(self, principal: str | None, roles: frozenset[str]) -> bool:
+        """Whether the rule applies to this caller."""
         return (self.principals is None or principal in self.principals) and (
             self.roles is None or not self.roles.isdisjoint(roles)
         )

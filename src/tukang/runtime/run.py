@@ -44,6 +44,7 @@ class Run[Output = str]:
 
     @cached_property
     def output(self) -> Output:
+        """The answer. Unless the run is done, this raises an error that says why there is none."""
         if self._finished and self.status == "done":
             text = self._finished.output
             return cast(Output, self._answer.read(text) if self._answer else text)

@@ -29,6 +29,8 @@ from tukang.tools.tool import AnyTool, Tool
 
 
 class UndoStep(msgspec.Struct):
+    """One effect of a run, and whether it can be undone."""
+
     call_id: str
     tool: str
     arguments: dict[str, Any]

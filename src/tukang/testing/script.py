@@ -67,6 +67,7 @@ class ScriptedModel(Model):
         self._record = record
 
     async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
+        """Checks the history as a provider would, and takes the script's next step."""
         if self._record:
             self.requests.append(replace(request, messages=list(request.messages), memo={}))
         check_history(request.messages)

@@ -261,6 +261,7 @@ def records(journal: Tables, wanted: Filter, after: str | None = None) -> Iterat
 
 
 def record_page(journal: Tables, wanted: Filter, limit: int, after: str | None = None) -> Page[Stored]:
+    """A page of the events that match. `after` takes a page's `next`."""
     problems: list[str] = []
     found = list(
         islice(

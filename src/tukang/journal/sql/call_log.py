@@ -28,6 +28,7 @@ def calls(journal: audit.Tables, wanted: Filter, after: str | None = None) -> It
 
 
 def call_page(journal: audit.Tables, wanted: Filter, limit: int, after: str | None = None) -> Page[CallRow]:
+    """A page of the calls that match. `after` takes a page's `next`."""
     problems: list[str] = []
     found = list(islice(_matching(journal, wanted, _place(after), problems), checked_limit(limit) + 1))
     cursor = "{!r}_{}-{}".format(*found[limit - 1][0]) if len(found) > limit else None

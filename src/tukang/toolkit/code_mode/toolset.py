@@ -90,6 +90,7 @@ class CodeMode:
         )
 
     def tools(self) -> Sequence[AnyTool]:
+        """Offers `run_code`."""
         return [self.run_code]
 
     @property
@@ -98,6 +99,7 @@ class CodeMode:
         return sum(server.revision for server in self._servers)
 
     def latest(self, tool: ServedTool, qualified: bool = False) -> ServedTool:
+        """The tool as it is now, since the tools that it holds may have changed."""
         inner = {name: each.latest() if type(each) is _Held else each for name, each in tool.children.items()}
         return tool if inner == tool.children else self._tool(inner).with_options(**tool.traits)
 

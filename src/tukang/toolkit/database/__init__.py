@@ -76,6 +76,7 @@ class Database:
             setattr(self, name, self._tool(name))
 
     def tools(self) -> Sequence[Tool[..., Any]]:
+        """Offers the tools that read, and one that writes if that is allowed."""
         # A server is not asked for its tables here, since building an agent does no network I/O.
         outline = self._outline() if isinstance(self._reader, SQLite) else ""
         about = (

@@ -85,6 +85,7 @@ class Email:
         )
 
     def tools(self) -> Sequence[Tool[..., Any]]:
+        """Offers `send_email`."""
         return [self.send_email]
 
     async def _send(

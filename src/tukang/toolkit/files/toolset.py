@@ -73,6 +73,7 @@ class Files:
             setattr(self, name, self._tool(name))
 
     def tools(self) -> Sequence[Tool[..., Any]]:
+        """Offers the tools that read, and those that write if that is allowed."""
         about = (
             "Read a text, PDF, docx, xlsx or image file. Use it for questions about what a file says."
             + self._contents()

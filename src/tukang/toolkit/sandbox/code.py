@@ -70,6 +70,7 @@ class Code:
         )
 
     def tools(self) -> Sequence[Tool[..., Any]]:
+        """Offers `execute_code`."""
         return [self.execute_code]
 
     async def _execute(self, code: str) -> str:

@@ -54,6 +54,7 @@ class Command:
         )
 
     def tools(self) -> Sequence[Tool[..., Any]]:
+        """Offers `run_command`."""
         return [self.run_command]
 
     async def _run(self, argv: list[str]) -> str | ToolResult:

@@ -86,6 +86,7 @@ class Web:
         )
 
     def tools(self) -> Sequence[Tool[..., Any]]:
+        """Offers `web_search` and `fetch_url`."""
         return [self.web_search, self.fetch_url]
 
     async def _web_search(

@@ -95,6 +95,7 @@ class Weather:
         )
 
     def tools(self) -> Sequence[Tool[..., Any]]:
+        """Offers `get_weather`."""
         return [self.get_weather]
 
     async def _get_weather(
