@@ -1,6 +1,9 @@
 """Every exception that tukang raises on purpose."""
 
+import sys
 from typing import Any, Literal
+lazy import shlex
+lazy from importlib import metadata
 
 
 class TukangError(Exception):
@@ -16,10 +19,19 @@ class UsageError(TukangError, ValueError):
 
 class MissingExtraError(UsageError, ImportError):
     def __init__(self, feature: str, extra: str) -> None:
-        super().__init__(
-            f'{feature} needs the "{extra}" extra. In a clone of tukang, run: pip install ".[{extra}]"'
-            f' (or, from anywhere: pip install "tukang[{extra}] @ git+URL_OF_THE_REPOSITORY")'
-        )
+        super().__init__(f'{feature} needs the "{extra}" extra. Install it with: {_install_command(extra)}')
+
+
+def _install_command(extra: str) -> str:
+    """It names the extra's own packages, since no index has tukang and its clone may be gone."""
+    try:
+        installed = metadata.distribution("tukang")
+    except metadata.PackageNotFoundError:
+        return f'pip install ".[{extra}]"'
+    wanted = [each.partition(";")[0] for each in installed.requires or () if each.endswith(f"== '{extra}'")]
+    if (installed.read_text("INSTALLER") or "").strip() == "uv":  # Its environments have no pip.
+        return shlex.join(["uv", "pip", "install", "--python", sys.executable, *wanted])
+    return shlex.join([sys.executable, "-m", "pip", "install", *wanted])
 
 
 class ToolError(TukangError):
