@@ -8,7 +8,7 @@ from tukang.errors import RunError, ToolError, UsageError
 from tukang.messages import Definition
 from tukang.support.argument_text import unfenced
 from tukang.tools.validation import Validator
-lazy from tukang.tools.signature import schema_of
+lazy from tukang.tools.type_schema import schema_of
 
 _WRAPPED = "result"
 

@@ -11,7 +11,7 @@ from tukang.support.argument_text import well_formed
 from tukang.support.options import checked
 from tukang.support.schemas import Schema, rewrite
 from tukang.tools.validation import Validator
-lazy from tukang.tools.signature import schema_of
+lazy from tukang.tools.type_schema import schema_of
 
 VALUE = "value"
 """The one property of the object in which an answer is checked."""

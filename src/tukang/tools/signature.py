@@ -10,67 +10,19 @@ import typing
 from collections.abc import Callable
 from typing import Annotated, Any, TypedDict
 
-from pydantic import Field, PydanticUserError, TypeAdapter
-from pydantic.fields import FieldInfo
-from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import SchemaError
+lazy from pydantic import Field, PydanticUserError, TypeAdapter
+lazy from pydantic.fields import FieldInfo
+lazy from pydantic_core import SchemaError
 
 from tukang.core.context import Context
 from tukang.errors import UsageError
-from tukang.support.schemas import Schema, nodes, rewrite
+from tukang.support.schemas import Schema
 from tukang.tools.docstrings import split_docstring
+from tukang.tools.scalars import ScalarValidator, kinds_of, scalar_schema
+from tukang.tools.validation import Validator
+lazy from tukang.tools.type_schema import schema_of
 
 _OUTER_NAME = re.compile(r"""(?:['"]|(?:typing\.)?(?:Optional|Annotated|Union)\[|None *[|,] *)*+([\w.]*)""")
-
-
-class _SchemaForModels(GenerateJsonSchema):
-    ignored_warning_kinds = {"skipped-choice", "non-serializable-default", "skipped-discriminator"}  # noqa: RUF012
-
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
-
-    def decimal_schema(self, schema: Any) -> Schema:
-        number, _ = super().decimal_schema(schema)["anyOf"]
-        return {"anyOf": [number, {"type": "string", "format": "decimal"}]}
-
-    def json_or_python_schema(self, schema: Any) -> Schema:
-        """pydantic marks SecretStr as a secret, but not Secret[…]."""
-        serializer = schema.get("serialization", {}).get("function")
-        is_secret = getattr(serializer, "__name__", "") == "_serialize_secret"
-        return super().json_or_python_schema(schema) | ({"writeOnly": True} if is_secret else {})
-
-    def sort(self, value: Schema, parent_key: str | None = None) -> Schema:
-        return value
-
-
-def schema_of(adapter: TypeAdapter[Any]) -> Schema:
-    """A type's schema, with closed objects and few references, which small models follow badly."""
-    schema: Schema = rewrite(adapter.json_schema(schema_generator=_SchemaForModels), _tidy)
-    for _ in range(3):  # A few rounds, innermost first: neither recursion nor reuse can blow it up.
-        definitions = schema.get("$defs", {})
-        plain = {
-            name: body for name, body in definitions.items() if all("$ref" not in n for n in nodes(body))
-        }
-        if not plain:
-            break
-        schema["$defs"] = {name: body for name, body in definitions.items() if name not in plain}
-        schema = rewrite(schema, functools.partial(_inline, plain))
-        if not schema["$defs"]:
-            del schema["$defs"]
-    return schema
-
-
-def _tidy(node: Schema) -> Schema:
-    node.pop("title", None)
-    node.pop("discriminator", None)
-    if "properties" in node:
-        node.setdefault("additionalProperties", False)
-    return node
-
-
-def _inline(definitions: dict[str, Schema], node: Schema) -> Schema:
-    body = definitions.get(node.get("$ref", "").removeprefix("#/$defs/"))
-    return node if body is None else body | {key: value for key, value in node.items() if key != "$ref"}
 
 
 class Signature:
@@ -89,15 +41,26 @@ class Signature:
         self._positional = [p.name for p in parameters if p.kind is p.POSITIONAL_ONLY]
         annotations = {parameter.name: self._annotation(original, parameter) for parameter in parameters}
         self._contexts = [name for name, annotation in annotations.items() if annotation is Context]
+        self.takes_context = bool(self._contexts)
         self.description, described = split_docstring(
             inspect.getdoc(original) or "", signature.parameters.keys() | fixed
         )
-        fields = {
-            p.name: _field(annotations[p.name], p, described.get(p.name, ""))
-            for p in parameters
-            if p.name not in self._contexts
-        }
-        self.adapter, self.schema = self._compile(fields)
+        asked = [p for p in parameters if p.name not in self._contexts]
+        self._typed = functools.cache(
+            lambda: self._compile(
+                {p.name: _field(annotations[p.name], p, described.get(p.name, "")) for p in asked}
+            )
+        )
+        self._kinds = {p.name: kinds_of(annotations[p.name], p.default) for p in asked}
+        self._is_scalar = all(self._kinds.values())
+        self.schema = scalar_schema(asked, self._kinds, described) if self._is_scalar else self._typed()[1]
+
+    def validator(self, name: str) -> Validator:
+        def full() -> Validator:
+            adapter, schema = self._typed()
+            return Validator(name, schema, adapter)
+
+        return ScalarValidator(self.schema, self._kinds, full) if self._is_scalar else full()
 
     def call(self, function: Callable[..., Any], values: dict[str, Any], context: Context) -> Any:
         if not self._contexts and not self._positional:

@@ -19,7 +19,7 @@ from tukang.support.slots import Slots
 from tukang.support.threads import awaited
 from tukang.tools.keys import key_maker
 from tukang.tools.validation import Validator
-lazy from tukang.tools.signature import Signature  # pydantic is slow to import, and raw schemas do without.
+lazy from tukang.tools.signature import Signature
 
 Risk = Literal["low", "medium", "high", "critical"]
 FOR_EVER = 1e9
@@ -117,6 +117,7 @@ class Tool[**P, R, Deps = Any](Needing[Deps]):
         self.invoke = invoke
         self.is_async = inspect.iscoroutinefunction(function)
         self.needs_instance = self.hands_over = False
+        self.takes_context = True
         self.children: dict[str, AnyTool] = {}
         """The tools that only this one's calls can call, if it has such."""
         self._take(traits)
@@ -174,13 +175,15 @@ class Tool[**P, R, Deps = Any](Needing[Deps]):
         call = taking_context(function)
         if call is function and set(signature_of(function).parameters) <= set(schema["properties"]):
             raise UsageError(f"The function of {name} gets its arguments as one dict, not by name.")
-        return Tool(
+        made: Tool[..., T] = Tool(
             Definition(name, description, schema),
             function,
             Validator(name, schema),
             lambda _, values, context: call(values, context),
             traits,
         )
+        made.takes_context = call is function
+        return made
 
     @functools.cached_property
     def digest(self) -> str:
@@ -188,6 +191,7 @@ class Tool[**P, R, Deps = Any](Needing[Deps]):
         return self.digest_as(self.name)
 
     def is_defined_as(self, digest: str) -> bool:
+        """Whether a digest is this tool's, under its name or a former one."""
         return digest == self.digest or digest in map(self.digest_as, self.former_names)
 
     def digest_as(self, name: str) -> str:
@@ -217,7 +221,9 @@ AnyTool = Tool[..., Any]
 class Toolset(Protocol):
     """A group of tools that share settings or a connection."""
 
-    def tools(self) -> Sequence[AnyTool]: ...
+    def tools(self) -> Sequence[AnyTool]:
+        """The tools to offer the model."""
+        ...
 
 
 class _WithContext[**P, R, Deps](Protocol):
@@ -255,9 +261,9 @@ def tool(function: Any = None, /, **options: Any) -> Any:
     signature = Signature(function)
     name = options.pop("name", signature.name)
     definition = Definition(name, options.pop("description", signature.description), signature.schema)
-    validator = Validator(name, signature.schema, signature.adapter)
+    validator = signature.validator(name)
     made: AnyTool = Tool(definition, function, validator, signature.call, options)  # type: ignore[arg-type]
-    made.needs_instance = signature.needs_instance
+    made.needs_instance, made.takes_context = signature.needs_instance, signature.takes_context
     return made
 
 

@@ -9,9 +9,9 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-import jsonschema_rs
 import msgspec
-from jsonschema_rs import ValidationErrorKind as Kind
+lazy import jsonschema_rs
+lazy from jsonschema_rs import ValidationErrorKind as Kind
 lazy from pydantic import TypeAdapter
 
 from tukang.errors import ToolError, UsageError
@@ -29,7 +29,7 @@ _LEFT_TO_PYDANTIC: dict[str, Callable[[str], bool]] = {
     **dict.fromkeys(["time", "duration", "uuid", "uri", "email", "regex"], lambda _: True),
 }
 # Any other number has at most 15 digits, which a float keeps.
-_MAY_NOT_FIT_FLOAT = re.compile(r"\d(?:[\d.]{15}|[eE][-+]?\d)")
+MAY_NOT_FIT_FLOAT = re.compile(r"\d(?:[\d.]{15}|[eE][-+]?\d)")
 Problem = tuple[tuple[str | int, ...], str]
 
 
@@ -38,6 +38,14 @@ class Arguments(msgspec.Struct, frozen=True):
     """As JSON data, with defaults: what a reviewer sees and the journal keeps."""
     values: dict[str, Any]
     """What the function gets."""
+
+
+def defaults_in(schema: Schema) -> dict[str, Any]:
+    return {
+        name: body["default"]
+        for name, body in schema.get("properties", {}).items()
+        if isinstance(body, dict) and "default" in body
+    }
 
 
 def _depth_within(tries: int, schema: Schema, keywords: tuple[str, ...]) -> int:
@@ -108,16 +116,12 @@ class Validator:
         # A recursive union is tried branch by branch at each level, so work grows as a power of the depth.
         self._explained_depth = _depth_within(500, schema, ("anyOf", "oneOf"))
         self._depth = _depth_within(50_000, schema, ("anyOf",) if adapter else ())
-        self.defaults = {
-            name: body["default"]
-            for name, body in schema.get("properties", {}).items()
-            if isinstance(body, dict) and "default" in body
-        }
+        self.defaults = defaults_in(schema)
 
     def validate(self, text: str, max_depth: int = 64) -> Arguments:
         """Raises a ToolError that lists all that is wrong."""
         max_depth = min(max_depth, self._depth)
-        exact = self._has_decimals or _MAY_NOT_FIT_FLOAT.search(text) is not None
+        exact = self._has_decimals or MAY_NOT_FIT_FLOAT.search(text) is not None
         given = parse_arguments(text, max_depth, exact)
         problems: list[Problem] = []
         # JSON Schema takes 5.0 for an integer, but a function that gets the raw value may not.
