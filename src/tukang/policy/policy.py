@@ -86,8 +86,17 @@ class Policy:
         self.approval_expires = approval_expires
         self.self_approval = checked("self_approval", self_approval, bool)
         self._by_tool: dict[tuple[str, str], list[Rule]] = {}
+        self._naming: dict[str, list[int]] = {}
+        """Positions of rules by tool name, so that a rule for each tool is not tried on all the others."""
+        self._patterned: set[int] = set()
+        for position, rule in enumerate(self.rules):
+            for name in rule.tools:
+                self._naming.setdefault(name, []).append(position)
+                if not set("*?[").isdisjoint(name):
+                    self._patterned.add(position)
 
     def decide(self, call: Subject) -> Ruling:
+        """Whether a call runs, waits or is refused, and by which rule. Deny beats ask beats allow."""
         asking, allowing = None, []
         for rule in self._covering(call.tool, call.risk):
             try:
@@ -138,12 +147,14 @@ class Policy:
         return Ruling("allow", allowing[0].name) if allowing else _BY_RISK[call.risk]
 
     def may_ever_call(self, tool: str, risk: str, principal: str | None, roles: frozenset[str]) -> bool:
+        """False if this caller is refused the tool whatever the arguments."""
         rules = [rule for rule in self._covering(tool, risk) if rule.binds(principal, roles)]
         if any(rule.effect == "deny" and not rule.is_conditional for rule in rules):
             return False
         return not self.default_deny or any(rule.effect != "deny" for rule in rules)
 
     def limits_on(self, tool: str) -> list[Limit]:
+        """The limits whose pattern matches a tool's name."""
         return [limit for limit in self.limits if fnmatch.fnmatchcase(tool, limit.tool)]
 
     def check(self, tools: Mapping[tuple[str, str], Schema]) -> None:
@@ -159,8 +170,11 @@ class Policy:
             for name in filter(None, (limit.sum, limit.per)):
                 if capped and not any(_may_hold(schema, name) for schema in capped):
                     raise UsageError(f"{limit} names {name!r}, which its tools do not take.")
-        for rule in self.rules:
-            schemas = [schema for tool, schema in tools.items() if rule.covers(*tool)]
+        covered: dict[Rule, list[Schema]] = {rule: [] for rule in self.rules}
+        for tool, schema in tools.items():
+            for rule in self._covering(*tool):
+                covered[rule].append(schema)
+        for rule, schemas in covered.items():
             known = {name for schema in schemas for name in schema.get("properties", ())}
             if clash := rule.options & known:
                 raise UsageError(
@@ -176,7 +190,8 @@ class Policy:
 
     def _covering(self, tool: str, risk: str) -> list[Rule]:
         if (rules := self._by_tool.get((tool, risk))) is None:
-            rules = self._by_tool[tool, risk] = [rule for rule in self.rules if rule.covers(tool, risk)]
+            near = (self.rules[at] for at in sorted(self._patterned.union(self._naming.get(tool, ()))))
+            rules = self._by_tool[tool, risk] = [rule for rule in near if rule.covers(tool, risk)]
         return rules
 
 
