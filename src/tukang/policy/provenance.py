@@ -14,6 +14,8 @@ from tukang.support.schemas import Schema, alternatives
 
 
 class FromUser:
+    """The type of `from_user`, which holds for a value that the user wrote."""
+
     def __repr__(self) -> str:
         return "from_user"
 

@@ -20,6 +20,8 @@ from tukang.support.options import checked, names
 
 
 class ResumeOptions[Deps = Any](TypedDict, total=False):
+    """Decisions on waiting calls, by their ids, and who made them."""
+
     approve: Iterable[str]
     deny: Iterable[str] | Mapping[str, str]
     """Ids, or reasons for the model by id."""

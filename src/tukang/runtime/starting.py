@@ -24,6 +24,8 @@ from tukang.support.options import checked, refuse_unknown, role_set
 
 
 class RunOptions[Deps = Any](TypedDict, total=False):
+    """What `run`, `stream` and `submit` take besides the prompt."""
+
     run_id: str | None
     """Starting twice with one id gives one run."""
     after: Run[Any] | str | None
@@ -31,6 +33,7 @@ class RunOptions[Deps = Any](TypedDict, total=False):
     conversation: str | None
     """The name of a conversation, of which this run is the next turn."""
     labels: Mapping[str, str]
+    """Names and values, such as a tenant, by which the run is found and counted."""
     deps: Deps
     principal: str | None
     roles: Iterable[str]

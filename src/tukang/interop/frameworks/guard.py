@@ -37,6 +37,8 @@ type PerCall[T] = T | Callable[[Any], T]
 
 
 class GuardOptions(TypedDict, total=False):
+    """What the Guard of every framework takes."""
+
     policy: Policy | None
     journal: JournalSource
     tools: ToolOptions

@@ -141,6 +141,7 @@ class HttpModel(Model):
         return None if given is None else Token(given, self.provider.key_header, self.provider.key_prefix)
 
     def prepare(self, request: Request, on_text: OnText | None) -> Prepared:
+        """The HTTP request to send, in this provider's format."""
         raise NotImplementedError
 
     async def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
