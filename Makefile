@@ -3,7 +3,7 @@ BIN := .venv/bin
 NODE_BIN := tests/node/node_modules/.bin
 SAY := One of my orders arrived broken. Please refund it.
 
-.PHONY: test lint demo refund-desk support-desk sales-report research constraints
+.PHONY: test lint docs demo refund-desk support-desk sales-report research constraints
 
 .venv: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -56,6 +56,9 @@ lint: .venv tests/node/node_modules
 	$(BIN)/lint-imports
 	$(NODE_BIN)/biome check --error-on-warnings
 	$(NODE_BIN)/tsc --project src/tukang/server/console
+
+docs: .venv
+	$(BIN)/mkdocs build
 
 constraints: .venv
 	$(BIN)/uv pip compile --quiet --universal --no-header --no-annotate --upgrade --python-version 3.15 --extra dev pyproject.toml -o constraints.txt

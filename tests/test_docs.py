@@ -13,7 +13,7 @@ import pytest
 from tukang.testing import ScriptedServer, call
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def use_the_calculator(request):
