@@ -11,8 +11,8 @@ from tukang.core.claims import Obstacles, Reservation
 from tukang.core.erasing import erased, sources_of
 from tukang.core.notes import HEAD, OWNER, Note
 from tukang.core.status import Standing, standing_after
-from tukang.errors import RunBusyError
-from tukang.events import CallEnded, Decided, Erased, Finished, Pending, Started, Stored
+from tukang.errors import RunBusyError, UsageError
+from tukang.events import CallEnded, Decided, Erased, Pending, Started, Stored
 from tukang.journal.base import Entry, Listener, Turn, no_such_run
 from tukang.journal.erasure import ENDED, Erasure, Selection, with_echoes, without_echoes
 from tukang.journal.pages import (
@@ -22,12 +22,13 @@ from tukang.journal.pages import (
     conversation_page,
     conversation_place,
 )
+from tukang.journal.weights import weight
 lazy from tukang.journal.sql import ledger, schema
 lazy from tukang.journal.sql.database import Connection
 
 
 class _Run:
-    __slots__ = ("conversation", "events", "notes", "wholes")
+    __slots__ = ("conversation", "events", "is_needed", "notes", "size", "standing", "tallied", "wholes")
 
     def __init__(self) -> None:
         self.conversation = ""
@@ -35,6 +36,19 @@ class _Run:
         self.wholes: dict[str, str] = {}
         self.notes: list[Note] = []
         """Those that go when it is forgotten."""
+        self.standing: Standing = "running"
+        self.size = self.tallied = 0
+        self.is_needed = False
+        """It made a change or asked a person. Without its record, a request sent again would repeat that."""
+
+    def tally(self) -> None:
+        """Takes in the events since the last time."""
+        for event in self.events[self.tallied :]:
+            self.standing = standing_after(event, self.standing)
+            self.size += weight(event)
+            if event.type == "pending" or (event.type == "call" and event.risk != "low"):
+                self.is_needed = True
+        self.tallied = len(self.events)
 
     @property
     def principal(self) -> str | None:
@@ -42,10 +56,8 @@ class _Run:
 
     @property
     def has_ended(self) -> bool:
-        standing: Standing = "running"
-        for event in self.events:
-            standing = standing_after(event, standing)
-        return standing in ENDED
+        self.tally()
+        return self.standing in ENDED
 
     def is_named_by(self, wanted: Selection) -> bool:
         if wanted.before is not None:
@@ -65,16 +77,24 @@ class _Run:
 
 
 class MemoryJournal:
-    """Keeps runs for the life of the process: all that are running or paused, and the last `keep` others."""
+    """Keeps runs for the life of the process: all that are running or paused, and the last `keep` others.
+
+    While those others hold more than about `max_bytes`, the oldest go sooner. One that made a change or asked
+    a person loses only the whole text of its shortened results.
+    """
 
     forgets = True
 
-    def __init__(self, keep: int = 1_000) -> None:
-        self._keep = keep
+    def __init__(self, keep: int = 1_000, max_bytes: int = 100_000_000) -> None:
+        if not (isinstance(max_bytes, int | float) and max_bytes >= 0):
+            raise UsageError(f"max_bytes must be a number, 0 or more, not {max_bytes!r:.80}.")
+        self._keep, self._max_bytes, self._bytes = keep, max_bytes, 0
         self._lock = threading.Lock()
         self._runs: dict[str, _Run] = {}
         self._owned: set[str] = set()
         self._ended: OrderedDict[str, None] = OrderedDict()
+        self._sizes: OrderedDict[str, int] = OrderedDict()
+        """Of the ended runs that have not yet given up what they can. `_bytes` is the sum."""
         self._notes: dict[tuple[str, str], dict[str, Note]] = {}
         self._reservations = 0
 
@@ -86,6 +106,7 @@ class MemoryJournal:
                 raise RunBusyError(f"Run {run_id!r} is being worked on by another task.")
             self._owned.add(run_id)
             self._ended.pop(run_id, None)
+            self._bytes -= self._sizes.pop(run_id, 0)
             return _Log(self, run_id, self._runs.setdefault(run_id, _Run()), listener, start)
 
     async def read(self, run_id: str, start: int = 0) -> Sequence[Stored]:
@@ -160,6 +181,7 @@ class MemoryJournal:
                 run = self._runs[run_id]
                 left, name = erased(run.events, by, wanted.principal)
                 run.events, run.wholes = [*left, Erased(name, "", run_id=run_id, at=time.time())], {}
+                run.size = run.tallied = 0
             kept = {run.conversation for run in self._whole_runs().values()}
             for run in self._runs.values():
                 if run.events and run.conversation not in kept:
@@ -189,16 +211,34 @@ class MemoryJournal:
     def _release(self, run_id: str) -> None:
         with self._lock:
             self._owned.discard(run_id)
-            events = self._runs[run_id].events
-            last = next((event for event in reversed(events) if isinstance(event, Finished)), None)
-            if not events:
+            (run := self._runs[run_id]).tally()
+            if not run.events:
                 del self._runs[run_id]
-            elif last is None or last.status != "paused":
+            elif run.standing not in ("submitted", "paused", "ready"):
                 self._ended[run_id] = None
-                if len(self._ended) > self._keep:
-                    forgotten = self._runs.pop(self._ended.popitem(last=False)[0])
-                    for note in forgotten.notes:
-                        self._note(forgotten, note, remove=True)
+                self._sizes[run_id] = run.size + sum(map(len, run.wholes.values()))
+                self._bytes += self._sizes[run_id]
+                self._make_room()
+
+    def _make_room(self) -> None:
+        if len(self._ended) > self._keep:
+            self._forget(next(iter(self._ended)))
+        while self._bytes > self._max_bytes and len(self._sizes) > 1:  # The latest may be about to go on.
+            run_id, size = self._sizes.popitem(last=False)
+            self._bytes -= size
+            if not (run := self._runs[run_id]).has_ended:
+                continue
+            if run.is_needed:
+                run.wholes = {}
+            else:
+                self._forget(run_id)
+
+    def _forget(self, run_id: str) -> None:
+        del self._ended[run_id]
+        self._bytes -= self._sizes.pop(run_id, 0)
+        run = self._runs.pop(run_id)
+        for note in run.notes:
+            self._note(run, note, remove=True)
 
 
 class _Log:
