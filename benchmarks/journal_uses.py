@@ -39,8 +39,8 @@ async def fill(path: Path, runs: int) -> None:
         connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def cost(command: str, journal: Path) -> tuple[float, float]:
-    """The CPU seconds and peak MB of the whole process, on a copy of the journal."""
+def cost(command: str, journal: Path) -> float:
+    """The CPU seconds of the whole process, on a copy of the journal."""
     with tempfile.TemporaryDirectory() as folder:
         arguments = [
             sys.executable,
@@ -54,7 +54,7 @@ def cost(command: str, journal: Path) -> tuple[float, float]:
         _, status, used = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
     assert process.returncode == 0, command
-    return used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+    return used.ru_utime + used.ru_stime
 
 
 def main(folder: Path, names: list[str]) -> None:
@@ -63,8 +63,8 @@ def main(folder: Path, names: list[str]) -> None:
         if not path.exists():
             asyncio.run(fill(path, runs))
     for name in names:
-        (small, least), (large, most) = (cost(COMMANDS[name], path) for path in journals)
-        print(f"{name}: {small:.1f} s, {large:.1f} s, {large / small:.1f}x; {least:.0f} MB, {most:.0f} MB")
+        small, large = (cost(COMMANDS[name], path) for path in journals)
+        print(f"{name}: {small:.1f} s, {large:.1f} s, {large / small:.1f}x")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 import psycopg
 import pytest
-from formats.make import KEYS, LONG, PICTURE, agent, execute, gateway, python
+from formats.make import KEYS, LONG, agent, execute, gateway, python
 from support import outcomes, results
 
 from tukang import JournalError, RunError
@@ -24,7 +24,7 @@ from tukang.journal.sql.removing import prune
 from tukang.testing import call
 
 DUMPS = sorted(Path(__file__).parent.glob("formats/*/*.sql"))
-_POSTGRES_TYPES = {"INTEGER": "BIGINT", "REAL": "DOUBLE PRECISION", "BLOB": "BYTEA"}
+_POSTGRES_TYPES = {"INTEGER": "BIGINT", "REAL": "DOUBLE PRECISION", "BLOB": "BYTEA", "WITHOUT ROWID": ""}
 _OWNERS = """CREATE TABLE owners (id TEXT PRIMARY KEY, token TEXT NOT NULL, expires TIMESTAMPTZ NOT NULL);
 CREATE UNIQUE INDEX owners_by_token ON owners (token)"""
 
@@ -143,7 +143,8 @@ def test_a_conversation_keeps_its_pictures_its_long_result_and_its_taint(old):
     later = agent(call("read_result", {"id": "page", "offset": len(LONG) - 50}), call("send", to="x"))
     run = later.run_sync("More.", after="after")
     asked, _, answered, *_ = later.model.requests[0].messages
-    assert asked.images == answered.results[0].images == (PICTURE,)
+    [picture] = asked.images
+    assert answered.results[0].images == (picture,) and picture.data.startswith(b"\x89PNG")
     assert LONG[-50:] in results(run)[0].content and run.pending[0].tainted_by == "read"
 
 

@@ -4,6 +4,7 @@ Run `python make.py FOLDER` with the release that writes the format. Never remak
 The tests go on from these runs with the same tools.
 """
 
+import base64
 import json
 import os
 import signal
@@ -19,7 +20,8 @@ from tukang.messages import Assistant
 from tukang.testing import ScriptedModel, call
 
 KEYS = {"plain": "", "keyed": "a key for the fixture"}
-PICTURE = Image("image/png", b"\x89PNG and no more")
+_PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABAQAAAAA3bvkkAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
+PICTURE = Image("image/png", base64.b64decode(_PIXEL))
 LONG = " ".join(map(str, range(200)))
 
 
