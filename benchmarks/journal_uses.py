@@ -1,6 +1,7 @@
 """How the commands that read a whole journal grow with it: python benchmarks/journal_uses.py [--keep FOLDER]
 
-Real runs of a scripted model fill SQLite journals of 10,000 and 100,000 runs. One in ten has an approval.
+Real runs of a scripted model fill SQLite journals of 10,000 and 100,000 runs. One in ten has a decision,
+and one in ten of those is a denial.
 """
 
 import argparse
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from search_scale import AT_ONCE, agent, find_order, refund
 
-from tukang import Agent, Decision
+from tukang import Agent
 
 SIZES = (10_000, 100_000)
 COMMANDS = {
@@ -25,13 +26,16 @@ COMMANDS = {
 }
 
 
+async def reviewer(waiting) -> bool:
+    return not waiting.arguments["order"].endswith("00")
+
+
 async def fill(path: Path, runs: int) -> None:
-    clerk = Agent(
-        agent.setup.model, [find_order, refund], journal=path, approver=lambda _: Decision("approve")
-    )
+    clerk = Agent(agent.setup.model, [find_order, refund], journal=path, approver=reviewer)
 
     def start(number: int):
-        return clerk.run(f"Ticket {number} about order A-{number:07}", principal=f"clerk{number % 20}")
+        who = f"customer{number}@example.com" if number % 100 else "a stranger"
+        return clerk.run(f"Ticket {number} from {who} about A-{number:07}", principal=f"clerk{number % 20}")
 
     for done in range(0, runs, AT_ONCE):
         await asyncio.gather(*map(start, range(done, done + AT_ONCE)))
