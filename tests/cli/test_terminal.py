@@ -11,7 +11,8 @@ import time
 import pytest
 from support import command, environment, tukang
 
-from tukang.testing import ScriptedServer, call
+from tukang import Agent
+from tukang.testing import ScriptedModel, ScriptedServer, call
 
 APP = """
 from decimal import Decimal
@@ -58,11 +59,11 @@ def start(tmp_path):
     (tmp_path / "app.py").write_text(APP)
     with contextlib.ExitStack() as stack:
 
-        def started(arguments, *steps, term="xterm"):
+        def started(arguments, *steps, term="xterm", agent=("--agent", "app:agent")):
             server = stack.enter_context(ScriptedServer(*steps))
             ours, theirs = pty.openpty()
             process = subprocess.Popen(
-                command(*arguments, "--agent", "app:agent"),
+                command(*arguments, *agent),
                 env=environment(server) | {"TERM": term},
                 cwd=tmp_path,
                 **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
@@ -203,3 +204,15 @@ def test_input_is_asked_for_there_and_then(start, tmp_path, arguments):
     if "chat" in arguments:
         terminal.answer("\x04", at="> ")
     assert terminal.status() == 0 and "blue" in terminal.server.requests[1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "is_erased"), [("y\r", True), ("n\r", False), ("\x03", False), ("\x04", False)]
+)
+def test_erase_lists_the_runs_and_waits_for_a_yes(start, tmp_path, typed, is_erased):
+    agent = Agent(ScriptedModel("Hello."), journal=tmp_path / "runs.db")
+    run = agent.run_sync("Hi.", principal="sari")
+    terminal = start(["erase", "--principal", "sari", "--journal", "runs.db"], agent=())
+    terminal.expect(run.id)
+    terminal.answer(typed, at="[n]o? ")
+    assert (terminal.status() == 0) == is_erased == (agent.load_sync(run.id).events[-1].type == "erased")

@@ -15,6 +15,7 @@ from tukang.cli import app
 from tukang.core.state import State
 from tukang.errors import UsageError
 from tukang.journal import MemoryJournal, SQLiteJournal
+from tukang.journal.erasure import Selection
 from tukang.policy import from_tool, from_user
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -226,7 +227,7 @@ async def test_after_untrusted_text_only_what_the_user_wrote_is_allowed(bank, pr
 
 
 @only(PydanticAI, LangChain)
-async def test_what_a_tool_gave_is_allowed_in_its_conversation(bank):
+async def test_what_a_tool_gave_is_allowed_in_its_conversation_until_erased(bank):
     options = {
         "policy": Policy(allow("pay", to=from_tool("read"))),
         "tools": HIGH | {"read": {"risk": "low"}},
@@ -236,6 +237,11 @@ async def test_what_a_tool_gave_is_allowed_in_its_conversation(bank):
     assert (await bank.program([pay], **options).start(conversation="b")).is_paused
     assert (await bank.program([PAY], **options).start(conversation="a")).is_paused
     assert bank.paid == ["eve 5"]
+    with (journal := SQLiteJournal(bank.path)).database.reading() as connection:
+        ended = [run for (run,) in connection.execute("SELECT id FROM runs WHERE status = 'done'")]
+    for run in ended:
+        journal.erase(Selection(run=run), "ana")
+    assert (await bank.program([pay], **options).start(conversation="a")).is_paused
 
 
 @only(PydanticAI, LangChain)

@@ -2,13 +2,14 @@
 
 import sqlite3
 import subprocess
+import threading
 import time
 from contextlib import closing
 
 import pytest
 from support import outcomes, tukang
 
-from tukang import Agent, Decision, Policy, Toolbox, limit, tool
+from tukang import Agent, Decision, Limits, Policy, Toolbox, allow, from_tool, limit, tool
 from tukang.core.claims import digest_of
 from tukang.errors import JournalError, RunError, UsageError
 from tukang.journal import MemoryJournal, PostgresJournal, SQLiteJournal
@@ -187,3 +188,54 @@ def test_the_command_shows_first_and_verify_names_who_erased(tmp_path):
     assert "1 runs" in tukang(*request, "--yes").stdout and "zq-" not in everything_in(journal)
     verified = tukang("verify", "--journal", journal.path)
     assert verified.returncode == 0 and "1 runs were erased by ana." in verified.stdout
+
+
+def test_a_summary_and_what_from_tool_remembered_go(journal):
+    @tool(risk="low")
+    def find(to: str = ""):
+        return "zq-address"
+
+    def reply(request):
+        if request.instructions.startswith("Summarise"):
+            return "zq-summary"
+        return "Noted. " * 150 if isinstance(request.messages[-1], Results) else call("find")
+
+    options = {"policy": Policy(allow("*", to=from_tool("find"))), "journal": journal}
+    agent = Agent(ScriptedModel(reply, repeat=True), [find], limits=Limits(context_tokens=1000), **options)
+    first, *_ = [agent.run_sync("Go on. " * 100, conversation="c") for _ in range(6)]
+    mark = from_tool("find").mark("zq-address")
+    assert "zq-summary" in everything_in(journal) and mark in everything_in(journal)
+    agent.erase_sync(run=first.id)
+    assert "zq-" not in everything_in(journal) and mark not in everything_in(journal)
+
+
+def test_by_age_a_fragment_goes_even_if_the_first_try_was_cut_short(tmp_path, monkeypatch):
+    agent = shop(journal := SQLiteJournal(tmp_path / "runs.db"), [])
+    agent.run_sync("zq-text")
+    with closing(sqlite3.connect(journal.path)) as other:  # A stale copy in a page's unused space.
+        other.executescript(
+            "PRAGMA secure_delete = OFF; CREATE TABLE moved AS SELECT prompt FROM runs; DROP TABLE moved"
+        )
+    with monkeypatch.context() as broken, pytest.raises(ZeroDivisionError):
+        broken.setattr(journal, "scrub", lambda: 1 / 0)
+        journal.erase(Selection(before=time.time()), "ana")
+    assert journal.erase(Selection(before=time.time()), "ana").runs == []
+    assert "zq-" not in everything_in(journal)
+    monkeypatch.setattr(journal, "scrub", lambda: pytest.fail("Nothing was erased, so nothing is owed."))
+    journal.erase(Selection(before=time.time()), "ana")
+
+
+def test_a_run_waits_out_a_rebuild_that_is_longer_than_the_timeout(tmp_path, monkeypatch):
+    agent = shop(journal := SQLiteJournal(tmp_path / "runs.db", timeout=0.05), [])
+    begun = threading.Event()
+
+    def slowly():
+        with journal.database.writing(True):
+            begun.set()
+            time.sleep(0.5)
+        return True
+
+    monkeypatch.setattr(journal.database, "empty_log", slowly)
+    (rebuilding := threading.Thread(target=journal.scrub)).start()
+    assert begun.wait(10) and agent.run_sync("Hello.").status == "done"
+    rebuilding.join()

@@ -84,7 +84,7 @@ def notes_after(event: Stored, state: State) -> Iterator[Note]:
     elif isinstance(event, CallEnded):
         yield from _once_ended(event, state.calls[event.call_id], state.memory)
         if event.found and state.started.conversation.startswith(GUARDED):
-            yield from (Note(found(mark), mark, "") for mark in event.found)
+            yield from (Note(found(mark), mark, "", outlives_run=False) for mark in event.found)
 
 
 def _of_turn(event: Stored, state: State) -> Iterator[Note]:

@@ -25,6 +25,8 @@ _ADVICE = {
     "CORRUPT": "is corrupt ({error}). Restore it from a backup, or move it aside to start a new one.",
     "NOTADB": "is corrupt, or is not a journal ({error}). Restore it from a backup, or name another file.",
 }
+_REBUILD = "\0rebuild"
+"""Owned like a run while the file is rebuilt."""
 
 
 class SQLiteJournal(SQLJournal):
@@ -48,10 +50,8 @@ class SQLiteJournal(SQLJournal):
     def tidy(self) -> None:
         self._file.empty_log()
 
-    def scrub(self, thoroughly: bool) -> None:
-        if thoroughly:
-            self._file.rebuild()
-        if not self._file.empty_log():
+    def scrub(self) -> None:
+        if not self._file.rebuild():
             raise JournalError(
                 f"The runs are erased, but another program is reading {self.path}, so its log still holds"
                 " their text. Ask again when that program is done."
@@ -134,10 +134,29 @@ class _File:
         with self._transaction(None, None) as connection:
             return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
-    def rebuild(self) -> None:
+    def rebuild(self) -> bool:
         """Deleted rows are overwritten, but a row that once moved between pages can have left a copy."""
-        with self._transaction(None, None) as connection:
-            connection.execute("VACUUM")
+        while not _owners.acquire(self._path, _REBUILD):
+            time.sleep(0.05)
+        try:
+            with self._transaction(None, None) as connection:
+                connection.execute("VACUUM")
+            return self.empty_log()
+        finally:
+            _owners.release(self._path, _REBUILD)
+
+    def _begin(self, connection: _Connection, begin: str) -> None:
+        """A rebuild is waited out, since that of a large file takes longer than the timeout."""
+        while True:
+            try:
+                connection.execute(begin)
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+                if _owners.acquire(self._path, _REBUILD):
+                    _owners.release(self._path, _REBUILD)
+                    raise
 
     def reading(self) -> contextlib.AbstractContextManager[sqlite3.Connection]:
         return self._transaction("BEGIN", None)
@@ -158,7 +177,7 @@ class _File:
                 connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
                 connection.durable = durable
             if begin:
-                connection.execute(begin)
+                self._begin(connection, begin)
             yield connection
             if begin:
                 connection.execute("COMMIT")  # Unlike commit(), this is compiled only once.

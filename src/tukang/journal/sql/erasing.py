@@ -1,8 +1,10 @@
 """Erasing the content of runs. In either format, the chain still verifies."""
 
 import time
+import uuid
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import batched
 from typing import cast
@@ -23,6 +25,8 @@ from tukang.journal.sql.tip import Tip, encoded
 
 _BATCH = 200
 """Runs to a transaction, so that other writers get their turn."""
+_UNSCRUBBED = "unscrubbed"
+"""The topic of a note for each erased batch that the database's files may still hold."""
 _IS_WHOLE = (
     "status != 'pruned' AND coalesce("
     "(SELECT length(salt) FROM events WHERE events.run = number AND position = 0), 1) > 0"
@@ -34,6 +38,7 @@ _AWAITED = (
 
 
 def plan(journal: Tables, wanted: Selection) -> Erasure:
+    """What `erase` would take in. It changes nothing."""
     with journal.database.reading() as connection:
         heads = sorted(cast(Head, head_of(connection, run)) for run in _chosen(connection, wanted))
     sound, altered = [], []
@@ -88,7 +93,22 @@ def erase(journal: Tables, wanted: Selection, by: str) -> Erasure:
                 names.add(_erase(journal, connection, run_id, by, wanted.principal))
             for name in filter(None, names):
                 _drop_if_empty(connection, name)
+            connection.execute(
+                "INSERT INTO notes VALUES ('', ?, ?, '', NULL)", (_UNSCRUBBED, uuid.uuid4().hex)
+            )
     return found
+
+
+@contextmanager
+def unscrubbed(journal: Tables) -> Iterator[bool]:
+    """Whether the files are owed a scrub. If the block fails or is killed, they still are."""
+    query = "FROM notes WHERE conversation = '' AND topic = ?"
+    batches = list(fetch(journal, f"SELECT name {query}", _UNSCRUBBED))
+    yield bool(batches)
+    if batches:
+        with journal.database.writing(False) as connection:
+            for (name,) in batches:
+                connection.execute(f"DELETE {query} AND name = ?", (_UNSCRUBBED, name))
 
 
 def _named(connection: Connection, wanted: Selection) -> list[str]:

@@ -42,6 +42,7 @@ class SQLJournal(Tables):
         raise NotImplementedError
 
     def release(self, run_id: str) -> None:
+        """Gives up the ownership of a run."""
         raise NotImplementedError
 
     def owned(self, run_ids: Sequence[str]) -> set[str]:
@@ -55,12 +56,15 @@ class SQLJournal(Tables):
     def tidy(self) -> None:
         """After pruning: clears away what is left of deleted records."""
 
-    def scrub(self, thoroughly: bool) -> None:
+    def scrub(self) -> None:
         """After erasing: as `tidy`, but it raises if anything may be left."""
 
     def erase(self, wanted: Selection, by: str) -> Erasure:
+        """Removes the content of the selected runs, and records who asked."""
         done = erasing.erase(self, wanted, by)
-        self.scrub(thoroughly=wanted.before is None)  # Even for no runs, as it may have failed last time.
+        with erasing.unscrubbed(self) as is_owed:
+            if is_owed or wanted.before is None:  # A name may go from notes and keys, with no run to erase.
+                self.scrub()
         return done
 
     async def open(self, run_id: str, listener: Listener, start: int = 0, guest: bool = False) -> Log:
@@ -78,6 +82,7 @@ class SQLJournal(Tables):
         return await in_thread(self.load, run_id, start)
 
     def load(self, run_id: str, start: int = 0) -> list[Stored]:
+        """A run's events from that position on, checked against their chain. It blocks."""
         with self.database.reading() as connection:
             if (head := head_of(connection, run_id)) is None:
                 return []
