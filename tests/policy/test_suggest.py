@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel, SecretStr
 from support import tukang
 
-from tukang import Agent, Config, Decision, Policy, UsageError, ask, deny, tool
+from tukang import Agent, Config, Decision, Policy, Tool, UsageError, ask, deny, tool
 from tukang.suggesting import Filter, suggest
 from tukang.testing import ScriptedModel, call
 
@@ -208,3 +208,56 @@ def test_a_field_that_was_always_empty_is_not_left_free(journal):
         play([*TAINT, call("forward", letter={"to": ["a@a.test"], "cc": []})], journal=journal, answer=True)
     assert runs_unasked(journal, *TAINT, call("forward", letter={"to": ["a@a.test"], "cc": []}))
     assert not runs_unasked(journal, *TAINT, call("forward", letter={"to": ["a@a.test"], "cc": ["e@c.test"]}))
+
+
+def learnt(journal, name, place, argument, values, before=()):
+    """The status of a call with any value, under the rules from one approved call for each value."""
+    schema = {"type": "object", "properties": {"place": {}, argument: {}}, "required": ["place", argument]}
+    tools = [read, run_code, Tool.from_schema(name, "Acts.", schema, lambda _: "ok", risk="high")]
+
+    def status(value, **options):
+        steps = *TAINT, *before, call(name, place=place, **{argument: value}), "end"
+        return Agent(ScriptedModel(*steps), tools, **options).run_sync("Go.").status
+
+    assert {status(value, journal=journal, approver=lambda _: True) for value in values} == {"done"}
+    journal.with_name("rules.toml").write_text(suggest(journal).toml())
+    return lambda value: status(value, policy=Config(journal.with_name("rules.toml")).policy)
+
+
+@tool(risk="low")
+def run_code(code: str):
+    return code[::-1]
+
+
+@pytest.mark.parametrize(
+    ("name", "argument", "value", "is_free"),
+    [
+        ("create_page", "title", "Plan {}", True),
+        ("update_page", "title", "Plan {}", False),
+        ("create_page", "parent_title", "Plan {}", False),
+        ("query", "sql_text", "select {}", False),
+        ("delete_mail", "text", "Offer {}", False),
+        ("share", "content", "/My Files/{}", False),
+        ("send", "subject", "Ann Lee <a{}@a.test>", False),
+        ("purge", "day", "2026-01-0{}", False),
+    ],
+)
+def test_text_that_picks_a_target_is_not_left_free(journal, name, argument, value, is_free):
+    status = learnt(journal, name, "work", argument, [value.format(n) for n in (1, 2, 3)])
+    assert (status(value.format(9)) == "done") == is_free
+
+
+def test_what_was_always_a_date_stays_one(journal):
+    status = learnt(journal, "copy", "work", "folder", [f"2026-01-0{n}" for n in (1, 2, 3)])
+    assert (status("2027-11-30"), status("public")) == ("done", "paused")
+
+
+def test_the_output_of_the_models_program_is_no_origin(journal):
+    learnt(journal, "send", "kim", "body", ["Hi there"] * 3, [call("run_code", code="mik")])
+    (found,) = suggest(journal).suggestions
+    assert "from_tool" not in found.python
+
+
+def test_a_role_that_toml_would_expand_gets_no_rule(journal):
+    approve(journal, call("delete", name="tmp"), roles=["${HOME}"])
+    assert not suggest(journal).suggestions

@@ -9,9 +9,14 @@ from tukang.confidential import REMOVED, scrub_error
 from tukang.display import visible
 from tukang.suggesting.drafts import Scalar
 
+# Other prefixes change the meaning, as in `reply_to_message`, `parent_title` and `sql_text`.
 _PROSE = re.compile(
-    r"(?i)(.*[_.])?(body|subject|text|message|content|description|title|notes?|comment|summary|reason|memo)"
+    r"(?i)((new|e?mail|letter|message|post|comment|event|html|plain)[_.])?"
+    r"(body|text|message|content|description|notes?|comment|summary|reason|memo|(?P<heading>subject|title))"
 )
+_MAKES = re.compile(r"(?i)(^|[_.-])(send|create|add|post|schedule|draft|new)")
+_DELETES = re.compile(r"(?i)delete|remove|drop|cancel|erase|purge|revoke")
+_PLACE = re.compile(r"\s*([/~#@]|[A-Za-z]:\\)|[^@]{0,60}<\S+@\S+>\s*\Z|(\s*[^\s@]+@[^\s@]+)+\s*\Z")
 _QUANTITY = re.compile(r"(?i)(.*[_.])?(amount|price|total|cost|quantity|count|cents|percent|duration)")
 _CREDENTIAL = re.compile(r"(?i)passw|passphrase|secret|token|credential|api_?key|(\b|_)(pin|pwd|otp|cvv)$")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.+Z-]+)?")
@@ -30,9 +35,20 @@ def is_content(name: str, values: Sequence[Any]) -> bool:
     return bool(_PROSE.fullmatch(name)) or all(map(_MOMENT.fullmatch, values))
 
 
-def reads_as_content(value: str) -> bool:
-    """A `message` or a `subject` that is always one word may be an id."""
-    return " " in value or bool(_MOMENT.fullmatch(value))
+def deletes(tool: str) -> bool:
+    return bool(_DELETES.search(tool))
+
+
+def moment_patterns(values: Sequence[str]) -> set[str]:
+    """For dates written as these are. Empty unless all are dates."""
+    return {re.sub(r"\d", "[0-9]", each) for each in values} if all(map(_MOMENT.fullmatch, values)) else set()
+
+
+def picks_a_target(tool: str, name: str, values: Sequence[str]) -> bool:
+    """A title names what a tool makes, but chooses what it changes. Any text or date may choose what goes."""
+    prose = _PROSE.fullmatch(name)
+    is_heading = prose and prose["heading"] and not _MAKES.search(tool)
+    return bool(is_heading) or deletes(tool) or any(map(_PLACE.match, values))
 
 
 def quantities(name: str, values: Sequence[Any]) -> list[float]:

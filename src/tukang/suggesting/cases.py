@@ -8,18 +8,26 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tukang.core.state import State
-from tukang.events import CallEnded, Pending
+from tukang.events import CallEnded, CallStarted, Pending
 from tukang.policy import Policy, Subject, from_user
 from tukang.policy.provenance import Found, extras, sources_of
 from tukang.policy.results import FromTool, leaves
 from tukang.runtime.replay import Judged, stand_in, subject_of
 from tukang.suggesting import drafts
-from tukang.suggesting.arguments import is_content, is_credential, is_printable, quantities, reads_as_content
+from tukang.suggesting.arguments import (
+    deletes,
+    is_content,
+    is_credential,
+    is_printable,
+    moment_patterns,
+    picks_a_target,
+    quantities,
+)
 from tukang.suggesting.drafts import Term
 from tukang.tools.tool import AnyTool
 
 _NAME = re.compile(r"[\w-]+(\.[\w-]+)*")
-_DELETES = re.compile(r"(?i)delete|remove|drop|cancel|erase|purge|revoke")
+_PROGRAM = re.compile(r"(?i)(.*_)?(code|script|command|sql|expression)")
 _SHORTEST_ID = 3
 """Shorter words stand in a prompt by chance."""
 
@@ -28,6 +36,8 @@ class Content(Struct, frozen=True):
     term: Term | None
     """What it could be held to, if the other calls agree."""
     may_be_free: bool
+    """A `message` that is always one word may be an id."""
+    dates: set[str]
 
 
 class Approval(Struct):
@@ -71,6 +81,8 @@ class Reader:
         if question.secrets or not question.rule.startswith(("default: high", "taint:")):
             return None
         found = Approval((question.run_id, question.id), self._subject(state, question))
+        if not all(is_printable(each, ()) for each in (found.subject.principal or "", *found.subject.roles)):
+            return None
         added = extras(question.parameters, question.arguments)
         for name, values in _by_name(question).items():
             is_unused = name in question.parameters.get("properties", ()) and not (
@@ -93,9 +105,11 @@ class Reader:
             found.amounts[name] = amounts
             return True
         origin = _origin(values, state, question)
-        if is_content(name, values) and name != self._tools[question.tool].destination:
-            is_prose = any(map(reads_as_content, values))
-            found.content[name] = Content(origin or literal, is_prose)
+        is_named = name == self._tools[question.tool].destination
+        if is_content(name, values) and not (is_named or picks_a_target(question.tool, name, values)):
+            dates = moment_patterns(values)
+            is_prose = not dates and any(" " in value for value in values)
+            found.content[name] = Content(origin or literal, is_prose, dates)
             return True
         if not (term := origin or literal):
             return False
@@ -143,12 +157,17 @@ def _exactly(values: list[Any], state: State) -> Term | None:
 
 def _origin(values: list[Any], state: State, question: Pending) -> Term | None:
     """Never a tool that strangers write to, nor for what deletes: to be named is not to be meant."""
-    if _DELETES.search(question.tool) or any(len(str(value)) < _SHORTEST_ID for value in values):
+    if deletes(question.tool) or any(len(str(value)) < _SHORTEST_ID for value in values):
         return None
     shared = set.intersection(*(set(sources_of(value, state, question)) for value in values))
     if from_user in shared:
         return drafts.WRITTEN
     untrusted = {each.tool for each in state.events if isinstance(each, CallEnded) and each.untrusted}
+    untrusted |= {  # What the model's own program prints is the model's word.
+        each.tool
+        for each in state.events
+        if isinstance(each, CallStarted) and any(map(_PROGRAM.fullmatch, each.arguments))
+    }
     tools = [
         each
         for each in shared

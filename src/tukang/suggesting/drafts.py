@@ -35,7 +35,14 @@ def _quoted(value: Scalar) -> str:
 
 
 def one_of(values: list[Scalar]) -> Term:
-    terms = [_literal(value) for value in values]
+    return _any([_literal(value) for value in values])
+
+
+def matching(patterns: set[str]) -> Term:
+    return _any([named(each) for each in sorted(patterns)])
+
+
+def _any(terms: list[Term]) -> Term:
     if len(terms) == 1:
         return terms[0]
     python, toml, conditions = zip(*map(astuple, terms), strict=True)
@@ -62,7 +69,7 @@ UNTAINTED = Term("False", "false", False)
 
 
 def named(name: str) -> Term:
-    """A principal or a role, which is no pattern."""
+    """As it stands: a principal, a role, or a pattern that is meant as one."""
     return Term(_quoted(name), _quoted(name), name)
 
 

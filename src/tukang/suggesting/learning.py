@@ -96,7 +96,10 @@ def _draft(shape: list[Approval]) -> Draft | None:
         conditions[name] = term
     # Something must tie the call to a place. A sum or a switch does not.
     is_tied = first.is_tied or any(conditions[name] is drafts.WRITTEN for name in first.content)
-    if not is_tied and (FREE in conditions.values() or any(each.subject.tainted_by for each in shape)):
+    is_loose = FREE in conditions.values() or any(
+        each.dates and conditions[name] != each.term for name, each in first.content.items()
+    )
+    if not is_tied and (is_loose or any(each.subject.tainted_by for each in shape)):
         return None
     if any(each.subject.risk == "high" for each in shape):  # Only taint guards what a rule does not name.
         for name, term in first.unused.items():
@@ -111,6 +114,8 @@ def _on_content(name: str, shape: list[Approval]) -> Term | None:
     terms = {each.term if each else None for each in found}
     if len(terms) == 1 and (term := terms.pop()):
         return term
+    if all(each and each.dates for each in found):
+        return drafts.matching({pattern for each in found if each for pattern in each.dates})
     return FREE if any(each and each.may_be_free for each in found) else None
 
 
