@@ -10,7 +10,8 @@ from tukang import Agent, Context, Limits, Policy, RunError, Toolbox, ToolError,
 from tukang.evals import evaluate_sync, export_run_sync
 from tukang.journal.queries import Filter
 from tukang.messages import Assistant, Reply, Usage
-from tukang.testing import ScriptedModel, assert_replays, call
+from tukang.models import OpenAIResponses, Prompted
+from tukang.testing import ScriptedModel, ScriptedServer, assert_replays, call
 from tukang.toolkit import CodeMode
 
 
@@ -213,3 +214,37 @@ def test_the_command(journal, tmp_path):
     assert [run("--principal", name).returncode for name in ("ana", "bo")] == [0, 2]
     assert run("--run", "calls", "--export", "calls.json").returncode == 0
     assert_replays(agent(A), tmp_path / "calls.json")
+
+
+def test_a_tool_with_which_the_provider_could_act_is_refused(journal):
+    agent(journal=journal).run_sync("Go.")
+    with ScriptedServer("Done.") as server:
+
+        def model(kind):
+            tools = [{"type": kind, "require_approval": "never"}]
+            return OpenAIResponses("m", base_url=server.url, api_key="k", provider_tools=tools)
+
+        for acting in model("mcp"), Prompted(model("mcp")), [model("web_search"), model("mcp")]:
+            with pytest.raises(UsageError, match="'mcp'"):
+                evaluate_sync(Agent(acting), journal)
+        assert evaluate_sync(Agent(model("web_search")), journal).passed
+
+
+def test_on_postgresql_no_row_changes(postgres):
+    old = agent(A, B, journal=(url := postgres.url(postgres.create_database())))
+    old.run_sync("Go.", conversation="c")
+
+    def rows():
+        """But for leases, which the recorded run gives up in its own time."""
+        with old.setup.journal.database.reading() as connection:
+            tables = list(connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'tukang'"))
+            return {
+                name: list(connection.execute(f"SELECT * FROM {name}"))
+                for (name,) in tables
+                if name != "owners"
+            }
+
+    before = rows()
+    assert evaluate_sync(agent(A, B, journal=url)).passed
+    assert evaluate_sync(agent(A, C), url).different == 1
+    assert before["events"] and rows() == before

@@ -1,6 +1,7 @@
 """An agent's model and instructions, over tools that only hand back what was recorded."""
 
 import itertools
+import re
 from collections.abc import Collection, Iterable
 from typing import Any, cast
 
@@ -21,6 +22,8 @@ from tukang.support.options import names
 from tukang.support.threads import awaited
 from tukang.tools.registry import by_any_name, register, with_options
 from tukang.tools.tool import AnyTool, Tool, ToolResult, Traits
+
+_CHANGES_NOTHING = re.compile(r"(?i)search|fetch|url_?context|code_?(execution|interpreter)")
 
 
 class _Departed(BaseException):
@@ -46,6 +49,7 @@ class _Open(Policy):
 class Understudy:
     def __init__(self, agent: Agent, ignore: Iterable[str], deps: Any) -> None:
         real = self._real = agent.setup
+        _check_provider_tools(agent.model)
         self._ignore, self._deps, self._policy = names("ignore", ignore), deps, _Open(real.policy)
         self._playing: dict[str, Playback] = {}
         self._numbers = itertools.count()
@@ -139,6 +143,19 @@ def _failure(content: str) -> ToolError:
         return ToolError(told["message"], told.get("hint", ""))
     except ValueError, KeyError:
         return ToolError(content)
+
+
+def _check_provider_tools(model: object) -> None:
+    """The provider runs these within a reply, so nothing can stand in for them."""
+    for tool in getattr(model, "provider_tools", ()):
+        for kind in [str(tool["type"])] if "type" in tool else tool:
+            if not _CHANGES_NOTHING.search(kind):
+                raise UsageError(
+                    f"The provider would really run its tool {kind!r}. Evaluate a model without it."
+                )
+    for inner in getattr(model, "models", ()):
+        if inner is not model:
+            _check_provider_tools(inner)
 
 
 def _check_ignored(ignore: Collection[str], tools: Iterable[AnyTool]) -> None:

@@ -43,6 +43,11 @@ class Prompted(Model):
         return Prompted(self._model.with_reasoning(level))
 
     @property
+    def provider_tools(self) -> list[object]:
+        """The tools that the provider runs itself."""
+        return [tool for each in self._model.models for tool in getattr(each, "provider_tools", ())]
+
+    @property
     def context_tokens(self) -> int | None:  # type: ignore[override]
         return self._model.context_tokens
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, get_args
 
+import msgspec
 from msgspec.structs import replace
 
 from tukang.errors import ModelError, UsageError
@@ -31,6 +32,11 @@ class ProtocolModel(HttpModel):
     ) -> None:
         super().__init__(name, **options)
         self._provider_tools = _encoded_tools(provider_tools)
+
+    @property
+    def provider_tools(self) -> list[dict[str, Any]]:
+        """The tools that the provider runs itself."""
+        return msgspec.json.decode(b"[%b]" % self._provider_tools, type=list[dict[str, Any]])
 
     def with_reasoning(self, level: Reasoning) -> Self:
         if self.reasoning:
