@@ -57,7 +57,7 @@ def decisions_in(options: ResumeOptions) -> dict[str, Decision]:
         *((each, Decision("answer", value=value)) for each, value in (answer or {}).items()),
     ]
     if len(decisions := dict(given)) < len(given):
-        raise UsageError("One pending call was given two different decisions.")
+        raise UsageError("One waiting call was given two different decisions.")
     return decisions
 
 
