@@ -73,4 +73,5 @@ class Memory(Struct, omit_defaults=True):
     def copy(self) -> Memory:
         parts = dict(self.uncertain), set(self.vouched), dict(self.long_results), list(self.loaded)
         more = set(self.denied), dict(self.workers), dict(self.open_calls), self.agent, self.found
-        return Memory(self.tainted_by, *parts, self.prompts, *more)
+        fields = self.tainted_by, *parts, self.prompts, *more
+        return Memory(*fields)
