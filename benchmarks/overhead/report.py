@@ -9,7 +9,7 @@ Values = dict[str, list[float]]
 Samples = dict[str, dict[str, Values]]
 """By workload and figure."""
 
-_COLUMNS, _PANEL_WIDTH, _NAME_WIDTH, _BAR_WIDTH, _LINE = 2, 390, 96, 220, 17
+_COLUMNS, _PANEL_WIDTH, _NAME_WIDTH, _BAR_WIDTH, _LINE = 2, 390, 106, 220, 17
 # Mid tones, which can be read on a light page and on a dark one.
 _STYLE = "text{font:12px sans-serif;fill:#777f89}.b{font-weight:bold}rect{fill:#8b949e80}.us{fill:#2b7de9}"
 

@@ -39,14 +39,14 @@ class Workload(NamedTuple):
 
 PER_STEP = "CPU µs per step"
 WORKLOADS = {
-    "start": Workload("Process start to the end of a 2-step run", (Row("ms", 3),), steps=2),
-    "short": Workload("10 steps, 10 tools", (Row(PER_STEP, 5),), steps=10),
-    "long": Workload("100 steps, 2 KB results", (Row(PER_STEP, 8),), steps=100, result_size=2048),
-    "wide": Workload("10 steps, 100 tools", (Row(PER_STEP, 10),), steps=10, tools=100),
-    "stream": Workload("2,000 chunks in a burst", (Row("CPU µs per chunk", 10),), chunks=2000),
+    "start": Workload("Process start to the end of a 2-step run", (Row("ms", 4),), steps=2),
+    "short": Workload("10 steps, 10 tools", (Row(PER_STEP, 8),), steps=10),
+    "long": Workload("100 steps, 2 KB results", (Row(PER_STEP, 15),), steps=100, result_size=2048),
+    "wide": Workload("10 steps, 100 tools", (Row(PER_STEP, 15),), steps=10, tools=100),
+    "stream": Workload("2,000 chunks in a burst", (Row("CPU µs per chunk", 20),), chunks=2000),
     "crowd": Workload(
         "500 three-step runs at once, 100 ms latency",
-        (Row("runs/s", 6), Row("peak MB", 2)),
+        (Row("runs/s", 8), Row("peak MB", 2.5)),
         steps=3,
         latency=0.1,
         at_once=500,

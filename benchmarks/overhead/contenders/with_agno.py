@@ -2,11 +2,12 @@ import uuid
 
 from agno.agent import Agent
 from agno.models.openai import OpenAIChat
+from contenders.client import openai_client
 
 
 class Contender:
     def __init__(self, url, tools, steps, store=None):
-        model = OpenAIChat(id="scripted", base_url=url, api_key="unused")
+        model = OpenAIChat(id="scripted", async_client=openai_client(url))
         options = {}
         if store:
             from agno.db.sqlite import SqliteDb

@@ -1,5 +1,6 @@
 import uuid
 
+from contenders.client import http_client
 from langchain.agents import create_agent
 from langchain.tools import tool
 from langchain_openai import ChatOpenAI
@@ -7,7 +8,13 @@ from langchain_openai import ChatOpenAI
 
 class Contender:
     def __init__(self, url, tools, steps, store=None):
-        model = ChatOpenAI(model="scripted", base_url=url, api_key="unused", use_responses_api=False)
+        model = ChatOpenAI(
+            model="scripted",
+            base_url=url,
+            api_key="unused",
+            use_responses_api=False,
+            http_async_client=http_client(url),
+        )
         saver = None
         if store:
             import aiosqlite

@@ -8,14 +8,14 @@ from agents import (
     function_tool,
     set_tracing_disabled,
 )
-from openai import AsyncOpenAI
+from contenders.client import openai_client
 
 set_tracing_disabled(True)
 
 
 class Contender:
     def __init__(self, url, tools, steps, store=None):
-        model = OpenAIChatCompletionsModel("scripted", AsyncOpenAI(base_url=url, api_key="unused"))
+        model = OpenAIChatCompletionsModel("scripted", openai_client(url))
         self.agent = Agent(name="clerk", model=model, tools=[function_tool(tool) for tool in tools])
         self.steps = steps
         # One session object, renamed for each run, so that it does not pay to reopen its file.

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import json
 
-from openai import AsyncOpenAI
+from contenders.client import openai_client
 
 PARAMETERS = {
     "type": "object",
@@ -24,7 +24,7 @@ def definition(tool):
 
 class Contender:
     def __init__(self, url, tools, steps):
-        self.create = AsyncOpenAI(base_url=url, api_key="unused").chat.completions.create
+        self.create = openai_client(url).chat.completions.create
         self.tools = {tool.__name__: tool for tool in tools}
         self.options = {"model": "scripted", "tools": [definition(tool) for tool in tools]}
 

@@ -1,3 +1,4 @@
+from contenders.client import openai_client
 from pydantic_ai import Agent, UsageLimits
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
@@ -5,7 +6,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 class Contender:
     def __init__(self, url, tools, steps, store=None):
-        model = OpenAIChatModel("scripted", provider=OpenAIProvider(base_url=url, api_key="unused"))
+        model = OpenAIChatModel("scripted", provider=OpenAIProvider(openai_client=openai_client(url)))
         self.limits = UsageLimits(request_limit=steps)
         if not store:
             self.agent = Agent(model, name="clerk", tools=tools)

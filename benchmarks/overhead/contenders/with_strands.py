@@ -1,6 +1,6 @@
 import uuid
 
-from openai import AsyncOpenAI
+from contenders.client import openai_client
 from strands import Agent, tool
 from strands.agent.conversation_manager import NullConversationManager
 from strands.models.openai import OpenAIModel
@@ -8,7 +8,7 @@ from strands.models.openai import OpenAIModel
 
 class Contender:
     def __init__(self, url, tools, steps, store=None):
-        client = AsyncOpenAI(base_url=url, api_key="unused")  # Or else it makes one for each request.
+        client = openai_client(url)  # Or else it makes one for each request.
         self.model = OpenAIModel(client, model_id="scripted", stream=False)
         self.streaming_model = OpenAIModel(client, model_id="scripted")
         self.tools, self.store = [tool(each) for each in tools], store
