@@ -44,6 +44,8 @@ _START = r"""
     (?: (?<![A-Za-z0-9\\]) | (?<=\\)(?![bfnrtu]) | (?<=\\[bfnrt]) | (?<=\\u[0-9a-fA-F]{4})
       | (?<=%[0-9A-F]{2}) | (?<=[\[;]\dm) | (?<=[\[;]\d\dm) )
 """
+# No escape is this long, so the rest of a long word is passed over at once.
+_INSIDE_WORD = r"(?<=[A-Za-z0-9]{6})(?P<inside>[A-Za-z0-9]{16,}+)"
 _IS = r"""(?:\\*+["'])?\]?[ \t]{0,8}(?:=>|[:=,])[ \t]{0,8}(?:b?\\*+["'])?"""
 _TOKEN = r"[\w.~+/-]"
 # Each with a plain text that is looked for first, which is far quicker than a search.
@@ -70,7 +72,7 @@ _SHORTEST = b"k" * 18
 
 @cache
 def _shapes() -> re.Pattern[str]:
-    return re.compile(f"{_START}(?:{_SHAPES})", re.VERBOSE | re.ASCII)
+    return re.compile(f"{_INSIDE_WORD}|{_START}(?:{_SHAPES})", re.VERBOSE | re.ASCII)
 
 
 def is_placeholder(value: str) -> bool:
@@ -84,7 +86,7 @@ def shaped_keys(text: str) -> Iterator[tuple[int, int]]:
     while (start := runs.find(_SHORTEST, end)) >= 0:
         end = runs.find(b" ", start)
         for found in _shapes().finditer(text, start, end):
-            if not is_placeholder(found[0]):
+            if not (found["inside"] or is_placeholder(found[0])):
                 yield found.span()
 
 
