@@ -92,6 +92,7 @@ class Chaos:
     def start_worker(self):
         command = [sys.executable, "-m", "tukang", "worker", "--agent", f"{__file__}:agent"]
         command += ["--journal", self.postgres.url(), "--temporal", self.temporal.address]
+        command += ["--heartbeat", str(self.options.heartbeat)]
         variables = {"CHAOS_EFFECTS": str(self.effects), "CHAOS_LIMIT": str(self.limit)}
         with open(self.options.log, "a") as log:
             self.workers.append(subprocess.Popen(command, env=os.environ | variables, stdout=log, stderr=log))
@@ -248,6 +249,7 @@ def main():
     parser.add_argument("--runs", type=int, default=300)
     parser.add_argument("--seconds", type=float, default=60, help="over which the runs arrive")
     parser.add_argument("--takeover", type=float, default=10, help="the most seconds that one may take")
+    parser.add_argument("--heartbeat", type=float, default=0.5, help="seconds; a takeover takes four")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--log", default=os.devnull, help="a file for the workers' messages")
     options = parser.parse_args()

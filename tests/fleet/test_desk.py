@@ -63,6 +63,7 @@ def desk(request, tmp_path_factory):
         options = ["--agent", "desk_agent:agent", "--journal", journal]
         for _ in range(2 * (request.param == "fleet")):
             arguments = [sys.executable, "-c", WORKER, "worker", *options, *hook, "--max-runs", "1"]
+            arguments += ["--heartbeat", "0.5"]
             worker = subprocess.Popen(arguments, cwd=folder, env=environment() | env, stderr=log)
             stack.callback(stack.enter_context(worker).kill)
         options += ["--max-runs", 20] if request.param == "fleet" else ["--max-runs", 3, *hook]

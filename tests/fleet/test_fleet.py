@@ -12,6 +12,7 @@ from aiohttp.test_utils import RawTestServer
 from servers import running
 from support import command, eventually, outcomes, tukang
 from temporal_server import Temporal
+from temporalio import activity
 
 from tukang import Agent, tool
 from tukang.core.decision import Decision, current_user
@@ -43,6 +44,7 @@ def managed(journal, *steps, tools=()):
 
 @asynccontextmanager
 async def runner(agent, temporal, max_runs=10, **options):
+    options = {"heartbeat": 0.5} | options
     await (started := TemporalRunner(agent, temporal.address, max_runs=max_runs, **options)).start()
     try:
         yield started
@@ -92,6 +94,33 @@ async def test_the_namespace_comes_from_the_environment_and_is_checked(temporal,
     monkeypatch.setenv("TEMPORAL_NAMESPACE", "mistyped")
     with pytest.raises(FleetError, match="mistyped"):
         await TemporalRunner(None, temporal.address).start()
+
+
+@pytest.mark.parametrize("seconds", [0, -1, 601, float("nan"), "soon"])
+def test_a_heartbeat_that_cannot_be_kept_is_refused(seconds, monkeypatch):
+    with pytest.raises(UsageError, match="The heartbeat must be"):
+        TemporalRunner(None, "127.0.0.1:1", heartbeat=seconds)
+    monkeypatch.setenv("TUKANG_HEARTBEAT", str(seconds))
+    with pytest.raises(UsageError, match="TUKANG_HEARTBEAT must be"):
+        TemporalRunner(None, "127.0.0.1:1")
+
+
+@pytest.mark.parametrize(("worker", "waker", "timeout"), [(None, None, 20), (2, None, 8), (60, 0.5, 2)])
+async def test_a_run_keeps_the_heartbeat_of_its_waker_else_of_the_worker(
+    journal, temporal, worker, waker, timeout
+):
+    @tool(risk="low")
+    async def look() -> str:
+        """Outlasts the shortest timeout."""
+        await asyncio.sleep(3 if waker else 0)
+        return f"{activity.info().heartbeat_timeout.seconds} s, attempt {activity.info().attempt}"
+
+    agent = managed(journal, call("look"), "end", tools=[look])
+    async with runner(agent, temporal, heartbeat=worker), runner(None, temporal, heartbeat=waker) as client:
+        await asyncio.sleep(0.5)  # Or the worker's first sweep could wake the run.
+        await agent.submit("go", run_id="r")
+        run = await advanced(client, agent)
+    assert [event.content for event in run.events if event.type == "result"] == [f"{timeout} s, attempt 1"]
 
 
 async def test_a_waiting_run_holds_nothing_and_any_worker_goes_on(journal, temporal):

@@ -11,7 +11,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from tukang.agent import Agent
 from tukang.confidential import log_failure, scrub_error
 from tukang.errors import JournalError, RunBusyError, TukangError
-from tukang.fleet.workflow import HEARTBEAT
+from tukang.fleet.workflow import MISSED_BEATS
 from tukang.runners.advancing import Advance, finish_cancel, next_turn, pause_after
 
 
@@ -46,9 +46,10 @@ class Activities:
 
 
 async def _beat() -> None:
-    while True:
+    """At the pace that the workflow expects, whichever process chose it. A short run needs none."""
+    while timeout := activity.info().heartbeat_timeout:
+        await asyncio.sleep(timeout.total_seconds() / MISSED_BEATS)
         activity.heartbeat()
-        await asyncio.sleep(HEARTBEAT.total_seconds())
 
 
 async def _discreetly(run_id: str, work: Awaitable[object]) -> None:

@@ -21,13 +21,14 @@ from tukang.confidential import add_secret, scrub_error
 from tukang.core.decision import current_user
 from tukang.errors import TukangError, UsageError
 from tukang.fleet.activities import Activities
-from tukang.fleet.workflow import HEARTBEAT, RunWorkflow
+from tukang.fleet.workflow import HEARTBEAT, MISSED_BEATS, RunWorkflow, worker_heartbeats
 from tukang.journal import Journal
 from tukang.journal.queries import StoredJournal
 from tukang.runners.advancing import Sweeper, record_cancel
 from tukang.runtime.decisions import steer
 
 _PATIENCE = timedelta(seconds=10)
+_QUICKEST, _SLOWEST = 0.1, 600
 _log = logging.getLogger("tukang")
 
 
@@ -36,16 +37,27 @@ class FleetError(TukangError):
 
 
 class TemporalRunner:
-    """Hands runs to the fleet. Given an agent and `max_runs`, it is also a worker, for that many at once."""
+    """Hands runs to the fleet. Given an agent and `max_runs`, it is also a worker, for that many at once.
+
+    `heartbeat` is the seconds between a run's signs of life: else `TUKANG_HEARTBEAT`, else 5. It holds for
+    the runs that this runner wakes, and on a worker also for those whose waker set none.
+    """
 
     def __init__(
-        self, agent: Agent | None, address: str, *, max_runs: int = 0, sweep_seconds: float = 30
+        self,
+        agent: Agent | None,
+        address: str,
+        *,
+        max_runs: int = 0,
+        sweep_seconds: float = 30,
+        heartbeat: float | None = None,
     ) -> None:
         if agent:
             _shared(agent.setup.journal)
         self._agent, self._address = agent, address
         self._max_runs, self._sweep_seconds = max_runs, sweep_seconds
         self._queue = os.environ.get("TUKANG_TASK_QUEUE") or "tukang"
+        self._heartbeat = _chosen_heartbeat(heartbeat)
         self._tasks: list[asyncio.Task[None]] = []
 
     async def start(self) -> None:
@@ -80,8 +92,9 @@ class TemporalRunner:
             await self.signal(run_id, "cancel")
         except FleetError as error:
             raise FleetError(f"{error} The cancel is recorded, and a worker will find it.") from None
+        takeover = MISSED_BEATS * (self._heartbeat or HEARTBEAT)  # Its worker may be dead.
         try:
-            await asyncio.wait_for(self.at_rest(run_id), 2 * _PATIENCE.total_seconds())
+            await asyncio.wait_for(self.at_rest(run_id), takeover + 2 * _PATIENCE.total_seconds())
         except TimeoutError:
             raise FleetError(f"No worker has cancelled {run_id!r} yet. The first that can, will.") from None
 
@@ -102,6 +115,7 @@ class TemporalRunner:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _new_worker(self, activities: Activities) -> Worker:
+        worker_heartbeats[self._queue] = self._heartbeat or HEARTBEAT
         # A frozen worker is still handed one task for each open poll, so it has few. Nor does it cache
         # workflows, since Temporal would then wait for it before it tried another.
         return Worker(
@@ -113,7 +127,7 @@ class TemporalRunner:
             max_cached_workflows=0,
             workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
-            max_heartbeat_throttle_interval=HEARTBEAT,
+            max_heartbeat_throttle_interval=timedelta(seconds=_QUICKEST),  # The activity sets the pace.
             disable_eager_activity_execution=True,
         )
 
@@ -127,7 +141,8 @@ class TemporalRunner:
                 task_queue=self._queue,
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                 start_signal=name,
-                task_timeout=6 * HEARTBEAT,
+                memo={"heartbeat": self._heartbeat} if self._heartbeat else None,
+                task_timeout=timedelta(seconds=3),  # Short, since a frozen worker may be handed the task.
                 rpc_timeout=_PATIENCE,
             )
 
@@ -143,6 +158,17 @@ class TemporalRunner:
         except (TemporalError, RuntimeError, ValueError, OSError) as error:
             cause = str(error).rstrip(".") or "it does not answer"
             raise FleetError(scrub_error(f"Temporal at {self._address} cannot be used: {cause}.")) from None
+
+
+def _chosen_heartbeat(given: float | None) -> float | None:
+    chosen = os.environ.get("TUKANG_HEARTBEAT") or None if given is None else given
+    if chosen is None:
+        return None
+    with contextlib.suppress(TypeError, ValueError):
+        if _QUICKEST <= (seconds := float(chosen)) <= _SLOWEST:
+            return seconds
+    name = "TUKANG_HEARTBEAT" if given is None else "The heartbeat"
+    raise UsageError(f"{name} must be from {_QUICKEST} to {_SLOWEST} seconds, not {chosen!r:.80}.")
 
 
 @functools.cache

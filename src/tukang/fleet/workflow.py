@@ -6,7 +6,11 @@ from typing import Literal
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-HEARTBEAT = timedelta(seconds=0.5)
+HEARTBEAT = 5.0
+"""Seconds. Temporal Cloud bills each heartbeat, and limits how many it takes."""
+MISSED_BEATS = 4
+worker_heartbeats: dict[str, float] = {}
+"""Of this process's workers, by task queue. Workers may differ, since a replay does not compare timeouts."""
 _RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.2), backoff_coefficient=1)
 
 
@@ -40,11 +44,13 @@ class RunWorkflow:
                 await self._advance(run_id)
 
     async def _advance(self, run_id: str) -> None:
+        own = worker_heartbeats[workflow.info().task_queue]
+        heartbeat = timedelta(seconds=workflow.memo_value("heartbeat", own))
         work = workflow.start_activity(
             "tukang.advance",
             run_id,
             start_to_close_timeout=timedelta(days=30),
-            heartbeat_timeout=4 * HEARTBEAT,  # Short, since the next worker may be gone too.
+            heartbeat_timeout=MISSED_BEATS * heartbeat,
             retry_policy=_RETRY,
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
         )

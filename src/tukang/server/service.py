@@ -28,7 +28,12 @@ class Service:
     """With `temporal`, the address of a Temporal server, workers run the runs."""
 
     def __init__(
-        self, agent: Agent, max_runs: int, temporal: str | None = None, erase_after: str | None = None
+        self,
+        agent: Agent,
+        max_runs: int,
+        temporal: str | None = None,
+        erase_after: str | None = None,
+        heartbeat: float | None = None,
     ) -> None:
         if not isinstance(journal := agent.setup.journal, StoredJournal):
             raise UsageError("The service needs a journal that is stored.")
@@ -36,7 +41,9 @@ class Service:
         self.agent = subscribed(agent.replace(labels={MANAGED: "service"} | agent.labels), self.feed)
         self.runner: Runner
         if temporal:
-            self.runner = TemporalRunner(self.agent, temporal)
+            self.runner = TemporalRunner(self.agent, temporal, heartbeat=heartbeat)
+        elif heartbeat is not None:
+            raise UsageError("--heartbeat is for a fleet, so it needs --temporal or TUKANG_TEMPORAL.")
         else:
             self.runner = LocalRunner(self.agent, journal, max_runs)
         self._max_runs, self._admitted = max_runs, 0

@@ -14,6 +14,7 @@ lazy import platformdirs
 from tukang.cli.options import (
     AgentOptions,
     flag,
+    heartbeat_option,
     journal_option,
     option,
     webhook_option,
@@ -115,6 +116,7 @@ def mcp(
 @option("--max-runs", "N", "How many runs may be in flight.", type=click.IntRange(1, 10**9), default=2000)
 @webhook_option
 @option("--temporal", "ADDRESS", "Leave the runs to workers there. Default: $TUKANG_TEMPORAL.")
+@heartbeat_option
 @option("--erase-after", "AGE", "Erase the content of runs that ended this long ago, such as 90d.")
 def serve(
     options: AgentOptions,
@@ -126,6 +128,7 @@ def serve(
     max_runs: int,
     webhook: str | None,
     temporal: str | None,
+    heartbeat: float | None,
     erase_after: str | None,
 ) -> None:
     """Serve the agent over HTTP, with a console for approvals."""
@@ -140,7 +143,7 @@ def serve(
     # Before the tools are made, so that they know to keep away from the file.
     callers = read_tokens(tokens) if tokens else [Caller(current_user(), _token())]
     agent = _served_agent(options, journal, webhook)
-    service = Service(agent, max_runs, temporal, _retention(erase_after, options, agent))
+    service = Service(agent, max_runs, temporal, _retention(erase_after, options, agent), heartbeat)
     listener = Listener(host, port, server_name)
     server = Server(service, Tokens(callers), listener, lambda: terminal.say(f"Serving at {listener.url}"))
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")

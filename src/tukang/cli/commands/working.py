@@ -9,6 +9,7 @@ import click
 
 from tukang.cli.options import (
     AgentOptions,
+    heartbeat_option,
     journal_option,
     option,
     webhook_option,
@@ -36,9 +37,15 @@ _ADDRESS = "TUKANG_TEMPORAL"
 @journal_option
 @option("--temporal", "HOST:PORT", f"The Temporal server. Default: ${_ADDRESS}.")
 @option("--max-runs", "N", "How many runs at once.", type=click.IntRange(1, 100_000), default=100)
+@heartbeat_option
 @webhook_option
 def worker(
-    options: AgentOptions, journal: str | None, temporal: str | None, max_runs: int, webhook: str | None
+    options: AgentOptions,
+    journal: str | None,
+    temporal: str | None,
+    max_runs: int,
+    heartbeat: float | None,
+    webhook: str | None,
 ) -> None:
     """Take on the runs of a fleet, until SIGTERM or Ctrl-C."""
     if not (address := temporal or os.environ.get(_ADDRESS)):
@@ -46,7 +53,7 @@ def worker(
     agent = build(options, journal)
     if webhook:
         agent = subscribed(agent, Webhook(webhook))
-    asyncio.run(_work(TemporalRunner(agent, address, max_runs=max_runs)))
+    asyncio.run(_work(TemporalRunner(agent, address, max_runs=max_runs, heartbeat=heartbeat)))
 
 
 async def _work(runner: TemporalRunner) -> None:
