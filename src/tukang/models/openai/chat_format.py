@@ -10,7 +10,7 @@ from msgspec import Raw, Struct, field
 from tukang.errors import UsageError
 from tukang.messages import Assistant, Attachment, Call, Definition, Document, Reply, Result, Stop, Usage
 from tukang.models.base import OnText
-from tukang.models.openai.shared import data_url, described
+from tukang.models.openai.shared import CachedTokens, data_url, described
 from tukang.models.openai.shared import strict_obstacle as strict_obstacle
 from tukang.models.transport.wire import (
     Reader,
@@ -65,15 +65,10 @@ class _Choice(Struct, gc=False):
     error: Any = None
 
 
-class _CachedTokens(Struct, gc=False):
-    cached_tokens: int | None = None
-    cache_write_tokens: int | None = None
-
-
 class _Usage(Struct, gc=False):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
-    prompt_tokens_details: _CachedTokens | None = None
+    prompt_tokens_details: CachedTokens | None = None
     prompt_cache_hit_tokens: int | None = None
 
 
@@ -234,7 +229,7 @@ class ChatReader(Reader):
     def reply(self) -> Reply:
         calls = (self.call(draft.id, draft.name, "".join(draft.arguments)) for draft in self._drafts)
         message = self.message(calls, self._stop if self.complete else "cut", self._native())
-        usage, details = self._usage, self._usage.prompt_tokens_details or _CachedTokens()
+        usage, details = self._usage, self._usage.prompt_tokens_details or CachedTokens()
         cached = details.cached_tokens or usage.prompt_cache_hit_tokens
         counts = usage.prompt_tokens, usage.completion_tokens, cached, details.cache_write_tokens
         return Reply(message, Usage(*(count or 0 for count in counts)))

@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 from tukang.errors import UsageError
 from tukang.messages import Assistant, Attachment, Call, Definition, Document, Reply, Result, Stop, Usage
 from tukang.models.base import OnText
-from tukang.models.openai.shared import data_url, described
+from tukang.models.openai.shared import CachedTokens, data_url, described
 from tukang.models.openai.shared import strict_obstacle as strict_obstacle
 from tukang.models.transport.wire import (
     Reader,
@@ -41,15 +41,10 @@ class _Item(Struct, gc=False):
     phase: str | None = None
 
 
-class _InputDetails(Struct, gc=False):
-    cached_tokens: int | None = None
-    cache_write_tokens: int | None = None
-
-
 class _Usage(Struct, gc=False):
     input_tokens: int | None = None
     output_tokens: int | None = None
-    input_tokens_details: _InputDetails | None = None
+    input_tokens_details: CachedTokens | None = None
 
 
 class _Response(Struct, gc=False):
@@ -165,7 +160,7 @@ class ResponsesReader(Reader):
             if item.type == "function_call"
         )
         message = self.message(calls, self._stop, self._native() if self._stop == "end" else None)
-        usage, cache = self._usage, self._usage.input_tokens_details or _InputDetails()
+        usage, cache = self._usage, self._usage.input_tokens_details or CachedTokens()
         counts = usage.input_tokens, usage.output_tokens, cache.cached_tokens, cache.cache_write_tokens
         return Reply(message, Usage(*(count or 0 for count in counts)))
 

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from msgspec import Struct
+
 from tukang.messages import Attachment, Definition
 from tukang.models.base import Model, Reasoning, cannot_reason
 from tukang.models.transport.strict import COMMON_FORMATS, STRUCTURE, Rules, adapt, object_root, obstacle
@@ -20,6 +22,11 @@ _STRICT = Rules(
 )
 _NEVER_REASONS = re.compile(r"(^|/)(ft:)?(gpt-[34]|chatgpt-|gpt-5-chat)")
 _ALWAYS_REASONS = re.compile(r"(^|/)(o\d\b|gpt-oss|gpt-5($|-(?!chat))|gpt-5[\d.]*-pro)")
+
+
+class CachedTokens(Struct, gc=False):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
 
 
 def effort_for(model: Model, level: Reasoning) -> str | None:
