@@ -1,8 +1,8 @@
 """Each way through tukang, as a function that does one checked run."""
 
-import asyncio
 import json
 import os
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -27,13 +27,16 @@ class Case(NamedTuple):
     run: Callable[[], None]
     units: int
     unit: str = "step"
+    before: Callable[[], None] = lambda: None
+    """What each run needs first, which is not timed."""
+    clock: Callable[[], float] = time.process_time
 
 
 class Cases:
     """The usual size is 10 steps, 10 tools, results of 200 bytes, 100 rules and 2,000 chunks."""
 
-    def __init__(self, url: str, folder: str, scale: int, runner: asyncio.Runner) -> None:
-        self.url, self.journal, self.scale, self.wait = url, f"{folder}/{scale}.db", scale, runner.run
+    def __init__(self, url: str, folder: str, scale: int, wait: Callable | None = None) -> None:
+        self.url, self.journal, self.scale, self.wait = url, f"{folder}/{scale}.db", scale, wait
         self.job = Job(steps=10 * scale, tools=10 * scale)
         self.ran: list[int] = []
         workload = Workload("", result_size=200 * scale)
@@ -73,12 +76,14 @@ class Cases:
             cases.append(Case(title, CHUNK, run, chunks, "chunk"))
         return cases
 
+    def model(self, protocol="openai-chat"):
+        return MODELS[protocol]("scripted", base_url=self.url, api_key="", proxy="")
+
     def loop(
-        self, protocol="openai-chat", how="async", job=None, tools=None, **options
+        self, protocol="openai-chat", how="async", job=None, tools=None, spare_steps=0, **options
     ) -> Callable[[], None]:
         job = job or self.job
-        model = MODELS[protocol]("scripted", base_url=self.url, api_key="", proxy="")
-        agent = Agent(model, tools or self.tools, max_steps=job.steps, **options)
+        agent = Agent(self.model(protocol), tools or self.tools, max_steps=job.steps + spare_steps, **options)
         prompt, words = json.dumps(job), 1 if job.in_call else job.words
 
         async def answer() -> str:

@@ -6,9 +6,12 @@ import sys
 from importlib import import_module
 from typing import NamedTuple
 
-from tukang.messages import Reply, Request, Results
+from tukang.messages import Reply, Request, Results, User
 from tukang.testing import Response, ScriptedServer, call
 from tukang.testing.script import as_reply
+
+CLERK = "clerk"
+"""The name of a sub-agent, which is handed the whole job."""
 
 
 class Job(NamedTuple):
@@ -19,6 +22,9 @@ class Job(NamedTuple):
     in_call: bool = False
     burst: str = ""
     """A protocol, whose stream is then sent in one write and not in one for each event."""
+    city: str = "Bandung"
+    first_city: str = ""
+    """That of the first call, if it is another."""
 
 
 @functools.lru_cache(16)
@@ -29,12 +35,16 @@ def burst(protocol: str, reply: Reply) -> Response:
 
 def step(request: Request) -> object:
     server.requests.clear()
-    job = Job(*json.loads(request.messages[0].text))
+    prompt = next(each.text for each in reversed(request.messages) if isinstance(each, User))
+    job = Job(*json.loads(prompt))
     done = sum(len(each.results) for each in request.messages if isinstance(each, Results))
+    if request.tools[0].name == CLERK:
+        return "word " if done else call(CLERK, task=prompt)
     assert len(request.tools) == job.tools, "A tool is missing."
     answer = "word " * (1 if job.in_call else job.words)
     if done < job.steps - 1:
-        city = "Bandung " * (job.words if job.in_call else 1)
+        city = job.first_city if job.first_city and not done else job.city
+        city = f"{city} " * job.words if job.in_call else city
         answer = call(f"lookup_{done % job.tools}", id=f"call_{done}", record=done, city=city)
     return burst(job.burst, as_reply(answer, request)) if job.burst else answer
 
