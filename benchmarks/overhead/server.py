@@ -46,7 +46,7 @@ def records_so_far(workload: Workload, body: Body) -> int:
     """By content, since not every contender sends calls and results in the protocol's own fields."""
     history = bytes(body.messages).decode()
     calls = {int(record) for record in re.findall(r"call_(\d+)", history)}
-    results = sorted(re.findall(r"found \d+ x+", history))
+    results = sorted(re.findall(r"found \d+ [a-z ]+\.", history))
     if calls != set(range(len(calls))) or results != sorted(result(workload, record) for record in calls):
         raise web.HTTPBadRequest(text=f"The history is wrong. It ends with {history[-500:]}")
     if history.count("Bandung") < len(calls) or len(body.tools) < workload.tools:

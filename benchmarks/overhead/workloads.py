@@ -65,7 +65,8 @@ WORKLOADS["size"] = Workload("Base install, with bytecode", (Row("MB", at_most=6
 
 
 def result(workload: Workload, record: int) -> str:
-    return f"found {record} ".ljust(workload.result_size, "x")
+    prose = "and sent on by the office to its holder " * (workload.result_size // 40 + 1)
+    return f"found {record} {prose}"[: workload.result_size - 1] + "."
 
 
 def make_tool(workload: Workload, number: int, ran: list[int]) -> Callable[..., Any]:

@@ -1,5 +1,6 @@
 """Every exception that tukang raises on purpose."""
 
+import functools
 import sys
 from typing import Any, Literal
 lazy import shlex
@@ -22,6 +23,7 @@ class MissingExtraError(UsageError, ImportError):
         super().__init__(f'{feature} needs the "{extra}" extra. Install it with: {_install_command(extra)}')
 
 
+@functools.cache
 def _install_command(extra: str) -> str:
     """It names the extra's own packages, since no index has tukang and its clone may be gone."""
     try:
