@@ -69,6 +69,7 @@ class Agent[Deps = Any]:
         labels: Mapping[str, str] | None = None,
         tool_options: ToolOptions | None = None,
         make_deps: Callable[[Context[None]], Awaitable[Deps] | Deps] | None = None,
+        early_calls: bool = False,
     ) -> None:
         if not isinstance(max_steps, int) or max_steps < 1:
             raise UsageError(f"max_steps must be a whole number from 1 up, not {max_steps!r}.")
@@ -101,13 +102,17 @@ class Agent[Deps = Any]:
         self.instructions = setup.instructions = instructions
         self.max_steps = setup.max_steps = max_steps
         setup.make_deps = make_deps
+        self.early_calls = setup.early_calls = checked("early_calls", early_calls, bool)
         self.labels = checked("labels", {} if labels is None else labels, dict[str, str])
         self._runs = Runs(setup, self.labels)
 
     def replace(self, **changes: Any) -> Agent[Deps]:
         """Another agent with some of the constructor's arguments changed. It shares the journal."""
         setup = self.setup
-        own = {name: getattr(self, name) for name in ("model", "instructions", "max_steps", "labels")}
+        own = {
+            name: getattr(self, name)
+            for name in ("model", "instructions", "max_steps", "labels", "early_calls")
+        }
         shared = {
             name: getattr(setup, name)
             for name in ("policy", "journal", "approver", "limits", "tool_options", "make_deps")

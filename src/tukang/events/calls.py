@@ -7,7 +7,7 @@ from msgspec import field
 from tukang.events.base import BaseEvent
 from tukang.messages import Call, Document, Image, Result, Stop
 
-Origin = Literal["model", "client", "script", "undo"]
+Origin = Literal["model", "client", "script", "undo", "early"]
 Verdict = Literal["approve", "deny", "confirm", "answer"]
 Outcome = Literal[
     "ok",

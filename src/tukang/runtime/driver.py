@@ -27,6 +27,7 @@ from tukang.runtime.workers import GRACE_SECONDS
 from tukang.support.slots import Seat
 from tukang.support.threads import cancel_once, outlast
 from tukang.tools.tool import FOR_EVER, AnyTool
+lazy from tukang.runtime.early import EarlyCalls
 
 _MOST_QUESTIONS = 10  # An approver that always says yes must not chase a state that never stops changing.
 _MOST_ATTEMPTS = 3
@@ -36,6 +37,9 @@ _LISTEN_SECONDS = 0.1
 
 class Driver:
     """For the calls that are made under one set of tools and rules."""
+
+    early: EarlyCalls | None = None
+    """Those of the reply at hand."""
 
     def __init__(
         self, setup: Setup, session: Session, deps: Any = None, budgets: Budgets | None = None
@@ -191,9 +195,9 @@ class Driver:
             if session.state.is_being_cancelled:  # That commit has brought word of it.
                 session.record(put_off(cleared.facts.intent))
                 return True
-            ending = await (
-                attempt := Attempt(session, call, cleared, self.setup.limits, seat.pass_on())
-            ).run()
+            attempt = self.early.take_over(call, cleared) if self.early else None
+            attempt = attempt or Attempt(session, call, cleared, self.setup.limits, seat.pass_on())
+            ending = await attempt.run()
             if isinstance(ending, CallEnded) and ending.outcome != "ok":
                 await recover(session, call, cleared, ending, attempt.may_pass, call.attempts < most_attempts)
             else:

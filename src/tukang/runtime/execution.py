@@ -30,9 +30,12 @@ from tukang.tools.deferred import Deferred
 _CLEAN_UP_SECONDS = 1.0
 
 Ending = CallEnded | Pending | Suspended
+Yield = Fields | Deferred | BaseException
 
 
 class Attempt:
+    is_late = False
+
     def __init__(
         self, session: Session, call: CallState, cleared: Cleared, limits: Limits, slots: Slots | None
     ) -> None:
@@ -52,7 +55,7 @@ class Attempt:
     async def run(self) -> Ending:
         """While being cancelled, it records the outcome itself if the tool has finished."""
         with self._watch or nullcontext():
-            return await self._run()
+            return self._ending(await self._run())
 
     def _task(self, started: Awaitable[Any] | None = None) -> asyncio.Task[Any]:
         task = asyncio.create_task(self._awaited(started), eager_start=True)
@@ -66,7 +69,7 @@ class Attempt:
             self._watch.hold()
         return in_thread(self._invoked)
 
-    async def _run(self) -> Ending:
+    async def _run(self) -> Yield:
         cleared, tool = self._cleared, self._cleared.tool
         timeout = cleared.timeout
         # Even an async tool gets its own task, so that one which ignores cancellation can be left behind.
@@ -84,14 +87,18 @@ class Attempt:
                 await asyncio.wait((work,), timeout=_CLEAN_UP_SECONDS)
             await self._host.close(cancelling=True)
             if work.done() and not work.cancelled() and isinstance(work.result(), (dict, Deferred)):
-                self._session.record(self._ending(work.result()))
+                self._salvage(work.result())
             raise
         if is_late:
-            self.may_pass = True
-            return self._ending(timed_out(cleared, timeout, isinstance(work, asyncio.Task)), is_late)
-        return self._ending(work.result())
+            self.is_late = self.may_pass = True
+            return timed_out(cleared, timeout, isinstance(work, asyncio.Task))
+        outcome: Yield = work.result()
+        return outcome
 
-    def _ending(self, outcome: Fields | Deferred | BaseException, is_late: bool = False) -> Ending:
+    def _salvage(self, outcome: Yield) -> None:
+        self._session.record(self._ending(outcome))
+
+    def _ending(self, outcome: Yield) -> Ending:
         call, tool, intent = self._call, self._cleared.tool, self._cleared.facts.intent
         about: dict[str, Any] = {"call_id": intent.call_id, "tool": tool.name, "parent": intent.parent}
         if self._host.has_waiting_child:  # Even if the tool caught the signal, or wrapped it in a group.
@@ -108,7 +115,7 @@ class Attempt:
             self.may_pass = not isinstance(outcome, ToolError) or isinstance(outcome, UnknownOutcomeError)
             outcome = failed(self._cleared, outcome) | {"untrusted": tool.untrusted}
         if intent.worker and outcome["outcome"] == "unknown":
-            about["worker"] = workers.this_worker() if is_late else workers.STOPPED
+            about["worker"] = workers.this_worker() if self.is_late else workers.STOPPED
         ended = CallEnded(seconds=round(time.monotonic() - self._began, 6), **about, **outcome)
         if sources := self._cleared.sources:
             return replace(ended, found=marks_of(self._session.state, ended, sources)[:MARKS_KEPT])

@@ -9,6 +9,7 @@ from tukang.runtime.conversations import hear
 from tukang.runtime.driver import Driver
 from tukang.runtime.speaking import Speaker
 from tukang.tools.answers import AnswerType
+lazy from tukang.runtime.early import EarlyCalls
 
 
 class Loop:
@@ -43,11 +44,26 @@ class Loop:
             step = next_step(dialogue, setup.limits, setup.max_steps, self._check, self._speaker.used_up())
             if isinstance(step, Finished):
                 return step
-            if step is None:
-                await self._speaker.speak()
-            else:
+            if step is not None:
                 session.record(replace(step, parent=self._thread))
+            elif not (session.streams and setup.early_calls):
+                await self._speaker.speak()
+            elif not await self._step_with_early_calls():
+                return None
         return None
+
+    async def _step_with_early_calls(self) -> bool:
+        """A reply and its calls. False if some of them stay open."""
+        session, dialogue, driver = self._session, self._dialogue, self._speaker.driver
+        try:
+            async with EarlyCalls(driver, dialogue, self._thread) as driver.early:
+                await self._speaker.speak()
+                driver.early.close()
+                if dialogue.step and not (session.is_stopping or session.state.undoing):
+                    await driver.settle(dialogue.step)
+        finally:
+            driver.early = None
+        return not dialogue.step
 
     def _lacks_briefing(self) -> bool:
         """The start of the run has all that an agent with fixed instructions and tools needs."""

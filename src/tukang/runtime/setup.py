@@ -51,6 +51,7 @@ class Setup:
 
     instructions: str | Callable[[Context], Any] = ""
     max_steps = 0
+    early_calls = False
     make_deps: Callable[[Context], Any] | None = None
     imposed: tuple[ToolOptions, ...] = ()
     """The `tool_options` of the agents that this one works for."""

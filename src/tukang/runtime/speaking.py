@@ -94,7 +94,7 @@ class Speaker:
         if self._session.streams:
             request.on_thinking = self._publisher(Thinking)
             request.on_progress = self._publisher(Progress)
-            request.on_arguments = self._publish_arguments
+            request.on_arguments = self._hear_arguments if self.driver.early else self._publish_arguments
         if (choice := dialogue.tool_choice) != "auto":
             request.tool_choice = "none" if choice == "none" else "required"
             request.only_tool = None if choice in ("none", "required") else choice
@@ -116,6 +116,11 @@ class Speaker:
             return None
         show, events, run_id = session.audience.show_piece, session.state.events, session.run_id
         return lambda text: show(kind(text, run_id=run_id, parent=parent), len(events))
+
+    def _hear_arguments(self, index: int, name: str, text: str) -> None:
+        self._publish_arguments(index, name, text)
+        if early := self.driver.early:
+            early.hear(index, name, text)
 
     def _publish_arguments(self, index: int, name: str, text: str) -> None:
         """A secret cannot be masked in pieces, so a tool that takes one shows none."""
