@@ -5,7 +5,7 @@ import os
 import uuid
 
 os.environ.update(OPENAI_AGENTS_DISABLE_TRACING="1", LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false")
-os.environ.update(PYDANTIC_AI_NO_BANNER="1", OTEL_SDK_DISABLED="true")
+os.environ.update(PYDANTIC_AI_NO_BANNER="1", PYDANTIC_AI_NO_VERSION_CHECK="1")  # It traces only if asked to.
 
 lazy import agents
 lazy import agents.testing

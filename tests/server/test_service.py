@@ -23,7 +23,7 @@ from tukang.testing import ScriptedModel
 
 AGENT = f"{Path(__file__).with_name('service_agent.py')}:agent"
 ALL = ["start", "review", "read", "erase"]
-PEOPLE = {"admin": ALL, "other": ["start"]} | {role: [role] for role in ALL}
+PEOPLE = {"admin": ALL} | {role: [role] for role in ALL} | {"other": ["start"]}
 ROLES_NEEDED = {
     "GET /openapi.json": ALL,
     "GET /api/session": ALL,
@@ -335,4 +335,4 @@ def test_schemathesis_finds_no_server_error(service, tmp_path):
     command = [program, "run", f"{service.url}/openapi.json", *options.split()]
     command += ["--exclude-path-regex", "events$", "-H", f"Authorization: Bearer {service.token}"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0 and "Tested: 18" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and "Tested: 27" in done.stdout, done.stdout + done.stderr

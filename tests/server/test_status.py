@@ -99,4 +99,4 @@ def test_a_second_reviewer_sees_who_came_first(page, service):
     body = {"id": run["pending"][0]["id"], "verdict": "deny"}
     service.client(token_of("night")).post(f"/api/runs/{run['id']}/decisions", json=body).raise_for_status()
     button(page, "Approve").click()
-    expect(page.locator(".outcome")).to_contain_text("Already denied by night")
+    expect(page.locator(".outcome")).to_contain_text("Denied by night")
