@@ -100,3 +100,4 @@ def test_a_second_reviewer_sees_who_came_first(page, service):
     service.client(token_of("night")).post(f"/api/runs/{run['id']}/decisions", json=body).raise_for_status()
     button(page, "Approve").click()
     expect(page.locator(".outcome")).to_contain_text("Denied by night")
+    expect(page.locator(".came")).to_contain_text("Your decision was not recorded.")
