@@ -17,6 +17,7 @@ from unittest import mock
 from tukang import Agent, Context, tool
 from tukang.core.state import State
 from tukang.journal import SQLiteJournal
+from tukang.journal.queries import Filter
 from tukang.journal.sql import audit
 from tukang.messages import Results
 from tukang.runtime.run import Run
@@ -101,7 +102,7 @@ class World:
             journal = SQLiteJournal(Path(scratch, self.journal.name))
             problems = audit.verify(journal)[2]
             assert not problems, problems
-            return next(audit.histories(journal, RUN_ID), [])
+            return next(audit.histories(journal, Filter(RUN_ID)), [])
 
 
 @tool(risk="low")

@@ -23,8 +23,7 @@ _HEADINGS = ("runs", "tokens in", "tokens out", "cost", "calls", "errors", "ques
 def usage(by: str, wanted: Filter, journal: str | None, json: bool) -> None:
     """Sum tokens, cost, calls, errors and waiting."""
     opened = existing_journal(journal)
-    runs = audit.sound_runs(opened, audit.heads(opened, audit.about_runs(wanted)))
-    totals = usage_by(by, (events for _, events in runs if events), wanted)
+    totals = usage_by(by, audit.histories(opened, wanted), wanted)
     if json:
         terminal.show_json(totals)
     elif not totals:

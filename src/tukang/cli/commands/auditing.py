@@ -158,7 +158,7 @@ def verify(journal: str | None) -> None:
 def replay(policy: str, run: str | None, since: str | None, journal: str | None, json: bool) -> None:
     """Show what another policy would decide differently."""
     rules, tools = policy_and_tools(policy)
-    histories = queries.histories(opened := holding(journal, run), run, since=moment(since))
+    histories = queries.histories(opened := holding(journal, run), Filter(run, since=moment(since)))
     calls = changed = 0
     for each in rejudge((wait_for(fold(opened, events)) for events in histories), rules, by_any_name(tools)):
         calls += 1

@@ -221,11 +221,9 @@ def _questions(rows: Sequence[Any]) -> Iterator[Asked]:
             logging.getLogger("tukang").warning("A waiting call is left out. %s", error)
 
 
-def histories(
-    journal: Tables, run_id: str | None = None, principal: str | None = None, since: float | None = None
-) -> Iterator[list[Stored]]:
+def histories(journal: Tables, wanted: Filter | None = None) -> Iterator[list[Stored]]:
     """The events of each run that matches, oldest first. Raises at the end if any was altered."""
-    found = heads(journal, {"id = ?": run_id, "principal = ?": principal, "updated >= ?": since})
+    found = heads(journal, about_runs(wanted or Filter()))
     return (events for _, events in sound_runs(journal, found) if events)
 
 
