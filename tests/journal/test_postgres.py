@@ -1,4 +1,5 @@
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -43,6 +44,19 @@ async def test_a_live_owner_keeps_its_run_and_one_that_was_replaced_is_fenced_of
     new.append(Entry(Notice("new")))
     await new.close()
     assert (await second.read("r"))[1:] == [Notice("new")]
+
+
+@pytest.mark.parametrize("has_unsent", [True, False])
+async def test_a_run_that_has_been_closed_has_no_owner_even_if_the_server_is_slow(url, has_unsent):
+    journal = PostgresJournal(url)
+    log = await journal.open("r", Deaf())
+    log.append(Entry(Started("go")))
+    if not has_unsent:
+        await log.commit()
+    change = journal._server.change
+    journal._server.change = lambda *given, **options: time.sleep(0.2) or change(*given, **options)
+    await log.close()
+    assert journal.unfinished() == ["r"]
 
 
 def test_no_side_effect_starts_while_the_server_is_down_and_the_run_goes_on_after(url, postgres):

@@ -6,6 +6,7 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from typing import Any
 
 from tukang.confidential import holds_secrets, scrub_error
@@ -71,14 +72,19 @@ class PostgresJournal(SQLJournal):
                 self._tokens.pop(run_id, None)
         return taken
 
-    def release(self, run_id: str) -> None:
-        token = self._tokens.pop(run_id, None)
+    def release(self, run_id: str) -> Future[None]:
+        token, released = self._tokens.pop(run_id, None), Future[None]()
 
         def delete() -> None:
-            with contextlib.suppress(JournalError):  # The lease lapses by itself.
-                self._server.change("DELETE FROM owners WHERE id = ? AND token = ?", (run_id, token))
+            try:
+                with contextlib.suppress(JournalError):  # The lease lapses by itself.
+                    self._server.change("DELETE FROM owners WHERE id = ? AND token = ?", (run_id, token))
+            finally:
+                released.set_result(None)
 
+        released.set_running_or_notify_cancel()  # It goes on, even if its waiter is cancelled.
         spawn(delete)
+        return released
 
     def still_owns(self, connection: Connection, run_id: str) -> bool:
         """The row stays locked until the commit, so that a new owner reads what this one wrote."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from tukang.journal.sql import call_log, erasing, ledger, wholes
 from tukang.journal.sql.audit import Tables, turns
 from tukang.journal.sql.chain import KEY_VARIABLE, Chain, head_of
 from tukang.journal.sql.database import Connection, Database, Writer
-from tukang.journal.sql.log import Log
+from tukang.journal.sql.log import Log, Release
 from tukang.journal.sql.records import read_notes
 from tukang.journal.sql.tip import Tip, check_kept
 from tukang.support.threads import in_thread
@@ -41,8 +42,8 @@ class SQLJournal(Tables):
         """Takes ownership of a run, unless it has a live owner."""
         raise NotImplementedError
 
-    def release(self, run_id: str) -> None:
-        """Gives up the ownership of a run."""
+    def release(self, run_id: str) -> Future[None] | None:
+        """Gives up the ownership of a run. If that takes a while, the future says when others can see it."""
         raise NotImplementedError
 
     def owned(self, run_ids: Sequence[str]) -> set[str]:
@@ -70,7 +71,7 @@ class SQLJournal(Tables):
     async def open(self, run_id: str, listener: Listener, start: int = 0, guest: bool = False) -> Log:
         if not (guest or await self.acquire(run_id)):
             raise RunBusyError(f"Run {run_id!r} is being worked on by another task or process.")
-        release: Callable[[], None] = (lambda: None) if guest else partial(self.release, run_id)
+        release: Release = (lambda: None) if guest else partial(self.release, run_id)
         tip = Tip(self.chain, run_id, None if guest else self.still_owns)
         try:
             return Log(self.writer, tip, await in_thread(self._query, tip.read, start), listener, release)

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from functools import partial
 
 from tukang.core.claims import Reservation
@@ -11,6 +12,8 @@ from tukang.events import Stored
 from tukang.journal.base import Entry, Listener
 from tukang.journal.sql.database import Connection, Writer
 from tukang.journal.sql.tip import Encoded, Tip, encoded
+
+Release = Callable[[], Future[None] | None]
 
 _LONGEST_DELAY = 0.01
 
@@ -22,7 +25,7 @@ class Log:
         tip: Tip,
         events: Sequence[Stored],
         listener: Listener,
-        release: Callable[[], None],
+        release: Release,
     ) -> None:
         self.events = events
         self._writer, self._tip, self._listener, self._release = writer, tip, listener, release
@@ -34,6 +37,7 @@ class Log:
         self._committed: deque[tuple[list[tuple[int, Stored]], int]] = deque()
         self._failure: TukangError | None = None
         self._written = 0
+        self._released: Future[None] | None = None
 
     def append(self, entry: Entry) -> None:
         self._unsent.append(encoded(entry))
@@ -60,8 +64,10 @@ class Log:
         if self._is_behind():  # The writer lets go, since this task may be cancelled before the commit.
             await self._wait(self._send(False, is_last=True))
         else:
-            self._release()
+            self._released = self._release()
             self._tell()
+        if self._released:  # Or a run that has returned would still look busy.
+            await asyncio.wrap_future(self._released)
 
     def _is_behind(self) -> bool:
         return bool(self._unsent or self._written != self._sent or self._failure)
@@ -105,7 +111,7 @@ class Log:
             self._committed += () if error else outcome
             self._written += 1
             if is_last:
-                self._release()
+                self._released = self._release()
 
         self._writer.submit(write, durable, done := self._loop.create_future(), then)
         return done
