@@ -25,6 +25,8 @@ class Note(Struct, frozen=True):
 HEAD, OWNER, QUEUE = "head", "owner", "queue"
 """An agent's conversation: its latest turn, a digest of its principal, and when each waiting turn came."""
 
+TURN_LOCK = "\tconversation "
+"""With a conversation's name, what its current turn owns. No run has such an id."""
 
 GUARDED = "guard-"
 """Begins the name of a Guard's conversation."""

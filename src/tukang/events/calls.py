@@ -159,6 +159,8 @@ class CallEnded(_Judged, frozen=True, kw_only=True, tag="result"):
     links: tuple[str, ...] = ()
     found: tuple[str, ...] = ()
     """The marks of the values that it vouches for, if a `from_tool` names its tool."""
+    computed: bool = False
+    """A model could have made it say anything, so it vouches for nothing."""
     images: tuple[Image, ...] = ()
     documents: tuple[Document, ...] = ()
     loaded: tuple[str, ...] = ()

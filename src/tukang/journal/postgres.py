@@ -10,8 +10,10 @@ from concurrent.futures import Future
 from typing import Any
 
 from tukang.confidential import holds_secrets, scrub_error
+from tukang.core.notes import TURN_LOCK
 from tukang.errors import JournalError, MissingExtraError
 from tukang.journal.sql.database import Connection
+from tukang.journal.sql.erasing import IS_WHOLE
 from tukang.journal.sql.journal import SQLJournal
 from tukang.journal.sql.schema import POSTGRES, found_format, migrate
 from tukang.support.threads import in_thread, spawn
@@ -95,6 +97,18 @@ class PostgresJournal(SQLJournal):
         with self._server.reading() as connection:
             query = "SELECT id FROM owners WHERE id = ANY(?) AND expires > clock_timestamp()"
             return {run_id for (run_id,) in connection.execute(query, (list(run_ids),))}
+
+    def tidy(self) -> None:
+        """A process that died has left its leases, which name its run and its conversation."""
+        self._server.change(
+            "DELETE FROM owners WHERE"
+            f" EXISTS (SELECT FROM runs WHERE runs.id = owners.id AND NOT ({IS_WHOLE})) OR"
+            " starts_with(id, ?) AND NOT EXISTS (SELECT FROM runs WHERE conversation = substr(owners.id, ?))",
+            (TURN_LOCK, len(TURN_LOCK) + 1),
+        )
+
+    def scrub(self) -> None:
+        self.tidy()
 
     def _renew(self) -> None:
         while True:

@@ -51,7 +51,7 @@ class Ruling(Struct, frozen=True):
     """It asks because of the tool's risk or of taint, and not by a rule."""
 
 
-_BY_RISK = {
+BY_RISK = {
     "low": Ruling("allow", "default: low risk runs"),
     "medium": Ruling("allow", "default: medium risk runs"),
     "high": Ruling("ask", "default: high risk asks", True),
@@ -133,7 +133,7 @@ class Policy:
         if self.default_deny and not allowing:
             return Ruling("deny", "default_deny: no rule allows it")
         if call.risk == "critical":
-            return _BY_RISK["critical"]
+            return BY_RISK["critical"]
         if call.tainted_by and (call.risk != "low" or call.outward):
             lifting = [rule for rule in allowing if rule.lifts_taint]
             allowing = [rule for rule in lifting if not rule.overlooked(call.extras)]
@@ -144,7 +144,7 @@ class Policy:
                         f", and {lifting[0]} does not mention {lifting[0].overlooked(call.extras)[0]:.80}"
                     )
                 return Ruling("ask", cause, True)
-        return Ruling("allow", allowing[0].name) if allowing else _BY_RISK[call.risk]
+        return Ruling("allow", allowing[0].name) if allowing else BY_RISK[call.risk]
 
     def may_ever_call(self, tool: str, risk: str, principal: str | None, roles: frozenset[str]) -> bool:
         """False if this caller is refused the tool whatever the arguments."""

@@ -68,8 +68,8 @@ def _readings(leaf: Any) -> tuple[Any, ...]:
 
 def given(state: State, result: CallEnded) -> Iterator[tuple[FromTool, Any]]:
     """Each value that the result vouches for, once for every source that it counts under."""
-    call, is_a_models = state.calls[result.call_id], result.call_id in state.dialogues
-    if result.outcome != "ok" or is_a_models or not call.started or call.awaits_input:
+    call = state.calls[result.call_id]
+    if result.outcome != "ok" or not call.started or call.awaits_input or _is_a_models(state, result):
         return
     asked = "".join(_pieces(" ".join(_all_of(call.started.arguments))))
     for field, leaf in _values(state, result):
@@ -80,6 +80,14 @@ def given(state: State, result: CallEnded) -> Iterator[tuple[FromTool, Any]]:
                 yield FromTool(result.tool, field), value
             if not result.untrusted:
                 yield FromTool(result.tool), value
+
+
+def _is_a_models(state: State, result: CallEnded) -> bool:
+    """A model wrote it, or the program behind it, or something that its tool may be passing on."""
+    return result.computed or any(
+        each.call.id in state.dialogues or (each.result and each.result.computed)
+        for each in state.tree(state.calls[result.call_id])
+    )
 
 
 def _values(state: State, result: CallEnded) -> list[tuple[str, Any]]:

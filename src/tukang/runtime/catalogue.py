@@ -68,7 +68,7 @@ class Catalogue:
         properties = {"id": {"type": "string"}, "offset": {"type": "integer", "minimum": 0}}
         description = "Read more of a result that was shortened. Use the id and offset that it gave."
         schema = {"properties": properties, "required": ["id", "offset"]}
-        return Tool.from_schema(PAGER, description, schema, read, risk="low")
+        return Tool.from_schema(PAGER, description, schema, read, risk="low", computed=True)
 
     @functools.cached_property
     def searcher(self) -> AnyTool:

@@ -10,7 +10,7 @@ import msgspec
 
 from tukang.core.calls import CallState, fingerprint
 from tukang.core.claims import digest_of
-from tukang.core.notes import HEAD, OWNER, QUEUE, Note
+from tukang.core.notes import HEAD, OWNER, QUEUE, TURN_LOCK, Note
 from tukang.core.state import State
 from tukang.errors import RunBusyError, RunError
 from tukang.events import Finished, Heard, Joined, Memory, Started
@@ -38,7 +38,7 @@ async def take_turn(session: Session, patience: float) -> None:
     """Returns once no other turn is under way, or ahead of this one, or once this one is being cancelled."""
     state, name = session.state, session.state.started.conversation
     lock, deadline, pause = (
-        Session(session.journal, f"\tconversation {name}"),
+        Session(session.journal, TURN_LOCK + name),
         time.monotonic() + patience,
         0.002,
     )

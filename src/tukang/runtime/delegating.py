@@ -3,7 +3,6 @@
 from typing import Any, cast
 
 from tukang.core.context import Context
-from tukang.core.effects import fate
 from tukang.errors import ToolError
 from tukang.events import Delegated, Finished
 from tukang.runtime.driver import Driver
@@ -18,30 +17,24 @@ _TASK = {"type": "string", "minLength": 1, "description": "What to do, with all 
 
 def sub_agent(setup: Setup, name: str, description: str, answer: AnswerType | None) -> AgentTool:
     async def delegate(arguments: dict[str, Any], context: Context) -> Any:
+        host = cast(CallHost, context.host)
+
         async def work(driver: Driver) -> Finished | None:
             if context.call_id not in driver.session.state.dialogues:
                 output = answer.definition if answer else None
                 driver.session.record(Delegated(arguments["task"], output, parent=context.call_id))
             ending = await Loop(driver, context.call_id, answer).advance()
             if ending and ending.status != "done":
-                raise ToolError(f"{ending.error} {_changes(driver, context.call_id)}", "Tell the user.")
+                raise ToolError(f"{ending.error} {host.changes}", "Tell the user.")
             return ending
 
-        ending = await cast(CallHost, context.host).hand_down(work)
+        ending = await host.hand_down(work)
         return answer.read(ending.output) if answer else ending.output
 
     schema = {"properties": {"task": _TASK}, "required": ["task"]}
     return AgentTool(
         Tool.from_schema(name, description, schema, delegate, risk="low", timeout=FOR_EVER), setup
     )
-
-
-def _changes(driver: Driver, call_id: str) -> str:
-    """So that the parent's model does not ask for them again."""
-    state = driver.session.state
-    made = [call for call in state.tree(state.calls[call_id]) if call.started and call.started.risk != "low"]
-    told = ", ".join(f"{call.call.name} ({fate(call, state.calls)})" for call in made)
-    return f"Before that it had called: {told}." if made else "It had changed nothing."
 
 
 def hand_off(setup: Setup, name: str, description: str) -> AgentTool:

@@ -13,10 +13,11 @@ from tukang.core.refusals import facts_of, put_off, refusal, skipped
 from tukang.errors import RunError
 from tukang.events import CallEnded, Pending
 from tukang.runtime.approving import ask_approver
+from tukang.runtime.bounds import Budgets, out_of_calls, over_budget
 from tukang.runtime.callers import brake
 from tukang.runtime.checks import Checks, Cleared
 from tukang.runtime.execution import Attempt
-from tukang.runtime.host import Budgets, CallHost
+from tukang.runtime.host import CallHost
 from tukang.runtime.judging import Judge
 from tukang.runtime.ordering import first_failure, predecessors
 from tukang.runtime.outcomes import fitted
@@ -175,12 +176,8 @@ class Driver:
         """One attempt. False if something was in the way of its reservation."""
         session, stop = self.session, brake.get()
         for limits, thread in self.budgets:
-            is_spent = limits.calls and session.state.spent[thread].starts + session.reserving >= limits.calls
-            if is_spent and not (call.children or call.is_midway):
-                facts = facts_of(cleared.facts.intent, rule := f"the budget of {limits.calls} calls")
-                self._end(
-                    call, refusal(call, "denied", f"Not run: {rule} is used up.", "Answer now.", **facts)
-                )
+            if limits.calls and (budget := out_of_calls(session, limits, thread, call)):
+                self._end(call, over_budget(call, cleared.facts.intent, budget))
                 return True
         changes_something = cleared.tool.risk != "low"
         if stop and (changes_something or (stop.spares_reads and cleared.timeout < FOR_EVER)):

@@ -80,8 +80,10 @@ class Attempt:
             if not tool.is_async and work.done() and inspect.isawaitable(started := work.result()):
                 work = self._task(started)  # A sync wrapper on an async function.
                 await asyncio.wait((work,), timeout=self._began + timeout - time.monotonic())
-            is_late = work.cancel()
-            await self._host.close()
+            if is_late := work.cancel():
+                changes = await self._host.give_up()
+            else:
+                await self._host.close()
         except asyncio.CancelledError:
             if work.cancel() and isinstance(work, asyncio.Task):
                 await asyncio.wait((work,), timeout=_CLEAN_UP_SECONDS)
@@ -91,7 +93,7 @@ class Attempt:
             raise
         if is_late:
             self.is_late = self.may_pass = True
-            return timed_out(cleared, timeout, isinstance(work, asyncio.Task))
+            return timed_out(cleared, timeout, isinstance(work, asyncio.Task), changes)
         outcome: Yield = work.result()
         return outcome
 

@@ -12,7 +12,7 @@ import msgspec
 from tukang.confidential import scrub
 from tukang.core.calls import CallState
 from tukang.core.context import Context
-from tukang.core.limits import Limits
+from tukang.core.effects import fate
 from tukang.core.masking import masker
 from tukang.core.notes import long_result
 from tukang.core.refusals import EDITED, message_of
@@ -24,6 +24,7 @@ from tukang.policy import Subject
 from tukang.policy.policy import Unanswered
 from tukang.policy.provenance import Found, extras
 from tukang.runtime.admitting import admitted
+from tukang.runtime.bounds import Budgets, winding_down
 from tukang.runtime.checks import Checks
 from tukang.runtime.folding import read_state
 from tukang.runtime.ordering import Turns, needs_of
@@ -34,9 +35,6 @@ from tukang.support.threads import cancel_once, outlast
 from tukang.tools.encoding import encode
 
 _MOST_KEPT = 2_000_000
-
-Budgets = tuple[tuple[Limits, str], ...]
-"""The limits in force, each with the sub-agent's call whose spending it bounds, or "" for the run's."""
 
 
 class Drives(Protocol):
@@ -60,6 +58,8 @@ class ChildWaits(BaseException):
 
 class RunHost:
     """What the loop's own work, such as a summary, can ask for as well."""
+
+    has_asked_model = False
 
     def __init__(self, driver: Drives, thread: str = "") -> None:
         self._driver, self._thread = driver, thread
@@ -88,7 +88,7 @@ class RunHost:
         for limits, thread in self._driver.budgets:
             if limits.tokens and session.state.spent[thread].usage.total_tokens >= limits.tokens:
                 raise ToolError(f"The budget of {limits.tokens} tokens is used up.", "Answer now.")
-        began = time.monotonic()
+        began, self.has_asked_model = time.monotonic(), True
         with self.asking(model.spec):
             reply = await model.reply(Request([User(prompt)], instructions, tool_choice="none"))
         seconds = round(time.monotonic() - began, 6)
@@ -207,6 +207,14 @@ class CallHost(RunHost):
         return self._driver.session.state.tree(self._call)[1:]
 
     @property
+    def changes(self) -> str:
+        """For the error of a call with children, so that its model does not ask for them again."""
+        calls = self._driver.session.state.calls
+        made = [call for call in self.descendants if call.started and call.started.risk != "low"]
+        told = ", ".join(f"{call.call.name} ({fate(call, calls)})" for call in made)
+        return f"Before that it had called: {told}." if made else "It had changed nothing."
+
+    @property
     def first_started(self) -> float:
         """A time that is the same in every attempt that finds children."""
         events, own = self._driver.session.state.events, self._call.call.id
@@ -285,6 +293,14 @@ class CallHost(RunHost):
             ):
                 await driver.session.recall([tool.name, *tool.former_names] if tool else [])
                 await driver.settle([child])
+
+    async def give_up(self) -> str:
+        """After a timeout: stops the children, and says what they had done."""
+        self._is_closed = True
+        async with winding_down(self._driver.session, self._call, self._tasks or ()):
+            await self.close(cancelling=True)
+        self.has_waiting_child = False
+        return f" {self.changes}" if self._call.children else ""
 
     async def close(self, cancelling: bool = False) -> None:
         """Returns once no child is running. A fault of the run's own, such as its model's, is raised here."""

@@ -12,6 +12,7 @@ from tukang.core.calls import CallState
 from tukang.core.refusals import confirmed, facts_of, message_of
 from tukang.errors import ToolError
 from tukang.events import CallEnded, Pending
+from tukang.runtime.bounds import out_of_calls, over_budget, too_late
 from tukang.runtime.checks import Cleared
 from tukang.runtime.host import Drives
 from tukang.runtime.outcomes import fitted
@@ -38,7 +39,22 @@ class Judge:
             decision = call.decision
             verdict = (call.question and await self._answered()) or await self._weigh()
             if verdict and call.decision is decision:
-                return verdict
+                return self._bounded(verdict) if call.terms.parent or type(verdict) is Pending else verdict
+
+    def _bounded(self, verdict: Verdict) -> Verdict:
+        call, session, budgets = self._call, self._driver.session, self._driver.budgets
+        if isinstance(verdict, CallEnded):
+            return verdict
+        seen = verdict if isinstance(verdict, Pending) else verdict.facts.intent
+        for limits, thread in budgets if self._would_ask(verdict) else ():
+            if budget := out_of_calls(session, limits, thread, call):
+                return over_budget(call, seen, budget)
+        return too_late(session, budgets, call, seen) or verdict
+
+    def _would_ask(self, verdict: Verdict) -> bool:
+        """For an approval, which is in vain if the call cannot run. A question that waits already stays."""
+        is_new = verdict is not self._call.question
+        return is_new and isinstance(verdict, Pending) and verdict.reason == "approval"
 
     async def _answered(self) -> CallEnded | Pending | None:
         question, fate = self._call.question, gate.answered(self._call, time.time())
@@ -69,7 +85,7 @@ class Judge:
     async def _among_others(self, cleared: Cleared, found: Reckoning) -> Verdict | None:
         call, session, verdict = self._call, self._driver.session, self._gated(cleared)
         is_rehearsed = isinstance(verdict, CallEnded) and verdict.outcome == "dry_run"
-        if found.over_limit and (is_rehearsed or isinstance(verdict, Cleared)):
+        if found.over_limit and (is_rehearsed or isinstance(verdict, Cleared) or self._would_ask(verdict)):
             return found.over_limit
         if is_rehearsed and cleared.wanted:
             session.rehearsed.append(cleared.wanted)

@@ -1,7 +1,7 @@
 """Words what a tool returned or raised, for the model and the journal."""
 
 import asyncio
-from typing import Any
+from typing import Any, cast
 
 from tukang.confidential import log_failure, scrub, scrub_error
 from tukang.core.limits import Limits
@@ -10,6 +10,7 @@ from tukang.core.refusals import EDITED, UNKNOWN_HINT, failure
 from tukang.errors import ToolError, UnknownOutcomeError
 from tukang.messages import Document, Image, shown_images
 from tukang.runtime.checks import Cleared
+from tukang.runtime.host import CallHost
 from tukang.support.argument_text import excerpt, well_formed
 from tukang.support.options import checked
 from tukang.tools import ToolResult
@@ -30,9 +31,10 @@ def _unknown(message: str, hint: str = "") -> Fields:
     return {"outcome": "unknown", "content": failure(message, hint or UNKNOWN_HINT)}
 
 
-def timed_out(call: Cleared, timeout: float, stopped: bool) -> Fields:
+def timed_out(call: Cleared, timeout: float, stopped: bool, changes: str) -> Fields:
     message = f"{call.tool.name} timed out after {timeout:g} seconds"
     message += " and was cancelled." if stopped else ". It cannot be stopped, and may still finish."
+    message += changes
     if call.tool.risk != "low":
         return _unknown(message)
     fields = _error(message, "Try a smaller request, or go on without it.")
@@ -90,6 +92,8 @@ def presented(call: Cleared, value: Any, limits: Limits) -> Fields:
             value = plain(value) if is_document(value) else value
             is_text, text = isinstance(value, str), encode(_with_edit(call, value))
         fields["documents"] = (*fields.get("documents", ()), *found)
+        if call.tool.computed or cast(CallHost, call.context.host).has_asked_model:
+            fields["computed"] = True
         if call.tool.hands_over:
             fields["hands_over"] = True
         if call.tool.undo or call.tool.once or call.tool.untrusted or call.facts.intent.parent:

@@ -55,7 +55,7 @@ def replay(states: Iterable[State], policy: Policy, tools: Mapping[str, AnyTool]
             recorded = _stopped_by(call, event) if is_last else None
             was = recorded or Treatment(event.effect, event.rule)
             each = Rejudged(event, Treatment(ruling.effect, ruling.rule), was)
-            is_counted = is_last and ruling.effect != "deny" and not call.terms.undoes
+            is_counted = is_last and ruling.effect != "deny"
             if is_counted and recorded and event.tool not in tools and recorded.rule.startswith(_OF_THE_TOOL):
                 each.now = recorded  # By an option of its tool, of which this policy says nothing.
             elif is_counted and (tool.once or tool.rate or policy.limits_on(tool.name)):

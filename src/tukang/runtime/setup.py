@@ -2,7 +2,7 @@ import copy
 import inspect
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -165,11 +165,15 @@ class Setup:
             inner = tool.setup
             changes = {"approver": self.approver, "imposed": (self.tool_options, *self.imposed)}
             return self._remembered(
-                [tool], lambda: inner.narrowed(inner.given, Narrowed(inner.policy, self.policy), **changes)
+                [tool], lambda: inner.narrowed(inner.given, self._policy_over(inner), **changes)
             )
         if tool.children:
             return self._remembered([tool], lambda: self.narrowed(tool.children, self.policy, choosers=()))
         return self
+
+    def _policy_over(self, inner: Setup) -> Policy:
+        rated = [name for name, traits in self.tool_options.items() if "risk" in traits]
+        return Narrowed(inner.policy, self.policy, {*rated, *_own(self.tools), *_own(self.origin.tools)})
 
     def _current(self) -> _Table:
         for server, seen in self._revisions.items():
@@ -221,6 +225,13 @@ class Setup:
             if (tool := self.tool(call.name))
             for secret in tool.secrets_in(call.arguments)
         )
+
+
+def _own(tools: dict[str, AnyTool]) -> Iterator[str]:
+    """The names of an agent's tools, and of those in its scripts."""
+    for name, tool in tools.items():
+        yield name
+        yield from () if isinstance(tool, AgentTool) else _own(tool.children)
 
 
 def _schemas(tools: dict[str, AnyTool]) -> dict[tuple[str, str], dict[str, Any]]:

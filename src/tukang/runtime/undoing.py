@@ -14,7 +14,7 @@ from tukang.errors import RunError, UsageError
 from tukang.events import Finished, Notice, Requested, Steered
 from tukang.journal.base import no_such_run
 from tukang.messages import Call
-from tukang.policy import Policy, allow
+from tukang.policy import Policy, Ruling, Subject
 from tukang.runtime.admitting import admitted
 from tukang.runtime.callers import caller
 from tukang.runtime.driver import Driver
@@ -86,13 +86,25 @@ async def has_undoing_to_do(drivers: Drivers, request: Steered) -> bool:
     return not is_rehearsal and (has_work or bool(state.undoing and state.standing != "undone"))
 
 
+class _Asked(Policy):
+    """The same policy, for calls that a person has asked for."""
+
+    def __init__(self, policy: Policy, by: str) -> None:
+        vars(self).update(vars(policy))
+        self._policy, self._asked = policy, Ruling("allow", f"undo asked by {by}")
+
+    def decide(self, call: Subject) -> Ruling:
+        ruling = self._policy.decide(call)
+        is_met = ruling.effect == "allow" or (ruling.is_default and call.risk != "critical")
+        return self._asked if is_met else ruling
+
+
 def undo_policy(policy: Policy, state: State) -> Policy:
-    """Asking for the undo is its approval, unless a rule objects, or a second person is needed."""
+    """Asking for the undo is its approval, unless the policy objects, or a second person is needed."""
     assert state.undoing
     started, by = state.started, state.undoing.by
-    is_enough = started.self_approval or by != started.principal
-    asked = [allow(tainted=True, label=f"undo asked by {by}")] * is_enough
-    return Policy(*asked, *policy.rules, approval_expires=policy.approval_expires)
+    is_enough = (started.self_approval and policy.self_approval) or by != started.principal
+    return _Asked(policy, by) if is_enough else policy
 
 
 class Undoing(Source):
@@ -143,7 +155,7 @@ class Undoing(Source):
                 await driver.settle([call])
                 if call.result is None and (self._is_stopped() or await self._pause()):
                     return None
-            if call.result.for_model().is_error:
+            if call.result.for_model().is_error or call.result.outcome == "dry_run":
                 return self._end(f"{step.tool} ({step.call_id}) was not undone. {message_of(call.result)}")
         return self._end("")
 

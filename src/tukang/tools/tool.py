@@ -43,6 +43,7 @@ class Traits(TypedDict, total=False):
     rate_limit: str
     allowed: Callable[..., object]
     untrusted: bool
+    computed: bool
     outward: bool
     destination: str
     idempotent: bool
@@ -131,6 +132,7 @@ class Tool[**P, R, Deps = Any](Needing[Deps]):
         self.rate = Rate.parse(rate) if (rate := traits.get("rate_limit")) else None
         self.allowed = (allowed := traits.get("allowed")) and taking_context(allowed)
         self.untrusted = traits.get("untrusted", False)
+        self.computed = traits.get("computed", False)
         self.outward = traits.get("outward", False)
         self.destination = traits.get("destination")
         self.repeatable = traits.get("idempotent", False) or self.risk == "low"
@@ -296,7 +298,7 @@ def _check(name: str, traits: Traits) -> None:
     if traits.get("risk", "low") not in RISKS:
         raise UsageError(f"The risk of {name} must be one of {', '.join(RISKS)}, not {traits['risk']!r}.")
     _check_functions(name, traits)
-    for option in ("untrusted", "outward", "idempotent", "serial"):
+    for option in ("untrusted", "computed", "outward", "idempotent", "serial"):
         checked(f"{option}= of {name}", traits.get(option, False), bool)
     checked(f"destination= of {name}", traits.get("destination"), str | None)
     kinds = harmless if isinstance(harmless := traits.get("harmless", ()), tuple) else (harmless,)

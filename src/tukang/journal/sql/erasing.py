@@ -27,7 +27,7 @@ _BATCH = 200
 """Runs to a transaction, so that other writers get their turn."""
 _UNSCRUBBED = "unscrubbed"
 """The topic of a note for each erased batch that the database's files may still hold."""
-_IS_WHOLE = (
+IS_WHOLE = (
     "status != 'pruned' AND coalesce("
     "(SELECT length(salt) FROM events WHERE events.run = number AND position = 0), 1) > 0"
 )
@@ -56,7 +56,7 @@ def plan(journal: Tables, wanted: Selection) -> Erasure:
 
 def _chosen(connection: Connection, wanted: Selection) -> set[str]:
     def ids(condition: str, value: object) -> set[str]:
-        query = f"SELECT id FROM runs WHERE {condition} AND {_IS_WHOLE}"
+        query = f"SELECT id FROM runs WHERE {condition} AND {IS_WHOLE}"
         return {run for (run,) in connection.execute(query, (value,))}
 
     echoes = partial(_echoes, connection)
@@ -72,7 +72,7 @@ def _chosen(connection: Connection, wanted: Selection) -> set[str]:
 
 
 def _echoes(connection: Connection, run_id: str) -> list[str]:
-    query = f"SELECT id FROM labels JOIN runs ON number = labels.run WHERE label = ? AND {_IS_WHOLE}"
+    query = f"SELECT id FROM labels JOIN runs ON number = labels.run WHERE label = ? AND {IS_WHOLE}"
     return [run for (run,) in connection.execute(query, (labels.source_key(run_id),))]
 
 
@@ -141,7 +141,7 @@ def _erase(journal: Tables, connection: Connection, run_id: str, by: str, person
 
 def _drop_if_empty(connection: Connection, name: str) -> None:
     """A client has no head. Its taint and doubts stay, since its model may still hold what caused them."""
-    query = f"SELECT 1 FROM runs WHERE conversation = ? AND {_IS_WHOLE} ORDER BY number LIMIT 1"
+    query = f"SELECT 1 FROM runs WHERE conversation = ? AND {IS_WHOLE} ORDER BY number LIMIT 1"
     if not connection.execute(query, (name,)).fetchone():
         connection.execute("UPDATE runs SET conversation = NULL WHERE conversation = ?", (name,))
         query = "DELETE FROM notes WHERE conversation = ? AND topic IN (?, ?)"

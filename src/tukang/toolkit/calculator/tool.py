@@ -33,7 +33,7 @@ _PERCENT = re.compile(r"\d%\s|%(?!\s*[\w(.])|%\s*of")
 _NUMBER_HINT = "Write numbers like 15000 or 12.5, with no thousands separator. Put a space after each comma."
 
 
-@tool(risk="low")
+@tool(risk="low", computed=True)
 def calculate(expression: str) -> str:
     """Do arithmetic exactly. Use it for any calculation with numbers. It cannot read files or text.
 
