@@ -1,4 +1,6 @@
+import gc
 import os
+import time
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -13,6 +15,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    """Or each full collection walks every imported library, and stalls a test for longer than its timeout."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def isolated_environment(monkeypatch, tmp_path_factory):
     """No test sees the developer's keys or journal, so none can reach a real provider."""
@@ -20,6 +28,17 @@ def isolated_environment(monkeypatch, tmp_path_factory):
         if name.endswith(("_API_KEY", "_BASE_URL")) or name.startswith("TUKANG_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+
+
+@pytest.fixture
+def skip_time(monkeypatch):
+    """Puts the wall clock forward, so that a window can be too long to pass by itself on a busy machine."""
+
+    def skip(seconds):
+        now = time.time
+        monkeypatch.setattr(time, "time", lambda: now() + seconds)
+
+    return skip
 
 
 @pytest.fixture(params=["memory", "sqlite", "postgres"])

@@ -11,8 +11,8 @@ from tukang.testing import ScriptedModel, call
 from tukang.toolkit import Database, Files
 
 
-def agent(journal, target, *steps):
-    toolset = Database(target, True, timeout=2) if "://" in str(target) else Files(target, write=True)
+def agent(journal, target, *steps, timeout=20):
+    toolset = Database(target, True, timeout=timeout) if "://" in str(target) else Files(target, write=True)
     approver = lambda question: question.reason == "approval" or None  # noqa: E731
     return Agent(ScriptedModel(*steps, "end"), [toolset], journal=journal, approver=approver)
 

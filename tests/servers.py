@@ -4,7 +4,6 @@ import glob
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import uuid
@@ -15,7 +14,7 @@ import psycopg
 import pymysql
 import pytest
 from pymysql.constants import CLIENT
-from support import eventually, require
+from support import eventually, require, reserve_port
 
 
 def find_program(name):
@@ -33,8 +32,7 @@ class Server:
         if os.geteuid() == 0:  # no server runs as root
             shutil.chown(self.folder, "nobody")
             self._as["user"] = "nobody"
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port, self.port_holder = reserve_port()
 
     def install(self):
         done = subprocess.run(self.install_command(), capture_output=True, text=True, **self._as)
@@ -149,6 +147,7 @@ def running(server):
         yield server
     finally:
         server.stop()
+        server.port_holder.close()
         shutil.rmtree(server.folder)
 
 

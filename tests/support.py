@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -71,6 +72,17 @@ def eventually(condition, seconds=20):
         assert time.monotonic() < deadline, "It did not happen in time."
         time.sleep(0.01)
     return found
+
+
+def reserve_port():
+    """A port for a server that starts later, and the socket that keeps it from being handed out meanwhile."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port = holder.getsockname()[1]
+    if sys.platform != "linux":  # Elsewhere the server could not listen beside it.
+        holder.close()
+    return port, holder
 
 
 def require(condition, why):

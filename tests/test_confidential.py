@@ -156,6 +156,6 @@ def test_json_stays_json():
 
 @pytest.mark.parametrize("piece", [*PIECES[-25:], "://a:{", "_eyJ", "eyJabcdefgh.ey_", "a"], ids=repr)
 def test_repetition_takes_no_quadratic_time(piece):
-    started = time.process_time()
+    started = time.thread_time()
     scrub(f"{BEGIN} authorization: bearer {piece * (200_000 // len(piece))}@ {END}")
-    assert time.process_time() - started < 3
+    assert time.thread_time() - started < 3

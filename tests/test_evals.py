@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 from pydantic import BaseModel, SecretStr
-from support import tukang
+from support import eventually, tukang
 
 from tukang import Agent, Context, Limits, Policy, RunError, Toolbox, ToolError, UsageError, deny, tool
 from tukang.evals import evaluate_sync, export_run_sync
@@ -124,6 +124,8 @@ def test_runs_go_in_parallel_and_are_priced(journal):
         async def reply(self, request, on_text=None):
             self.most = max(self.most, busy := self.busy + 1)
             self.busy = busy
+            if self.most < 3:
+                await asyncio.to_thread(eventually, lambda: self.most >= 3)
             await asyncio.sleep(0.02)
             self.busy -= 1
             return Reply(Assistant("Done."), Usage(1_000))

@@ -51,7 +51,7 @@ class Terminal:
             while select.select([self.fd], [], [], 30)[0] and (shown := os.read(self.fd, 65_536)):
                 self.unread += shown
         assert b"Traceback" not in self.unread
-        return self.process.wait(5)
+        return self.process.wait(30)
 
 
 @pytest.fixture
@@ -59,7 +59,10 @@ def start(tmp_path):
     (tmp_path / "app.py").write_text(APP)
     with contextlib.ExitStack() as stack:
 
-        def started(arguments, *steps, term="xterm", agent=("--agent", "app:agent")):
+        def started(arguments, *steps, term="xterm", agent=("--agent", "app:agent"), pauses=1):
+            if pauses != 1:  # Longer where the test must type within one, and shorter where none matters.
+                with open(tmp_path / "app.py", "a") as app:
+                    app.write(f"from tukang.cli import keyboard\nkeyboard._PAUSE *= {pauses}\n")
             server = stack.enter_context(ScriptedServer(*steps))
             ours, theirs = pty.openpty()
             process = subprocess.Popen(
@@ -95,7 +98,7 @@ def test_a_typed_yes_approves(start, paid, term, enter):
 
 @pytest.mark.parametrize(("before", "after"), [("yes\n", "\n"), ("yes", "\n"), ("toda", "y\n")])
 def test_nothing_typed_ahead_answers(start, paid, before, after):
-    terminal = start(["run", "go"], PAY, "end")
+    terminal = start(["run", "go"], PAY, "end", pauses=3 if after == "y\n" else 1)
     terminal.type(before)
     terminal.answer(after)
     terminal.expect("Type one of the letters")
@@ -123,7 +126,7 @@ def test_a_paste_is_no_answer(start, paid, block):
 
 
 def test_a_repeated_yes_does_not_answer_the_next_question(start, paid):
-    terminal = start(["run", "go"], [PAY, call("pay", to="bob")], "end")
+    terminal = start(["run", "go"], [PAY, call("pay", to="bob")], "end", pauses=3)
     terminal.answer("y\n")
     terminal.expect("approve by")
     time.sleep(0.1)
@@ -135,13 +138,13 @@ def test_a_repeated_yes_does_not_answer_the_next_question(start, paid):
 
 @pytest.mark.parametrize(("key", "status"), [("\x03", 130), ("\x04", 3)])
 def test_ctrl_c_cancels_and_ctrl_d_leaves_it_for_later(start, paid, key, status):
-    terminal = start(["run", "go"], PAY, "end")
+    terminal = start(["run", "go"], PAY, "end", pauses=0.1)
     terminal.answer(key)
     assert (terminal.status(), paid()) == (status, [])
 
 
 def test_a_refused_edit_shows_its_errors_and_the_call_still_waits(start, paid):
-    terminal = start(["run", "go"], PAY, "end")
+    terminal = start(["run", "go"], PAY, "end", pauses=0.1)
     for edit, error in [
         ('{"to": "Jos\udce9"}', "not UTF-8"),
         ('{"amount": "lots"}', "The edit was refused"),

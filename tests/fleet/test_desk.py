@@ -63,7 +63,7 @@ def desk(request, tmp_path_factory):
         options = ["--agent", "desk_agent:agent", "--journal", journal]
         for _ in range(2 * (request.param == "fleet")):
             arguments = [sys.executable, "-c", WORKER, "worker", *options, *hook, "--max-runs", "1"]
-            arguments += ["--heartbeat", "0.5"]
+            arguments += ["--heartbeat", "2"]
             worker = subprocess.Popen(arguments, cwd=folder, env=environment() | env, stderr=log)
             stack.callback(stack.enter_context(worker).kill)
         options += ["--max-runs", 20] if request.param == "fleet" else ["--max-runs", 3, *hook]
@@ -172,8 +172,9 @@ def test_a_value_is_announced_checked_and_taken_from_the_runs_principal(desk):
 
 
 def test_a_deadline_wakes_a_turn_that_others_have_followed(desk):
-    first = say(desk, "quote 2", "paused", conversation="late")
+    first = desk.start("quote 2", conversation="late")
+    [question] = eventually(lambda: [each for each in desk.run(first)["events"] if each["type"] == "pending"])
     say(desk, "news?", conversation="late")
-    events = desk.wait(first["id"], "done")["events"]
+    events = desk.wait(first, "done")["events"]
     assert [event["outcome"] for event in events if event["type"] == "result"] == ["error"]
-    assert decide(desk.http, first["pending"][0], "answer", value=1).status_code == 409
+    assert decide(desk.http, question, "answer", value=1).status_code == 409

@@ -116,10 +116,11 @@ async def test_a_run_keeps_the_heartbeat_of_its_waker_else_of_the_worker(
         return f"{activity.info().heartbeat_timeout.seconds} s, attempt {activity.info().attempt}"
 
     agent = managed(journal, call("look"), "end", tools=[look])
-    async with runner(agent, temporal, heartbeat=worker), runner(None, temporal, heartbeat=waker) as client:
-        await asyncio.sleep(0.5)  # Or the worker's first sweep could wake the run.
+    async with runner(None, temporal, heartbeat=waker) as client:
         await agent.submit("go", run_id="r")
-        run = await advanced(client, agent)
+        await client.wake("r")  # Before there is a worker, whose first sweep could wake the run.
+        async with runner(agent, temporal, heartbeat=worker):
+            run = await advanced(client, agent)
     assert [event.content for event in run.events if event.type == "result"] == [f"{timeout} s, attempt 1"]
 
 

@@ -3,9 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from servers import find_program
 
 
+@pytest.mark.timeout(200)
 def test_runs_survive_killed_and_frozen_workers_and_a_database_restart():
     find_program("temporal"), find_program("postgres")
     script = Path(__file__).parents[2] / "benchmarks" / "fleet_chaos.py"

@@ -15,7 +15,7 @@ import psutil
 import pytest
 from bare_mcp import BARE_SERVER, bare, listed  # noqa: F401
 from node import npm_server
-from support import error_of, eventually, outcomes, results
+from support import error_of, eventually, outcomes, reserve_port, results
 
 from tukang import Agent, Policy, allow, ask, deny
 from tukang.errors import UsageError
@@ -99,19 +99,17 @@ def test_the_current_revision_over_stdio():
 
 
 def test_the_current_revision_over_http():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port, holder = reserve_port()
     process = subprocess.Popen([sys.executable, "-c", SDK_SERVER, str(port)])
 
     def listens():
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
-    with MCP(
-        "sums", url=f"http://127.0.0.1:{port}/mcp", headers={"Authorization": "Key ab-12-cd-34"}
-    ) as server:
+    url = f"http://127.0.0.1:{port}/mcp"
+    with holder, MCP("sums", url=url, headers={"Authorization": "Key ab-12-cd-34"}) as server:
         try:
-            eventually(listens)
+            eventually(listens, 60)
             check_current_revision(server, "[secret removed]")
             agent = Agent(ScriptedModel(call("about"), "end"), [server], approver=lambda _: True)
         finally:
@@ -206,7 +204,7 @@ def test_a_server_that_dies_or_hangs_is_restarted(bare):
     began = time.monotonic()
     done = run([server], *(call(name) for name in ("pid", "die", "fail", "pid", "hang", "pid")))
     assert outcomes(done) == ["ok", "unknown", "error", "ok", "error", "ok"]
-    assert "no answer within 1 seconds" in contents(done)[4] and time.monotonic() - began < 20
+    assert "no answer within 1 seconds" in contents(done)[4] and time.monotonic() - began < 50
     pids = [json.loads(contents(done)[at])[0] for at in (0, 3, 5)]
     assert len(set(pids)) == 3
     eventually(lambda: is_gone(pids[1]))

@@ -155,7 +155,7 @@ def test_outcomes_and_nothing_is_sent_twice(server, method, status, outcome):
 
 def test_a_timeout_on_a_write_is_unknown(server):
     server.reply = "hang", ""
-    assert use(server, timeout=0.2).outcome == "unknown"
+    assert use(server, timeout=1).outcome == "unknown"
 
 
 def test_a_success_whose_body_is_cut_is_no_failure(server):

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 
+import httpx2
 import pytest
 from bare_mcp import BARE_SERVER, bare, listed
 from mcp import Client, StdioServerParameters
@@ -119,9 +120,9 @@ def test_the_idempotency_key_follows_the_business_key(service, tmp_path):
 )
 def test_a_failure_is_judged_by_the_risk_in_force(bare, service, own, given, outcome):
     service.hold = True
-    api = OpenAPI(
-        service.document, operations=["pay"], risk={"pay": own}, headers={"X-Api-Key": KEY}, timeout=0.5
-    )
+    document = httpx2.get(service.document, timeout=30, trust_env=False).json()  # Not on the short timeout.
+    reached = {"base_url": service.document.removesuffix("/openapi.json"), "headers": {"X-Api-Key": KEY}}
+    api = OpenAPI(document, operations=["pay"], risk={"pay": own}, timeout=1, **reached)
     for tools, made in [
         (bare("fail", risk={"fail": own}), call("fail")),
         (api, call("pay", amount="1", to="a")),

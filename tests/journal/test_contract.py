@@ -39,12 +39,12 @@ async def test_a_run_has_one_owner_at_a_time(journal):
     await other.close()
 
 
-async def test_limits_are_taken_together_or_not_at_all_and_free_up(journal):
-    tools = [tool(lambda: 1, name="send", rate_limit="1/second"), tool(lambda: 1, name="post")]
+async def test_limits_are_taken_together_or_not_at_all_and_free_up(journal, skip_time):
+    tools = [tool(lambda: 1, name="send", rate_limit="1/minute"), tool(lambda: 1, name="post")]
     steps = [call("send") for _ in range(5)], [call("post") for _ in range(3)], "end", call("send"), "end"
     agent = Agent(ScriptedModel(*steps), tools, journal=journal, policy=Policy(limit("*", "3/hour")))
     assert sorted(outcomes(await agent.run("go"))) == ["denied"] * 5 + ["ok"] * 3
-    await asyncio.sleep(1)
+    skip_time(60)
     assert outcomes(await agent.replace(policy=None).run("go")) == ["ok"]
 
 

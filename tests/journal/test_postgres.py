@@ -32,6 +32,7 @@ async def test_a_live_owner_keeps_its_run_and_one_that_was_replaced_is_fenced_of
     old.append(Entry(Started("go")))
     await old.commit()
     await asyncio.sleep(1.3)
+    eventually(lambda: second.owned(["r"]))  # A renewal may be late.
     with pytest.raises(RunBusyError):
         await second.open("r", Deaf())
     token = first._tokens.pop("r")  # As if it were frozen: its lease is not renewed.

@@ -5,6 +5,7 @@ import itertools
 import threading
 
 import pytest
+from support import eventually
 
 from tukang import Agent
 from tukang.errors import ModelError, UsageError
@@ -50,7 +51,7 @@ async def test_a_second_refusal_is_final_and_quotes_no_token():
 async def test_a_function_that_blocks_leaves_the_loop_free():
     released = threading.Event()
     with ScriptedServer("ok") as server:
-        model = server.model(credential=lambda: released.wait(5) and "made-up-1")
+        model = server.model(credential=lambda: released.wait(20) and "made-up-1")
         asyncio.get_running_loop().call_later(0.05, released.set)
         assert (await model.reply(HI)).message.text == "ok"
 
@@ -99,8 +100,10 @@ def test_mistakes(options):
 )
 async def test_a_request_that_timed_out_is_not_paid_for_again(response, options, monkeypatch):
     monkeypatch.setattr("tukang.models.transport.http._LONG_WAIT", 0.1)
-    with ScriptedServer(response, "ok") as server, pytest.raises(ModelError, match="not sent again"):
-        await server.model(**options).reply(HI)
+    with ScriptedServer(response, "ok") as server:
+        with pytest.raises(ModelError, match="not sent again"):
+            await server.model(**options).reply(HI)
+        eventually(lambda: server.requests)
     assert len(server.requests) == 1
 
 

@@ -4,10 +4,10 @@ import asyncio
 import json
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
+from support import eventually
 
 from tukang.errors import MissingExtraError, ModelError, UsageError
 from tukang.messages import Assistant, Call, Definition, Request, Result, Results, User
@@ -52,14 +52,6 @@ def command(process):
         return process.cmdline()
     except psutil.Error:
         return []
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 20
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return value
 
 
 @pytest.fixture
@@ -166,11 +158,11 @@ def test_a_kill_while_quantising_leaves_no_process_and_no_model(cache, tmp_path)
     code += "Agent(m.Local(sys.argv[1], cache=sys.argv[2])).run_sync('Hi')"
     with subprocess.Popen([sys.executable, "-c", code, SMALL, tmp_path]) as parent:
         try:
-            wait_until(lambda: list(tmp_path.glob("*.partial")))
+            eventually(lambda: list(tmp_path.glob("*.partial")), 90)
             (engine,) = psutil.Process(parent.pid).children()
         finally:
             parent.kill()
-    wait_until(lambda: not command(engine))
+    eventually(lambda: not command(engine))
     assert {path.suffix for path in tmp_path.iterdir()} == {".partial", ".lock"}
 
 

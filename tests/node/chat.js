@@ -6,8 +6,11 @@ import { AbstractChat, DefaultChatTransport, isToolUIPart, validateUIMessages } 
 // Cuts the connection, as a network would, once `cut.at` has come through.
 const cut = { at: null };
 let wire = "";
+let tells = false;
 async function fragile(url, options) {
   const response = await fetch(url, options);
+  if (tells) console.log("connected");
+  tells = false;
   if (!response.ok || !response.body) return response;
   const reader = response.body.getReader();
   const pull = async (out) => {
@@ -110,9 +113,9 @@ async function aiSdk(base, id, headers) {
 
 let client;
 for await (const line of createInterface({ input: process.stdin })) {
-  const [command, value, cutAt] = JSON.parse(line);
+  const [command, value, cutAt, tell] = JSON.parse(line);
   let error = null;
-  [wire, cut.at] = ["", cutAt];
+  [wire, cut.at, tells] = ["", cutAt, tell];
   if (command === "open") client = await { "ag-ui": agUi, "ai-sdk": aiSdk }[value[0]](...value.slice(1));
   else await client[command](value).catch((caught) => (error = String(caught)));
   console.log(JSON.stringify({ ...client.show(), error, wire }));

@@ -1,7 +1,6 @@
 """Calls that have children, or that wait for a value."""
 
 import asyncio
-import time
 
 import pytest
 from support import error_of, outcomes, results
@@ -40,7 +39,7 @@ def shop(tmp_path):
     @tool
     def quote():
         done.append("asked")
-        return Deferred(int, "The price", timeout=0.3)
+        return Deferred(int, "The price", timeout=60)
 
     def agent(*steps, **options):
         return Agent(ScriptedModel(*steps), [note, pay, order, quote], journal=tmp_path / "j.db", **options)
@@ -96,9 +95,9 @@ def test_a_value_is_checked_and_the_tool_is_not_run_again(shop):
     assert (results(run)[0].content, shop.done) == ("120", ["asked"])
 
 
-def test_a_value_that_comes_too_late_is_refused_and_the_model_gets_an_error(shop):
+def test_a_value_that_comes_too_late_is_refused_and_the_model_gets_an_error(shop, skip_time):
     run = shop(call("quote")).run_sync("go")
-    time.sleep(0.3)
+    skip_time(60)
     with pytest.raises(RunError, match="deadline"):
         shop().resume_sync(run.id, answer={run.pending[0].id: 120})
     run = shop("end").resume_sync(run.id)

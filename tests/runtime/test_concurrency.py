@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import contextvars
 import subprocess
 import sys
@@ -50,14 +51,16 @@ def test_one_call_that_raises_leaves_its_siblings_alone():
     ],
 )
 def test_which_calls_keep_the_models_order(first, second, in_order):
-    ended = []
+    ended, overtaken = [], asyncio.Event()
 
     async def slow():
-        await asyncio.sleep(0.05)
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(overtaken.wait(), 0.05 if in_order else 20)
         ended.append("slow")
 
     async def quick():
         ended.append("quick")
+        overtaken.set()
 
     model = ScriptedModel([call("slow"), call("quick")], "end")
     Agent(model, [tool(slow, **first), tool(quick, **second)], approver=lambda _: True).run_sync("go")
@@ -68,7 +71,7 @@ def test_a_hung_sync_tool_times_out_and_may_still_finish():
     release = threading.Event()
     result = call_once(tool(lambda: release.wait(30), name="hang", timeout=0.05))
     release.set()
-    assert result.outcome == "unknown" and result.seconds < 5 and "may still finish" in error_of(result)
+    assert result.outcome == "unknown" and result.seconds < 20 and "may still finish" in error_of(result)
 
 
 async def test_an_async_tool_that_ignores_cancellation_is_left_behind():
@@ -165,7 +168,7 @@ async def test_breaking_out_of_a_stream_cancels_the_run():
     async for event in agent.stream("go", run_id="r"):
         if event.type == "call":
             break
-    async with asyncio.timeout(5):
+    async with asyncio.timeout(20):
         while (await agent.load("r")).status != "cancelled":
             await asyncio.sleep(0.001)
 

@@ -35,7 +35,7 @@ async def beside_a_slow_call(journal, **options):
 
 async def test_a_decision_is_recorded_and_acted_on_while_a_sibling_runs(journal):
     agent, task, question, sent, release = await beside_a_slow_call(journal)
-    async with asyncio.timeout(3):
+    async with asyncio.timeout(20):
         seen = await decide(journal, "r", {question.id: Decision("approve")}, "ana")
         assert (seen.status, seen.pending) == ("running", [])
         await sent.wait()
@@ -181,6 +181,6 @@ async def test_no_change_starts_once_a_cancel_is_on_record(journal):
 async def test_a_decision_does_not_wait_for_the_approver_or_revive_a_run_cancelled_since(journal):
     agent, task, question, sent, _ = await beside_a_slow_call(journal, approver=lambda _: asyncio.sleep(30))
     deciding = asyncio.create_task(agent.resume("r", approve=[question.id], by="budi"))
-    await asyncio.wait_for(sent.wait(), 3)
+    await asyncio.wait_for(sent.wait(), 20)
     await agent.cancel("r", by="ana")
     assert (await task).status == (await deciding).status == "cancelled"

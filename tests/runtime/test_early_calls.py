@@ -6,7 +6,7 @@ import json
 import time
 
 import pytest
-from support import outcomes, results
+from support import eventually, outcomes, results
 
 from tukang import Agent, Context, Limits, Policy, ask, deny, limit, tool
 from tukang.core.state import State
@@ -17,13 +17,14 @@ from tukang.testing import Response, ScriptedServer, call, openai_chat
 LOOKUPS = [call("look", key="a", id="c1"), call("look", key="b", id="c2")]
 
 
-def slowly(log, calls, stop="end", fails=False):
-    """A stream that holds its end back, and notes when it goes on."""
+def slowly(log, calls, stop="end", fails=False, until=None):
+    """A stream that holds its end back, at least until the log has `until`, and notes when it goes on."""
     events = list(openai_chat.events(Reply(Assistant(calls=tuple(calls), stop=stop))))
 
     def body():
         yield from Response.events(*events[:-3]).body
         time.sleep(0.2)
+        eventually(lambda: until is None or until in log)
         log.append("end")
         yield from Response.events(*([{"error": {"message": "Broken."}}] if fails else events[-3:])).body
 
@@ -64,7 +65,7 @@ def record(run):
 @pytest.mark.parametrize("size", [1, 5_000])
 async def test_a_lookup_starts_early_runs_once_and_leaves_the_usual_record(size):
     early, usual = [], []
-    run, sent = await streamed(slowly(early, LOOKUPS), [lookup(early, size)])
+    run, sent = await streamed(slowly(early, LOOKUPS, until="a"), [lookup(early, size)])
     plain, plainly_sent = await streamed(slowly(usual, LOOKUPS), [lookup(usual, size)], early_calls=False)
     assert (early, usual) == (["a", "end", "b"], ["end", "a", "b"])
     assert (record(run), sent) == (record(plain), plainly_sent)
@@ -77,7 +78,7 @@ async def test_a_plain_function_starts_early_too():
     def look(key: str) -> None:
         log.append(key)
 
-    run, _ = await streamed(slowly(log, LOOKUPS), [look])
+    run, _ = await streamed(slowly(log, LOOKUPS, until="a"), [look])
     assert (log, outcomes(run)) == (["a", "end", "b"], ["ok", "ok"])
 
 
@@ -85,7 +86,8 @@ async def test_a_plain_function_starts_early_too():
 @pytest.mark.parametrize("stop", ["cut", "refused"])
 async def test_a_lookup_of_a_cut_off_reply_is_on_record_and_no_model_sees_it(stop, seconds):
     early, usual = [], []
-    run, sent = await streamed(slowly(early, LOOKUPS, stop), [lookup(early, 1, seconds, untrusted=True)])
+    reply = slowly(early, LOOKUPS, stop, until="a")
+    run, sent = await streamed(reply, [lookup(early, 1, seconds, untrusted=True)])
     _, plainly_sent = await streamed(slowly(usual, LOOKUPS, stop), [lookup(usual)], early_calls=False)
     assert early == ["a", "end", *["cancelled"] * bool(seconds)]
     assert sent == plainly_sent and "found" not in json.dumps(sent)
@@ -95,7 +97,7 @@ async def test_a_lookup_of_a_cut_off_reply_is_on_record_and_no_model_sees_it(sto
 
 async def test_a_reply_that_fails_stops_its_lookups():
     log = []
-    with ScriptedServer(slowly(log, LOOKUPS, fails=True), "Done.") as server:
+    with ScriptedServer(slowly(log, LOOKUPS, fails=True, until="a"), "Done.") as server:
         agent = Agent(server.model(), [lookup(log, seconds=30)], early_calls=True)
         with contextlib.suppress(ModelError):
             [_ async for _ in agent.stream("Go.", run_id="r")]
@@ -105,7 +107,7 @@ async def test_a_reply_that_fails_stops_its_lookups():
 
 async def test_a_cancelled_run_stops_its_lookups():
     log = []
-    with ScriptedServer(slowly(log, LOOKUPS)) as server:
+    with ScriptedServer(slowly(log, LOOKUPS, until="cancelled")) as server:
         agent = Agent(server.model(), [lookup(log, seconds=30)], early_calls=True)
 
         async def read():
@@ -161,13 +163,14 @@ async def test_nothing_starts_that_is_invalid_takes_a_context_or_follows_a_chang
 
 async def test_the_gate_has_the_last_word():
     log = []
-    run, sent = await streamed(slowly(log, LOOKUPS), [lookup(log, allowed=lambda _: "end" not in log)])
+    reply = slowly(log, LOOKUPS, until="a")
+    run, sent = await streamed(reply, [lookup(log, allowed=lambda _: "end" not in log)])
     assert outcomes(run) == ["denied", "denied"] and "found" not in json.dumps(sent)
     assert dropped(run) == [({"key": "a"}, "interrupted")]
 
 
 async def test_the_timeout_counts_from_the_early_start():
     log = []
-    run, _ = await streamed(slowly(log, LOOKUPS), [lookup(log, seconds=30, timeout=0.02)])
+    run, _ = await streamed(slowly(log, LOOKUPS, until="cancelled"), [lookup(log, seconds=30, timeout=0.02)])
     assert log[:3] == ["a", "cancelled", "end"] and log.count("a") == 1
     assert "timed out" in results(run)[0].content

@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-import time
 from decimal import Decimal
 
 import pytest
@@ -84,11 +83,11 @@ async def test_a_certain_failure_frees_the_key_and_the_idempotency_key_follows_i
     assert bank.keys[0] == bank.keys[1] != bank.keys[2]
 
 
-async def test_after_its_window_a_key_is_a_new_effect(bank):
-    await bank.run(once_for=0.5)
-    assert outcomes(await bank.run(once_for=0.5)) == ["duplicate"]
-    await asyncio.sleep(0.5)
-    assert outcomes(await bank.run(once_for=0.5)) == ["ok"] and bank.keys[0] != bank.keys[1]
+async def test_after_its_window_a_key_is_a_new_effect(bank, skip_time):
+    await bank.run(once_for=60)
+    assert outcomes(await bank.run(once_for=60)) == ["duplicate"]
+    skip_time(60)
+    assert outcomes(await bank.run(once_for=60)) == ["ok"] and bank.keys[0] != bank.keys[1]
 
 
 async def test_while_the_first_is_unknown_so_is_the_next_and_one_answer_settles_all(bank):
@@ -154,8 +153,7 @@ def test_reconcile_is_not_asked_while_a_thread_that_timed_out_still_runs(journal
     agent = Agent(ScriptedModel(call("slow"), call("slow"), call("slow"), "end"), [slow], journal=journal)
     assert (agent.run_sync("go").pending[0].reason, looks) == ("unknown_outcome", [])
     release.set()
-    time.sleep(0.05)
-    assert outcomes(agent.run_sync("go")) == ["confirmed"]
+    assert outcomes(agent.replace(tools=[slow.with_options(timeout=20)]).run_sync("go")) == ["confirmed"]
 
 
 CAP = limit("refund", "0.3/day", sum="amount")
@@ -178,14 +176,14 @@ async def test_an_amount_is_held_while_unknown_and_freed_by_a_certain_failure(ba
     assert outcomes(await bank.run("C", 0.1, rules=[CAP])) == ["denied"]
 
 
-async def test_a_cap_per_value_slides(bank):
-    rules = [limit("refund", "5/second", sum="amount", per="order")]
+async def test_a_cap_per_value_slides(bank, skip_time):
+    rules = [limit("refund", "5/minute", sum="amount", per="order")]
     assert [outcomes(await bank.run(order, rules=rules, once=None)) for order in "ABA"] == [
         ["ok"],
         ["ok"],
         ["denied"],
     ]
-    await asyncio.sleep(1)
+    skip_time(60)
     assert outcomes(await bank.run("A", rules=rules, once=None)) == ["ok"]
 
 

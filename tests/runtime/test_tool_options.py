@@ -43,7 +43,8 @@ def test_retries_end_need_one_approval_and_do_not_hide_an_unknown_try():
     assert (result.outcome, len(asked), errors) == ("unknown", 1, [])
 
 
-def test_concurrency_holds_across_runs_and_loops():
+def test_concurrency_holds_across_runs_and_loops(monkeypatch):
+    monkeypatch.setattr("tukang.runtime.driver.GRACE_SECONDS", 20)
     inside, most = [], []
 
     async def work(n: int):
@@ -67,7 +68,8 @@ def test_a_hung_thread_keeps_its_slot_and_the_next_call_does_not_wait_for_ever()
     hang = tool(lambda: release.wait(30), name="hang", risk="low", concurrency=1, timeout=0.02)
     run = Agent(ScriptedModel(call("hang"), call("hang"), "end"), [hang]).run_sync("go")
     release.set()
-    assert "calls at once" in error_of(results(run)[1]) and call_once(hang).outcome == "ok"
+    assert "calls at once" in error_of(results(run)[1])
+    assert call_once(hang.with_options(timeout=20)).outcome == "ok"
 
 
 async def is_blocked(arguments, context):
@@ -98,9 +100,8 @@ def test_guards_may_be_async_and_refuse_if_they_raise_or_hang(traits, rules):
     def ship(order: str): ...
 
     calls = [call("ship", order=order) for order in ("free", "held", "raises", "hangs")]
-    agent = Agent(
-        ScriptedModel(calls, "end"), [tool(ship, **traits)], policy=Policy(*rules), limits=Limits(timeout=0.2)
-    )
+    tools = [tool(ship, timeout=20, **traits)]
+    agent = Agent(ScriptedModel(calls, "end"), tools, policy=Policy(*rules), limits=Limits(timeout=0.2))
     assert outcomes(agent.run_sync("go", deps=look)) == ["ok", "denied", "denied", "denied"]
 
 

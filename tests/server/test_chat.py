@@ -102,9 +102,14 @@ class Client:
     def __init__(self, process, protocol, host):
         self.process, self.protocol, self.host, self.name = process, protocol, host, uuid.uuid4().hex
 
-    def __call__(self, command, value=None, cut=None, fails=False):
-        print(json.dumps([command, value, cut]), file=self.process.stdin, flush=True)
-        shown = SimpleNamespace(**json.loads(self.process.stdout.readline()))
+    def __call__(self, command, value=None, cut=None, fails=False, once_connected=None):
+        print(json.dumps([command, value, cut, bool(once_connected)]), file=self.process.stdin, flush=True)
+        if (line := self.process.stdout.readline()) == "connected\n":
+            try:
+                once_connected()
+            finally:
+                line = self.process.stdout.readline()
+        shown = SimpleNamespace(**json.loads(line))
         assert bool(shown.error) == bool(cut or fails), shown
         return shown
 
@@ -172,12 +177,10 @@ def test_turns_an_approval_a_denial_and_a_reload(chat, tmp_path):
 
 def test_a_dropped_connection_cuts_off_nothing(chat, tmp_path):
     assert chat("say", f"work {tmp_path}/a", cut="halfway").notes[0]["total"] == 2
-    threading.Timer(0.2, (tmp_path / "a").touch).start()
-    shown = chat("reconnect")
+    shown = chat("reconnect", once_connected=(tmp_path / "a").touch)
     assert (shown.said[1:], shown.results, len(shown.calls)) == (["It gave worked"], ["worked"], 1)
     assert chat("say", f"slow {tmp_path}/b", cut='"delta":"I"').said[-1] == "I"
-    threading.Timer(0.2, (tmp_path / "b").touch).start()
-    assert chat("reconnect").said[3:] == ["I see 5 messages"]
+    assert chat("reconnect", once_connected=(tmp_path / "b").touch).said[3:] == ["I see 5 messages"]
 
 
 def test_a_question_a_sub_agent_and_a_failure(chat, tmp_path):
@@ -215,11 +218,12 @@ def test_a_call_waits_for_someone_else(chat, tmp_path):
     (question,) = chat.host.pending(chat.name)
     assert chat.post("bo", approve=question["id"]).status_code == 403
     assert chat.post("ana", approve=question["id"]).status_code == 409
-    threading.Timer(0.3, chat.host.approve, [question]).start()
-    done = chat("reconnect")
+    done = chat("reconnect", once_connected=lambda: chat.host.approve(question))
     assert (done.said[1:], done.notes[0]["by"]) == (["It gave paid"], "boss")
     url = f"{chat.host.url}/ai-sdk/{chat.name}/stream?message={question['run_id']}-reply"
-    own, other = (httpx2.get(url, headers=headers(name), trust_env=False) for name in ("bo", "boss"))
+    own, other = (
+        httpx2.get(url, headers=headers(name), trust_env=False, timeout=20) for name in ("bo", "boss")
+    )
     assert '"output":"paid"' in own.text and other.status_code == 204
 
 
@@ -245,7 +249,7 @@ def test_an_approval_that_is_sent_thrice_pays_once(chat, tmp_path):
 
 
 def test_bad_input(host, protocol):
-    with httpx2.Client(base_url=host.url, headers=headers("ana"), trust_env=False) as http:
+    with httpx2.Client(base_url=host.url, headers=headers("ana"), trust_env=False, timeout=20) as http:
         picture = {"id": "m", "role": "user", "parts": [{"type": "file"}], "content": [{"type": "image"}]}
         bodies = [[], {}, {"id": "c", "threadId": "c", "runId": "r", "messages": [picture]}]
         assert [http.post(protocol, json=body).status_code for body in bodies] == [422] * 3
@@ -271,7 +275,7 @@ def test_a_router_bounds_its_runs_and_lets_a_change_end_when_it_stops(driver, tm
     (run_id,) = agent.load_conversation_sync(chat.name).runs
     assert [each.outcome for each in agent.load_sync(run_id).events if each.type == "result"] == ["ok"]
     with mounted(agent):
-        assert eventually(lambda: agent.load_sync(run_id).status == "done", 10)
+        assert eventually(lambda: agent.load_sync(run_id).status == "done")
 
 
 def test_a_router_decides_nothing_for_another_agent(driver, tmp_path):

@@ -119,6 +119,7 @@ def test_time_ticks_until_the_run_ends_and_the_page_says_who_cancelled_and_resum
     expect(clock).not_to_have_text(clock.text_content())
     service.client(token_of("night")).post(f"/api/runs/{run['id']}/cancel")
     has_status(page, "cancelled")
+    expect(page.locator(".timeline")).to_contain_text("Cancelled by night")  # It can lag behind the status.
     stopped = clock.text_content()
     page.wait_for_timeout(700)
     assert clock.text_content() == stopped
@@ -192,23 +193,22 @@ def test_undo_shows_its_plan_first_and_leaves_what_is_skipped(page, service, fol
 
 
 def test_only_what_the_role_and_the_state_allow_is_offered(page, service, folder):
-    def offered(name, run_id):
-        sign_in(page, service, name)
-        show(page, service, run_id)
-        return page.locator("main :is(button:not(.quiet), .button):visible").all_text_contents()
+    def check_offers(run_id, **offers):
+        for name, labels in offers.items():
+            sign_in(page, service, name)
+            show(page, service, run_id)
+            expect(page.locator("main :is(button:not(.quiet), .button):visible")).to_have_text(labels)
 
     body = {"prompt": json.dumps([booking("suite")])}
     run_id = service.client(token_of("ana")).post("/api/runs", json=body).json()["id"]
     service.wait(run_id, "paused")
-    names = "ana", "night", "auditor"
-    assert [offered(name, run_id) for name in names] == [["Cancel run"], ["Cancel run", "Review"], ["View"]]
+    check_offers(run_id, ana=["Cancel run"], night=["Cancel run", "Review"], auditor=["View"])
     decide(service, run_id)
     service.wait(run_id, "done")
-    assert [offered(name, run_id) for name in names] == [["Reply", "Send reply"], ["Undo…"], []]
+    check_offers(run_id, ana=["Reply", "Send reply"], night=["Undo…"], auditor=[])
     model = ScriptedModel(call("ask_user", question="Which?"))
     foreign = Agent(model, [ask_user], journal=folder / "runs.db").run_sync("Ask.", principal="ops")
-    assert offered("ops", foreign.id) == ["Send the answer", "Do not answer"]
-    assert offered("auditor", foreign.id) == []
+    check_offers(foreign.id, ops=["Send the answer", "Do not answer"], auditor=[])
 
 
 def test_a_run_whose_id_has_a_slash_works_on_every_route(page, service, folder):

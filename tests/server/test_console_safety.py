@@ -209,7 +209,10 @@ def test_starting_again_after_a_lost_answer_and_a_reload_starts_one_run(page, se
 def test_nothing_is_recorded_under_a_name_that_signed_in_on_another_tab(page, service, sent):
     run = waiting(service, payment(40))
     opened(page, run)
-    page.route("**/api/pending?*", lambda route: route.abort())  # Or a refresh would notice it first.
+    # Or any refresh would notice it first.
+    page.route(
+        "**/api/**", lambda route: route.abort() if route.request.method == "GET" else route.continue_()
+    )
     page.context.request.post("/api/session", data={"token": token_of("night")})
     ready(page)
     button(page, "Approve").press("Enter")
@@ -223,7 +226,7 @@ def test_nothing_is_recorded_under_a_name_that_signed_in_on_another_tab(page, se
     page.context.request.post("/api/session", data={"token": token_of("night")})
     button(page, "Approve").click()
     page.get_by_label("Token").fill(token_of("night"))
-    page.unroute("**/api/pending?*")
+    page.unroute("**/api/**")
     button(page, "Sign in").click()
     expect(page.locator(".who")).to_have_text("night")
     button(page, "Approve").click()

@@ -15,12 +15,11 @@ def prompts(page):
 
 def test_filters_find_a_run_and_outlive_a_reload(page, service):
     wanted = service.start(json.dumps([payment(1, "给 zoë@example.com 退款")]), labels={"team": "a&b"})
-    service.wait(wanted, "paused")
+    today = date.fromtimestamp(service.wait(wanted, "paused")["events"][0]["at"])
     waiting(service, payment(2, "another"))
     page.goto("/#/runs")
     page.get_by_label("Search").fill("退款")  # The prompt has it only as an escape.
     expect(prompts(page)).to_have_count(1)
-    today = date.today()
     for label, value in {"Tool": "pay", "Label": "team=a&b", "From": today, "To": today}.items():
         page.get_by_label(label, exact=True).fill(str(value))
     page.wait_for_url(f"**to={today}")

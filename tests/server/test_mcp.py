@@ -127,7 +127,7 @@ def served(tmp_path_factory):
             yield folder, url, {"Authorization": f"Bearer {token}"}
         finally:
             process.terminate()
-        assert process.wait(10) == 0
+        assert process.wait(30) == 0
 
 
 def stdio(folder, *arguments, **options):
@@ -138,7 +138,7 @@ def stdio(folder, *arguments, **options):
 @contextlib.asynccontextmanager
 async def over_http(served, **options):
     async with (
-        httpx2.AsyncClient(headers=served[2], trust_env=False) as http,
+        httpx2.AsyncClient(headers=served[2], trust_env=False, timeout=30) as http,
         Client(streamable_http_client(served[1], http_client=http), **options) as client,
     ):
         yield client
@@ -334,7 +334,7 @@ def test_only_protocol_reaches_stdout(folder):
     ],
 )
 def test_http_guards(served, headers, size, status):
-    with httpx2.Client(headers=served[2], trust_env=False) as http:
+    with httpx2.Client(headers=served[2], trust_env=False, timeout=30) as http:
         assert http.post(served[1], headers=headers, json="x" * size).status_code == status
 
 
@@ -367,7 +367,7 @@ def test_arguments_arrive_as_written_over_http(served):
     folder, url, headers = served
     headers = headers | {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
     before = effects(folder)
-    with httpx2.Client(headers=headers, trust_env=False) as http:
+    with httpx2.Client(headers=headers, trust_env=False, timeout=30) as http:
         http.headers["Mcp-Session-Id"] = http.post(url, content=INITIALIZE).headers["Mcp-Session-Id"]
         http.post(url, content=INITIALIZED)
         replies = [http.post(url, content=PAY % pair).text for pair in enumerate(WRITTEN, 1)]

@@ -171,7 +171,8 @@ async def test_a_stop_lets_a_change_end_and_starts_no_other(tmp_path):
     @tool(serial=True)
     async def change():
         began.append(True)
-        await asyncio.sleep(0.5)
+        await asyncio.to_thread(eventually, lambda: runner._is_stopping)
+        await asyncio.sleep(0.2)
 
     journal, model = SQLiteJournal(tmp_path / "runs.db"), ScriptedModel([call("change"), call("change")])
     agent = Agent(model, [change], journal=journal, labels={MANAGED: "service"})

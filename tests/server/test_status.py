@@ -93,11 +93,14 @@ def test_a_clients_calls_are_drawn(page, service, folder):
 def test_a_second_reviewer_sees_who_came_first(page, service):
     run = waiting(service, payment(2))
     opened(page, run)
-    expect(button(page, "Approve")).to_be_enabled()
-    page.route("**/api/pending?*", lambda route: None)  # The list does not learn of it first.
-    page.wait_for_timeout(300)
     body = {"id": run["pending"][0]["id"], "verdict": "deny"}
-    service.client(token_of("night")).post(f"/api/runs/{run['id']}/decisions", json=body).raise_for_status()
+
+    def overtake(route):
+        """Once the click is made, or the page could learn of the denial first."""
+        service.client(token_of("night")).post(route.request.url, json=body).raise_for_status()
+        route.continue_()
+
+    page.route("**/decisions", overtake)
     button(page, "Approve").click()
     expect(page.locator(".outcome")).to_contain_text("Denied by night")
     expect(page.locator(".came")).to_contain_text("Your decision was not recorded.")

@@ -89,10 +89,10 @@ def test_refusal_names_the_cause(cause, expressions):
     ["1/{}^900", "sin({}e3900)", "(1+1/{})^1e4", "ln(1+{}e-3900)", "1e3999^(1/{})", "{}!", "comb(1e4, {})"],
 )
 def test_long_costly_expressions_end_quickly(term):
-    start = time.process_time()
+    start = time.thread_time()
     with suppress(ToolError):
         calculate(f"sum({', '.join(term.format(n) for n in range(1001, 1500))})")
-    assert time.process_time() - start < 5
+    assert time.thread_time() - start < 5
 
 
 OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}

@@ -151,7 +151,7 @@ async def test_a_wait_and_a_cancel_free_the_sandbox(shop):
     assert await asyncio.to_thread(eventually, lambda: shop.done) and sandboxes()
     task.cancel()
     await asyncio.wait([task])
-    assert eventually(lambda: not sandboxes(), 5)
+    assert eventually(lambda: not sandboxes())
 
 
 def test_gather_runs_calls_together():
@@ -203,7 +203,7 @@ def test_a_business_key_gives_the_script_the_earlier_value(shop):
     ],
 )
 def test_a_script_that_fails_or_is_capped_tells_its_changes(shop, rest, cause):
-    caps = {"timeout": 0.3, "memory_mb": 50, "max_calls": 5}
+    caps = {"timeout": 0.3 if cause == "TimeoutError" else 20, "memory_mb": 50, "max_calls": 5}
     error = error_of(shop.result(f"await note('a')\n{rest}", caps=caps))
     assert cause in error and 'Its changes: note({"text":"a"}): done.' in error
 

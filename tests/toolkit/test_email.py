@@ -207,7 +207,7 @@ async def test_refused_recipients_are_reported(inbox):
 )
 async def test_the_outcome_says_what_is_known(inbox, fault, outcome, delivered):
     inbox.fault = fault
-    run = await send(mailer(inbox, timeout=1 if fault == "hang" else 20))
+    run = await send(mailer(inbox, timeout=3 if fault == "hang" else 20))
     assert (outcomes(run), len(inbox.envelopes)) == ([outcome], delivered)
 
 

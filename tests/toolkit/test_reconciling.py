@@ -159,7 +159,8 @@ def test_a_connection_cut_at_commit(shop, postgres, delay, arrives, outcome):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=relay, args=(listener, postgres.port, at_commit), daemon=True).start()
         url = shop.url.replace(f":{postgres.port}/", f":{listener.getsockname()[1]}/")
-        run = agent(None, url, call("database_write", sql=INSERT)).run_sync("go")
+        timeout = 2 if outcome == "unknown" else 20
+        run = agent(None, url, call("database_write", sql=INSERT), timeout=timeout).run_sync("go")
         ended.set()
         listener.shutdown(socket.SHUT_RDWR)
     assert outcomes(run) == [outcome]

@@ -70,18 +70,18 @@ async def test_output_and_memory_limits(python):
         await python("len('x' * 300_000_000)", memory_mb=100)
 
 
-@pytest.mark.parametrize("slow", ["for i in range(10**9): pass", "import time\ntime.sleep(9)"])
+@pytest.mark.parametrize("slow", ["for i in range(10**12): pass", "import time\ntime.sleep(99)"])
 async def test_a_timeout_or_cancel_leaves_no_worker(python, slow):
     with pytest.raises(ToolError, match="time limit"):
         await python(slow, timeout=0.2)
-    eventually(lambda: not workers(), 3)
+    eventually(lambda: not workers())
     task = asyncio.create_task(python(slow))
     await asyncio.sleep(0.1)
     await asyncio.to_thread(eventually, workers)
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
-    eventually(lambda: not workers(), 3)
+    eventually(lambda: not workers())
 
 
 async def test_only_the_folder_is_reached(python, folder):
