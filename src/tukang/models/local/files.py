@@ -4,6 +4,7 @@ import hashlib
 import io
 import re
 import shutil
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -66,6 +67,7 @@ def _download(repository: str, report: Callable[[str], None]) -> Path:
                 Meter.reported = step
                 report(f"Downloading {repository}: {self.n / 1e9:.1f} GB so far.")
 
+    Meter.set_lock(threading.RLock())  # tqdm's own is a semaphore, which an abrupt exit would leak.
     # Behind slow mirrors people set this to years, which the HTTP client's wait cannot count.
     constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
     try:
