@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tukang.confidential import is_protected, scrub
 from tukang.errors import UsageError
 from tukang.interop import MCP
-from tukang.interop.mcp.exact_json import read_servers
+from tukang.interop.mcp.editor_files import read_servers
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -15,6 +15,7 @@ from tukang.events import Pending
 from tukang.interop.frameworks.answers import Said
 from tukang.interop.frameworks.guard import GuardOptions, Keeper
 from tukang.interop.frameworks.invocation import Invocation, texts
+from tukang.support.options import check_switches
 from tukang.tools.encoding import encode
 
 try:
@@ -47,6 +48,7 @@ class Guard:
 
     def protect[A: Agent[Any]](self, agent: A, *, only_functions: bool = False) -> A:
         """Gives the agent, and those in its `handoffs`, guarded copies of their tools."""
+        check_switches(only_functions=only_functions)
         team: list[Agent[Any]] = [agent]
         for member in team:
             known = set(map(id, team))

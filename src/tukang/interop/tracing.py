@@ -21,6 +21,7 @@ from tukang.events import (
     Suspended,
 )
 from tukang.messages import Assistant, Call
+from tukang.support.options import check_switches
 from tukang.tools.encoding import encode
 
 try:
@@ -45,6 +46,7 @@ class Tracing:
     """Give it as `on_event`. With `content`, spans hold prompts, answers, arguments and results too."""
 
     def __init__(self, tracer_provider: trace.TracerProvider | None = None, *, content: bool = False) -> None:
+        check_switches(content=content)
         self._tracer = trace.get_tracer("tukang", tracer_provider=tracer_provider)
         self._content = content
         self._runs: dict[str, trace.Span] = {}

@@ -133,6 +133,15 @@ def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
     return [map_leaves(item, change) for item in value] if isinstance(value, list) else change(value)
 
 
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of JSON data, with `change` applied to each string, keys too."""
+    if isinstance(value, dict):
+        return {change(key): map_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
 def excerpt(text: str, length: int = 300) -> str:
     return text if len(text) <= length else f"{text[: length // 2]} … {text[-length // 2 :]}"
 
@@ -140,6 +149,11 @@ def excerpt(text: str, length: int = 300) -> str:
 def well_formed(text: str) -> str:
     """The text with a replacement character for each lone surrogate, which UTF-8 cannot carry."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def is_plain_text(text: str) -> bool:
+    """It holds neither a NUL nor half of a surrogate pair."""
+    return "\0" not in text and well_formed(text) == text
 
 
 def escaped(text: str) -> str:

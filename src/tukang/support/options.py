@@ -1,5 +1,6 @@
 """Checks on what a program passes in, so that whatever is accepted can be stored and read back."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeForm
 
@@ -26,6 +27,29 @@ def checked[T](name: str, value: object, kind: TypeForm[T]) -> T:
     except ValueError as error:
         cause = "It is not valid Unicode" if isinstance(error, UnicodeError) else error
         raise UsageError(f"{name} must be {_WORDS[kind]}. {cause}.") from None
+
+
+def checked_count(name: str, value: object) -> int:
+    if type(value) is not int or value < 1:
+        raise UsageError(f"{name} must be a whole number from 1 up, not {value!r}.")
+    return value
+
+
+def own_labels(labels: Mapping[str, str]) -> dict[str, str]:
+    """Without those that tukang adds for itself."""
+    return {name: value for name, value in labels.items() if not name.startswith("tukang.")}
+
+
+def check_switches(**switches: object) -> None:
+    """The text "false", as an environment variable gives it, would switch one on."""
+    for name, value in switches.items():
+        checked(name, value, bool)
+
+
+def check_positive(**limits: object) -> None:
+    for name, value in limits.items():
+        if isinstance(value, bool) or not (isinstance(value, int | float) and 0 < value < math.inf):
+            raise UsageError(f"{name} must be a number above 0, and finite, not {value!r:.80}.")
 
 
 def names(name: str, value: object) -> frozenset[str]:

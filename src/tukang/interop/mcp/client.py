@@ -20,7 +20,7 @@ from tukang.core.limits import RISKS
 from tukang.errors import MissingExtraError, ToolError, UsageError
 from tukang.interop.mcp.asking import Round
 from tukang.interop.mcp.data import Address, Hints, Listed, presented, valid_name
-from tukang.interop.mcp.exact_json import read_servers
+from tukang.interop.mcp.editor_files import read_servers
 from tukang.interop.mcp.relay import pass_on
 from tukang.interop.variables import note_secrets
 from tukang.tools.deferred import Deferred

@@ -1,6 +1,6 @@
 """Runs an MCP server, and ends all that it started once it or its client is gone.
 
-A script, run as `mcp_guard.py CLIENT_PID COMMAND…`. A client that is killed cannot clean up, so this does.
+A script, run as `guard.py CLIENT_PID COMMAND…`. A client that is killed cannot clean up, so this does.
 """
 
 import ctypes

@@ -244,9 +244,9 @@ class Link:
     def _read_errors(self, pipe: int, loop: asyncio.AbstractEventLoop) -> None:
         """Keeps the server's text off the terminal. The pipe's end is the sign that the server is gone."""
         with open(pipe, errors="replace") as lines:
-            while line := lines.readline(10_000):
-                self.last_words = (self.last_words + scrub_error(line))[-600:]
-                _log.debug("MCP server %r: %r", self._address.name, scrub_error(line))
+            while line := scrub_error(lines.readline(10_000)):
+                self.last_words = (self.last_words + line)[-600:]
+                _log.debug("MCP server %r: %r", self._address.name, line)
         if self._ready.done():
             loop.call_soon_threadsafe(self.retire)
 

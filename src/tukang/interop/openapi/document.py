@@ -3,7 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
+from importlib.util import find_spec
 from typing import Any
+
+lazy import yaml
 
 from tukang.errors import MissingExtraError, UsageError
 from tukang.support.schemas import target
@@ -21,12 +24,10 @@ _NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]*|(?=\.[0-9]))(\.[0-9]*)?([eE][-+]?[0
 
 
 def parse(text: str, source: str) -> Any:
+    if not ((is_json := text.lstrip().startswith("{")) or find_spec("yaml")):
+        raise MissingExtraError("An OpenAPI document in YAML", "openapi")
     try:
-        if text.lstrip().startswith("{"):
-            return json.loads(text, object_pairs_hook=_mapping)
-        return _Yaml().read(text)
-    except MissingExtraError:
-        raise
+        return json.loads(text, object_pairs_hook=_mapping) if is_json else _Yaml().read(text)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{source} cannot be read: {error}") from None
 
@@ -73,16 +74,10 @@ class _Yaml:
     """Builds values from the parser's events: several times quicker than PyYAML's loaders, and bounded."""
 
     def __init__(self) -> None:
-        try:
-            import yaml
-        except ImportError:
-            raise MissingExtraError("An OpenAPI document in YAML", "openapi") from None
-        self._yaml = yaml
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = self._repeated = 0
 
     def read(self, text: str) -> Any:
-        yaml = self._yaml
         self._events: Iterator[Any] = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         try:
             documents = [
@@ -98,19 +93,19 @@ class _Yaml:
 
     def _value(self, event: Any, depth: int) -> Any:
         kind, before = type(event), self._values
-        if kind is self._yaml.AliasEvent:
+        if kind is yaml.AliasEvent:
             return self._alias(event.anchor)
         if depth > _MAX_DEPTH:
             raise ValueError(f"it nests deeper than the limit of {_MAX_DEPTH} levels")
         self._values += 1
-        if kind is self._yaml.ScalarEvent:
+        if kind is yaml.ScalarEvent:
             is_text = event.style or event.tag in ("!", "tag:yaml.org,2002:str")
             value = event.value if is_text else _scalar(event.value)
-        elif kind is self._yaml.MappingStartEvent:
+        elif kind is yaml.MappingStartEvent:
             value = self._mapping(depth + 1)
         else:
             value = []
-            while type(item := next(self._events)) is not self._yaml.SequenceEndEvent:
+            while type(item := next(self._events)) is not yaml.SequenceEndEvent:
                 value.append(self._value(item, depth + 1))
         if event.anchor:
             self._anchors[event.anchor] = value, self._values - before
@@ -119,9 +114,9 @@ class _Yaml:
     def _mapping(self, depth: int) -> dict[str, Any]:
         pairs = []
         merged: dict[str, Any] = {}
-        while type(key := next(self._events)) is not self._yaml.MappingEndEvent:
+        while type(key := next(self._events)) is not yaml.MappingEndEvent:
             line = key.start_mark.line + 1
-            if type(key) is not self._yaml.ScalarEvent:
+            if type(key) is not yaml.ScalarEvent:
                 raise ValueError(f"the key on line {line} is not text")
             value = self._value(next(self._events), depth)
             if key.value != "<<" or key.style:

@@ -26,7 +26,7 @@ from tukang.interop.user_files import decoded, read_text
 from tukang.messages import Definition
 from tukang.support.threads import wait_for
 from tukang.support.urls import http_url
-from tukang.toolkit.web.http import Route, deadline, proxy_url, read_body, request
+from tukang.toolkit.web.http import Route, deadline, read_body, request
 from tukang.tools.registry import RemoteTool
 from tukang.tools.tool import AnyTool, Risk, Traits
 
@@ -72,9 +72,7 @@ class OpenAPI:
         idempotent: Sequence[str] = (),
         timeout: float = 30,
     ) -> None:
-        if not isinstance(timeout, int | float) or not timeout > 0:
-            raise UsageError("timeout must be a positive number of seconds.")
-        self._route, self._prefix = Route(timeout, proxy_url(proxy)), prefix
+        self._route, self._prefix = Route.of(timeout, proxy), prefix
         self._base = None if base_url is None else http_url(base_url, "base_url")
         self._operations = _patterns("operations", operations)
         self._idempotent = _patterns("idempotent", idempotent)

@@ -126,14 +126,14 @@ class Engine:
                 self._stop()
         return self._facts
 
-    def _generate(self, job: dict[str, Any], on_text: Callable[[str], object] = str) -> Any:
+    def _generate(self, job: dict[str, Any], on_text: Callable[[str], object]) -> Any:
         self._load()
         assert self._process and self._process.stdin
         self._process.stdin.write(json.dumps(job).encode() + b"\n")
         self._process.stdin.flush()
         return self._receive(on_text)
 
-    def _receive(self, on_text: Callable[[str], object] = str) -> Any:
+    def _receive(self, on_text: Callable[[str], object]) -> Any:
         process = self._process
         assert process and process.stdout
         for line in process.stdout:

@@ -13,6 +13,7 @@ from tukang.messages import Assistant, Reply, Request, Usage
 from tukang.models.base import Model, OnText
 from tukang.models.prompted_text import OPEN
 from tukang.models.transport.wire import readable
+from tukang.support.options import checked_count
 from tukang.support.threads import in_thread
 lazy from tukang.models.local.engine import Engine, shared_engine
 lazy from tukang.models.local.steps import Step
@@ -46,14 +47,12 @@ class Local(Model):
     ) -> None:
         if not all(find_spec(library) for library in _LIBRARIES):
             raise MissingExtraError("The local model", "local")
-        if max_tokens < 1:
-            raise UsageError(f"max_tokens must be at least 1, not {max_tokens}.")
         self.name = f"local:{os.fspath(source)}"
         self.context_tokens: int | None = CONTEXT_TOKENS if source == DEFAULT_MODEL else None
         """The most that a prompt and its reply can hold. Another model's is known once it has loaded."""
         self._source = _locate(source)
         self._quantisation = quantisation
-        self._max_tokens = max_tokens
+        self._max_tokens = checked_count("max_tokens", max_tokens)
         self._cache = Path(cache).absolute() if cache else user_cache_path("tukang") / "models"
         self._template: Template | None = None
 

@@ -17,13 +17,13 @@ from tukang.models.prompted import as_plain_text
 from tukang.models.prompted_text import (
     CLOSE,
     OPEN,
-    Escape,
     callable_tools,
     describe,
     escaper,
     write_calls,
     write_result,
 )
+from tukang.support.argument_text import map_texts
 from tukang.support.schemas import Schema, rewrite
 
 _NO_THOUGHT = re.compile(r"<think>\s*</think>\s*\Z")
@@ -74,7 +74,7 @@ class Template:
     def render(self, request: Request) -> str:
         if self.has_tools:
             listed = [describe(_brief(tool)) for tool in callable_tools(request)]
-            messages, tools = _escaped([_chat(request), listed or None], self.escape)
+            messages, tools = map_texts([_chat(request), listed or None], self.escape)
         else:
             messages, tools = _chat(as_plain_text(request, self.escape)), None
         for message in messages:
@@ -133,11 +133,3 @@ def _entries(before: Message | None, message: Message | None) -> list[dict[str, 
         }
         for each in message.results
     ]
-
-
-def _escaped(value: Any, escape: Escape) -> Any:
-    if isinstance(value, dict):
-        return {escape(key): _escaped(item, escape) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [_escaped(item, escape) for item in value]
-    return escape(value) if isinstance(value, str) else value

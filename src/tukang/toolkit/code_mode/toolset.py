@@ -12,9 +12,9 @@ from tukang.support.argument_text import excerpt
 from tukang.toolkit.code_mode import receipt
 from tukang.toolkit.code_mode.script import Caps, Script
 from tukang.toolkit.code_mode.stubs import Stubs
-from tukang.toolkit.sandbox.code import SUBSET, check_code, printing_last_value
+from tukang.toolkit.sandbox.code import SUBSET, check_code, preview_code, printing_last_value
 from tukang.tools.registry import ServedTool, ToolSource, register
-from tukang.tools.tool import FOR_EVER, AnyTool, Preview, Tool
+from tukang.tools.tool import FOR_EVER, AnyTool, Tool
 
 _ABOUT = (
     "Run a Python script that calls the functions below, and get what it prints. Do a whole job in one"
@@ -111,8 +111,9 @@ class CodeMode:
             _PARAMETERS,
             self._run,
             risk="low",
+            computed=True,
             timeout=FOR_EVER,
-            preview=lambda arguments: Preview(arguments["code"], "code", {"Language": "Python"}),
+            preview=preview_code,
         )
         plain.children, plain.secrets = inner, Secrets(*inner.values())
         return ServedTool(plain, self, self._name, self._name, about.encode())

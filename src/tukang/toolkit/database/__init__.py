@@ -11,6 +11,8 @@ from typing import Any, cast
 from tukang.confidential import holds_secrets
 from tukang.core.context import Context
 from tukang.errors import MissingExtraError, ToolError, UsageError
+from tukang.support.argument_text import well_formed
+from tukang.support.options import check_switches, checked_count
 from tukang.toolkit.database.engine import Engine, Limits, Result, Value
 from tukang.toolkit.database.schema import Tables
 from tukang.toolkit.database.sqlite import SQLite
@@ -51,13 +53,12 @@ class Database:
         max_changed_rows: int = 100,
         timeout: float = 10.0,
     ) -> None:
-        if not all(type(count) is int and count > 0 for count in (max_rows, max_changed_rows)):
-            raise UsageError("max_rows and max_changed_rows must be whole numbers above 0.")
         if not isinstance(timeout, int | float) or not 0 < timeout <= 86_400:
             raise UsageError("timeout must be a number of seconds above 0, and at most a day.")
-        if not isinstance(write, bool):
-            raise UsageError("write must be True or False.")
-        limits = Limits(max_rows, max_changed_rows, timeout)
+        check_switches(write=write)
+        limits = Limits(
+            checked_count("max_rows", max_rows), checked_count("max_changed_rows", max_changed_rows), timeout
+        )
         self._writer = _engine(url, limits)
         self._reader = _engine(read_url, limits) if read_url else self._writer
         if self._reader.dialect != self._writer.dialect:
@@ -136,7 +137,7 @@ class Database:
         # A write is untrusted too: its errors can quote rows.
         options |= {"risk": "critical" if name == "database_write" else "low", "untrusted": True}
         if name != "database_schema":
-            options |= {"resolve": _resolve, "preview": self._preview}
+            options |= {"resolve": _resolve, "preview": self._preview, "computed": True}
         if name == "database_write" and self._postgres:
             options |= {"reconcile": self._postgres.reconcile, "reconcile_after": 0}
         return tool(method, resource=self, timeout=self._timeout, **options)
@@ -190,7 +191,7 @@ def _check(sql: str, parameters: list[Value]) -> None:
     if not sql.strip() or "\0" in sql:
         raise ToolError("The statement is empty or holds a NUL character.")
     for value in (sql, *parameters):
-        if isinstance(value, str) and re.search("[\ud800-\udfff]", value):
+        if isinstance(value, str) and well_formed(value) != value:
             raise ToolError("The statement or a parameter holds half of a surrogate pair.")
         if isinstance(value, float) and not math.isfinite(value):  # SQLite would store NaN as NULL
             raise ToolError(f"A parameter is {value}, which is not a finite number.")

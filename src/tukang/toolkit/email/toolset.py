@@ -14,6 +14,7 @@ from typing import Any
 from tukang.confidential import holds_secrets
 from tukang.core.context import Context
 from tukang.errors import ToolError, UsageError
+from tukang.support.options import check_positive
 from tukang.support.threads import in_thread
 from tukang.toolkit.email.addresses import AllowList, addresses, mailboxes
 from tukang.toolkit.email.smtp import MailServer, not_sent
@@ -58,15 +59,14 @@ class Email:
         rate_limit: str | None = None,
         timeout: float = 45,
     ) -> None:
-        if not (timeout > 0 and max_attachment_bytes > 0):
-            raise UsageError("timeout and max_attachment_bytes must be positive.")
+        check_positive(timeout=timeout, max_attachment_bytes=max_attachment_bytes)
         self._server = MailServer(url, password, ca_file)
         try:
             [self._sender] = mailboxes(sender)
         except ToolError, ValueError:
             raise UsageError(f"sender must be one address, like bot@example.com, not {sender!r}.") from None
         self._allowed = AllowList(allowed_recipients)
-        self._max_bytes, self._seconds = max_attachment_bytes, timeout
+        self._max_bytes, self._seconds = int(max_attachment_bytes), timeout
         self._root: Root | None = None
         options: dict[str, Any] = {"rate_limit": rate_limit} if rate_limit else {}
         if attachments is not None:
@@ -205,7 +205,7 @@ class Email:
         message.set_content(body)
         for path, content in zip(paths, self._read(paths), strict=True):
             name = _UNFIT_FOR_HEADER.sub("_", PurePosixPath(path).name)
-            kind, packing = mimetypes.guess_type(name)
+            kind, packing = mimetypes.guess_file_type(name)
             if not kind or packing or kind.startswith(("message/", "multipart/")):
                 kind = "application/octet-stream"
             maintype, _, subtype = kind.partition("/")

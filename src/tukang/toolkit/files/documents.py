@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from tukang.errors import MissingExtraError, ToolError, UsageError
-from tukang.messages import Image
+from tukang.messages import PDF_START, Image
 from tukang.toolkit.conversion.process import converted
 
 _MAX_BYTES = 200_000_000
@@ -43,7 +43,7 @@ def picture(file: IO[bytes]) -> Image | None:
 
 def document_kind(file: IO[bytes], name: str = "") -> str | None:
     head, named = os.pread(file.fileno(), 1024, 0), _KINDS.get(Path(name).suffix.lower())
-    if head.startswith(b"%PDF-") or (named == "PDF" and b"%PDF-" in head):
+    if head.startswith(PDF_START) or (named == "PDF" and PDF_START in head):
         return "PDF"
     if head.startswith(b"\xd0\xcf\x11\xe0"):
         raise ToolError(

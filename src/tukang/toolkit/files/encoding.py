@@ -6,6 +6,7 @@ from typing import NamedTuple
 lazy import chardet
 
 from tukang.errors import ToolError
+from tukang.messages import PDF_START
 
 HEAD = 8192
 SAMPLE = 1 << 18
@@ -33,7 +34,7 @@ def marked(head: bytes) -> Encoding | None:
             return Encoding(name, mark)
     # One run of NULs is what a crash leaves in a log.
     is_binary = b"\0" in head and (len(head) < 4 or len(re.findall(rb"\0+|[\1-\6\x0e-\x1a]", head)) > 1)
-    if is_binary or head.startswith(b"%PDF-"):
+    if is_binary or head.startswith(PDF_START):
         raise ToolError(
             "The file is binary (or UTF-16 without a byte order mark), so it is not read as text.",
             "Text, PDF, docx, xlsx, PNG, JPEG, GIF and WebP can be read. Ask the user for one of these.",

@@ -13,6 +13,7 @@ from typing import BinaryIO
 from tukang.confidential import REMOVED, scrub, scrub_private_keys
 from tukang.confidential.private_keys import MAX_KEY
 from tukang.errors import ToolError
+from tukang.support.argument_text import is_plain_text
 from tukang.toolkit.files.encoding import HEAD, SAMPLE, Encoding, marked, unmarked
 
 MAX_READ = 256_000
@@ -239,7 +240,7 @@ def _unified(text: str) -> str:
 
 def check_writable(text: str) -> None:
     """Refuse bad text before anything on disk changes."""
-    if re.search("[\0\ud800-\udfff]", text):
+    if not is_plain_text(text):
         raise ToolError("The text holds a NUL or half of a surrogate pair.", "Write plain text only.")
     if len(text) > MAX_WRITE:
         raise ToolError(f"The text is too large: the limit is {MAX_WRITE:,} characters.")

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 from tukang.core.context import Context
 from tukang.errors import ToolError, UsageError
 from tukang.messages import Image
+from tukang.support.options import check_switches
 from tukang.toolkit.files.changes import Changes
 from tukang.toolkit.files.diff import diff
 from tukang.toolkit.files.documents import document_kind, document_text, picture, refuse_document
@@ -59,6 +60,7 @@ class Files:
         allow_secrets: bool = False,
         encoding: str | None = None,
     ) -> None:
+        check_switches(write=write, allow_secrets=allow_secrets)
         if encoding is not None and not _extends_ascii(encoding):
             raise UsageError(f'encoding must be one that extends ASCII, such as "cp1252", not {encoding!r}.')
         self._legacy = encoding

@@ -16,6 +16,8 @@ from typing import Any
 lazy import pydantic_monty as monty
 
 from tukang.errors import MissingExtraError, ToolError
+from tukang.support.argument_text import is_plain_text
+from tukang.support.options import check_switches
 from tukang.support.threads import in_thread
 from tukang.toolkit.sandbox.jail import MOUNT, SYSTEM, Printed, Sandbox
 from tukang.tools import Preview, Tool, tool
@@ -55,6 +57,7 @@ class Code:
         memory_mb: int = 512,
         max_output: int = 100_000,
     ) -> None:
+        check_switches(cpython=cpython)
         if not cpython and not find_spec("pydantic_monty"):
             raise MissingExtraError("Code", "code")
         self._cpython = cpython
@@ -65,7 +68,8 @@ class Code:
             name="execute_code",
             description=about,
             resolve=self._resolve,
-            preview=lambda arguments: Preview(arguments["code"], "code", {"Language": "Python"}),
+            computed=True,
+            preview=preview_code,
             **sandbox.tool_options(),
         )
 
@@ -181,10 +185,14 @@ def _has_syntax_error(code: str) -> bool:
 
 
 def check_code(code: str) -> None:
-    if len(code) > _MAX_CODE or re.search("[\0\ud800-\udfff]", code):
+    if len(code) > _MAX_CODE or not is_plain_text(code):
         raise ToolError(
             f"Code has at most {_MAX_CODE:,} characters, with no NUL or half of a surrogate pair."
         )
+
+
+def preview_code(arguments: dict[str, Any]) -> Preview:
+    return Preview(arguments["code"], "code", {"Language": "Python"})
 
 
 def rebinding(code: str) -> str:

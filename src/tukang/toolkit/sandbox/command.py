@@ -1,13 +1,13 @@
 """The `Command` toolset: run programs from an allow-list, under bubblewrap."""
 
 import os
-import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from tukang.errors import ToolError, UsageError
+from tukang.support.argument_text import is_plain_text
 from tukang.toolkit.sandbox.jail import PATH, Sandbox
 from tukang.tools import Tool, ToolResult, tool
 
@@ -50,7 +50,12 @@ class Command:
             f" else. There is no shell, so | > * and $ are plain text. {sandbox.about_files()}"
         )
         self.run_command = tool(
-            self._run, name="run_command", description=about, resolve=self._resolve, **sandbox.tool_options()
+            self._run,
+            name="run_command",
+            description=about,
+            resolve=self._resolve,
+            computed=True,
+            **sandbox.tool_options(),
         )
 
     def tools(self) -> Sequence[Tool[..., Any]]:
@@ -81,7 +86,7 @@ class Command:
                 f"The first item of argv must be exactly one of: {', '.join(self._programs)}.",
                 "Give each argument as an item of its own.",
             )
-        if re.search("[\0\ud800-\udfff]", whole := " ".join(argv)):
+        if not is_plain_text(whole := " ".join(argv)):
             raise ToolError("An argument holds a NUL or half of a surrogate pair.")
         if len(argv) > _MAX_ARGUMENTS or len(whole.encode()) > _MAX_BYTES:
             raise ToolError(f"A command has at most {_MAX_ARGUMENTS:,} items and {_MAX_BYTES:,} bytes.")

@@ -1,7 +1,6 @@
 """What `Code` and `Command` share: limits, a vetted folder, and bubblewrap."""
 
 import asyncio
-import math
 import os
 import shutil
 import subprocess
@@ -16,6 +15,7 @@ from typing import IO, Any
 
 from tukang import confidential
 from tukang.errors import ToolError, UnknownOutcomeError, UsageError
+from tukang.support.options import check_positive, check_switches
 from tukang.support.threads import in_thread
 from tukang.toolkit.conversion.process import output, started
 from tukang.toolkit.files.root import Root
@@ -61,10 +61,10 @@ class Sandbox:
         max_output: int,
         unconfined: bool = False,
     ) -> None:
+        check_switches(write=write, unconfined=unconfined)
+        check_positive(timeout=timeout, memory_mb=memory_mb, max_output=max_output)
         if write and folder is None:
             raise UsageError("write=True needs a folder.")
-        if not all(0 < limit < math.inf for limit in (timeout, memory_mb, max_output)):
-            raise UsageError("timeout, memory_mb and max_output must be above 0, and finite.")
         self.root = None if folder is None else Root(folder)
         self.write, self.timeout, self.max_output = write, timeout, int(max_output)
         self.memory = int(memory_mb * 2**20)

@@ -45,11 +45,6 @@ async def deadline(seconds: float, who: str) -> AsyncIterator[None]:
         raise ToolError(f"{who} took over {seconds:g} seconds.", "Try later, or go on without it.") from None
 
 
-def proxy_url(address: str | None) -> URL | None:
-    """A toolset's `proxy` option, checked. None is never taken from the environment."""
-    return proxy_for(URL(), address or "")
-
-
 @asynccontextmanager
 async def request(
     method: str, url: URL, *, public_only: bool, proxy: URL | None = None, **options: Any
@@ -145,6 +140,13 @@ class Route(NamedTuple):
     seconds: float
     proxy: URL | None
 
+    @staticmethod
+    def of(timeout: float, proxy: str | None) -> Route:
+        """From a toolset's options. A proxy is never taken from the environment."""
+        if not isinstance(timeout, int | float) or not timeout > 0:
+            raise UsageError("timeout must be a positive number of seconds.")
+        return Route(timeout, proxy_for(URL(), proxy or ""))
+
 
 class Service:
     """A JSON service at an address that the user chose, which may therefore be a private one."""
@@ -153,8 +155,6 @@ class Service:
         self, name: str, address: str, route: Route, advice: Mapping[int, str] | None = None
     ) -> None:
         self.url = http_url(address, f"The address of {name}")
-        if not route.seconds > 0:
-            raise UsageError("timeout must be a positive number of seconds.")
         self.name, self._route, self._advice = name, route, advice or {}
 
     async def ask[T](self, path: str, shape: type[T], **options: Any) -> T:

@@ -11,9 +11,10 @@ from tukang.confidential import holds_secrets, keep_secret
 from tukang.core.context import Context
 from tukang.errors import ToolError, UsageError
 from tukang.messages import Image
+from tukang.support.options import check_positive
 from tukang.support.threads import in_thread
 from tukang.toolkit.web import search
-from tukang.toolkit.web.http import Route, deadline, proxy_url, read_body, request, status_error
+from tukang.toolkit.web.http import Route, deadline, read_body, request, status_error
 from tukang.toolkit.web.pages import page_content, require_readable
 from tukang.tools import Tool, tool
 from tukang.tools.tool import ToolResult
@@ -61,10 +62,9 @@ class Web:
             )
         if isinstance(allow_hosts, str):
             raise UsageError('allow_hosts must be a list, such as ["wiki.internal:8080"].')
-        if not max_bytes > 0:
-            raise UsageError("max_bytes must be positive.")
+        check_positive(max_bytes=max_bytes)
         keep_secret(brave_key or tavily_key)
-        route = Route(timeout, proxy_url(proxy))
+        route = Route.of(timeout, proxy)
         if searxng:
             self._search = search.searxng(searxng, route)
         elif brave_key:
@@ -74,7 +74,7 @@ class Web:
         else:
             self._search = search.wikipedia(wikipedia_url, route)
         self._allowed = frozenset(map(_host_and_port, allow_hosts))
-        self._seconds, self._proxy, self._max_bytes = timeout, route.proxy, max_bytes
+        self._seconds, self._proxy, self._max_bytes = timeout, route.proxy, int(max_bytes)
         traits: dict[str, Any] = {"risk": "low", "untrusted": True, "outward": True, "timeout": timeout + 10}
         scope = "the web" if chosen else "Wikipedia only, not the whole web or the news"
         about = f"Search {scope}. It only lists pages. Next, read each one that fits with fetch_url."

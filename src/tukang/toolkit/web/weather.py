@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from tukang.confidential import holds_secrets, keep_secret
 from tukang.errors import ToolError
-from tukang.toolkit.web.http import Route, Service, proxy_url
+from tukang.toolkit.web.http import Route, Service
 from tukang.tools import Tool, tool
 
 # Open-Meteo's variables, and what the model sees them as.
@@ -81,7 +81,7 @@ class Weather:
     ) -> None:
         keep_secret(key)
         self._key = {"apikey": key} if key else {}
-        route = Route(timeout, proxy_url(proxy))
+        route = Route.of(timeout, proxy)
         start = "https://customer-" if key else "https://"
         self._forecasts = Service("Open-Meteo", forecast_url or f"{start}api.open-meteo.com", route)
         self._places = Service("Open-Meteo", geocoding_url or f"{start}geocoding-api.open-meteo.com", route)
