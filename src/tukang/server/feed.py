@@ -15,6 +15,8 @@ from tukang.events import Erased, Event, Finished, Piece, Stored
 from tukang.journal import Journal
 
 _POLL_SECONDS = 0.5
+_GATHER_SECONDS = 0.02
+"""The least time between batches. Each costs a read of the journal, which is as much work as a step."""
 _QUIET_SECONDS = 15
 _EVENTS_KEPT = 4096
 STILL_HERE = b":\n\n"
@@ -28,11 +30,34 @@ class _Follower:
     """The journal gives the events and their positions. What this process told gives each piece its place."""
 
     def __init__(self, position: int) -> None:
-        self.position, self.news = position, asyncio.Event()
-        self.told = deque[Event](maxlen=_EVENTS_KEPT)
+        self.position, self.told = position, deque[Event](maxlen=_EVENTS_KEPT)
+        self._loop, self._news, self._is_idle = asyncio.get_running_loop(), asyncio.Event(), False
         self.last: Stored | None = None
         self._is_ahead = False
         """It has sent more than it was told, so the pieces that come now are out of date."""
+
+    def tell(self, event: Event) -> None:
+        """On the thread of the runs. It wakes the follower's loop only for what cannot wait for a batch."""
+        self.told.append(event)
+        if self._is_idle or isinstance(event, Finished) or len(self.told) == _EVENTS_KEPT // 4:
+            self._is_idle = False
+            self._loop.call_soon_threadsafe(self._news.set)
+
+    async def wait(self) -> None:
+        await self._rest(_GATHER_SECONDS)
+        self._is_idle = True  # Before the look, or an event could come between the two unnoticed.
+        if not self.told:
+            await self._rest(_POLL_SECONDS)
+        self._is_idle = False
+        self._news.clear()
+
+    async def _rest(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._news.wait(), seconds)
+
+    def drain(self) -> list[Event]:
+        """One by one, since the other thread may be adding more."""
+        return [self.told.popleft() for _ in range(len(self.told))]
 
     def in_order(self, told: Sequence[Event], unsent: deque[Stored]) -> list[Event]:
         """Takes from `unsent` no further than what was told, since pieces may yet come before the rest."""
@@ -63,13 +88,8 @@ class Feed:
 
     def __call__(self, event: Event) -> None:
         """A subscriber, called on the thread of the runs."""
-        if event.run_id in self._followers:
-            self._loop.call_soon_threadsafe(self._tell, event if event.at else replace(event, at=time.time()))
-
-    def _tell(self, event: Event) -> None:
-        for follower in self._followers.get(event.run_id, ()):
-            follower.told.append(event)
-            follower.news.set()
+        for follower in tuple(self._followers.get(event.run_id, ())):
+            follower.tell(event if event.at else replace(event, at=time.time()))
 
     async def follow(self, run_id: str, position: int) -> AsyncIterator[bytes]:
         """What `watch` gives, as server-sent events."""
@@ -88,7 +108,6 @@ class Feed:
 
         The first batch is what is stored already. A later one is empty after a long silence.
         """
-        self._loop = asyncio.get_running_loop()
         followers = self._followers.setdefault(run_id, set())
         followers.add(follower := _Follower(position))
         spoke, is_first = time.monotonic(), True
@@ -101,23 +120,20 @@ class Feed:
                 if is_end(follower.last) and not has_more:
                     return
                 is_first = False
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(follower.news.wait(), _POLL_SECONDS)
+                await follower.wait()
         finally:
             followers.remove(follower)
             if not followers:
                 del self._followers[run_id]
 
     async def _next(self, run_id: str, follower: _Follower, is_first: bool) -> tuple[list[Event], bool]:
-        follower.news.clear()
-        told, unsent = list(follower.told), deque[Stored]()
-        follower.told.clear()
+        told, unsent = follower.drain(), deque[Stored]()
         if is_first or not told or not all(isinstance(event, Piece) for event in told):
             async with self._reading:
                 unsent += map(masked, await self._journal.read(run_id, follower.position + 1))
         if is_first:  # Pieces from before this read may belong to a reply that it has whole.
-            stored = [event for event in follower.told if not isinstance(event, Piece)]
-            follower.told = deque(stored, _EVENTS_KEPT)
+            stored = [event for event in follower.drain() if not isinstance(event, Piece)]
+            follower.told.extendleft(reversed(stored))
         elif told or follower.told:
             return follower.in_order(told, unsent), bool(unsent)
         return follower.take(unsent, len(unsent)), False
