@@ -56,10 +56,20 @@ export const empty = (title, text) => el("div.empty", el("h2", title), el("p", t
 export const runLink = (id, label = id) =>
   el("a", { href: `#/runs/${encodeURIComponent(id)}` }, visible(label));
 export const callLink = ({ id, run_id }) => `#/inbox/${id}/${encodeURIComponent(run_id)}`;
-export const kept = ({ text }) => `Kept ${text.length.toLocaleString()} characters, to reconcile or undo by.`;
-export const finding = ({ by, verdict, reason = "" }) =>
-  `Found by ${by}: it ${verdict === "confirm" ? "happened" : "did not happen"}. ${reason}`;
 export const words = (name) => name.replaceAll("_", " ");
+
+const VERDICTS = {
+  approval: { approve: "Approved", deny: "Denied" },
+  unknown_outcome: {
+    approve: "Told to run it again",
+    deny: "Told to go on without it",
+    confirm: "Confirmed that it happened",
+  },
+  input: { answer: "Answered", deny: "Left unanswered" },
+};
+/** A decision in words. `reason` is why the call waited. */
+export const verdictOf = (reason, { verdict, edit }) =>
+  `${VERDICTS[reason]?.[verdict] ?? "Decided"}${edit ? " with an edit" : ""}`;
 
 /** Closing gives the focus to the page, since the button that had it might take a second Enter. */
 export function modal(content) {
@@ -105,9 +115,9 @@ export const submitting = (line, work) => (event) => {
 };
 
 const TONES = {
-  good: ["done", "ok", "confirmed", "approved", "approve", "confirm"],
-  warn: ["paused", "waiting", "pending", "high risk", "interrupted", "incomplete", "input"],
-  bad: ["failed", "error", "invalid", "denied", "deny", "critical risk", "unknown", "unknown_outcome"],
+  good: ["done", "ok", "confirmed", "approved"],
+  warn: ["paused", "waiting", "high risk", "interrupted", "incomplete", "input"],
+  bad: ["failed", "error", "invalid", "denied", "critical risk", "unknown", "unknown_outcome"],
   busy: ["running", "ready"],
 };
 

@@ -1,13 +1,8 @@
 // What came of a question, in words. Only a call that is known to have worked is shown in green.
 import { session } from "../api.js";
-import { el, inert, time, visible } from "../view.js";
+import { el, inert, time, verdictOf, visible } from "../view.js";
 import { traces } from "./facts.js";
 
-const VERDICTS = {
-  approval: { approve: "Approved", deny: "Denied" },
-  input: { answer: "Answered", deny: "Declined" },
-  unknown_outcome: { approve: "Approved to run again", deny: "Left unknown", confirm: "Confirmed" },
-};
 const STAGES = {
   decided: ["decided", "busy", "The run has not acted on it yet."],
   running: ["running", "busy", "It is running."],
@@ -40,7 +35,7 @@ export function summary(fate) {
   const { call, decision, by } = fate;
   const [label, tone, words] = ending(fate);
   const who = (name) => (name === session.name ? "you" : visible(name));
-  const how = decision && (decision.edit ? "Approved with edits" : VERDICTS[call.reason][decision.verdict]);
+  const how = decision && verdictOf(call.reason, decision);
   const verdict = decision ? `${how} by ${who(decision.by)}` : by && `Run cancelled by ${who(by)}`;
   return { label, tone, words, verdict };
 }

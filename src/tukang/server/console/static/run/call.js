@@ -8,10 +8,9 @@ import {
   exact,
   fields,
   fill,
-  finding,
   inert,
   json,
-  kept,
+  verdictOf,
   visible,
   words,
 } from "../view.js";
@@ -22,15 +21,6 @@ const ASKED = {
   approval: "Asked for approval",
   unknown_outcome: "Asked what to do: it may already have happened",
   input: "Asked a question",
-};
-const VERDICTS = {
-  approval: { approve: "Approved", deny: "Denied" },
-  unknown_outcome: {
-    approve: "Told to run it again",
-    deny: "Told to go on without it",
-    confirm: "Confirmed that it happened",
-  },
-  input: { answer: "Answered", deny: "Left unanswered" },
 };
 
 /** The calls of one reply, side by side. Their bars share one scale, so that overlap shows. */
@@ -152,23 +142,24 @@ export class CallCard {
     fill(this.ask, event.reason === "input" ? this.answering(event) : review);
   }
 
-  kept = (event) => this.note(event, kept(event));
+  kept = (event) =>
+    this.note(event, `Kept ${event.text.length.toLocaleString()} characters, to reconcile or undo by.`);
 
   decision(event) {
     if (event.finding) {
       this.settle(event, true);
-      return this.note(event, visible(finding(event)));
+      const found = event.verdict === "confirm" ? "happened" : "did not happen";
+      return this.note(event, visible(`Found by ${event.by}: it ${found}. ${event.reason ?? ""}`));
     }
     const isLeftOpen = this.reason === "unknown_outcome" && event.verdict === "deny";
     if (!this.hasEnded) this.mark(isLeftOpen ? "unknown" : DECIDED[event.verdict]);
-    const verdict = VERDICTS[this.reason]?.[event.verdict] ?? DECIDED[event.verdict];
     const change = event.edit && [
       el("div.before", el("p.muted", "Before the edit"), fields(this.values ?? {})),
       el("div.after", el("p.muted", "After the edit"), fields(event.edit)),
     ];
     const answer = event.verdict === "answer" && el("pre", exact(event.written ?? ""));
     const doubt = isLeftOpen && aside("The call may have happened.");
-    const title = el("strong", `${verdict}${event.edit ? " with an edit" : ""}${by(event)}`);
+    const title = el("strong", verdictOf(this.reason, event) + by(event));
     this.note(event, title, prose(event.reason), change, answer, doubt);
   }
 
