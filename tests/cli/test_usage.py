@@ -38,7 +38,7 @@ HISTORY = [
 def test_cost_and_waiting_fall_on_their_day_and_model():
     first, second = usage_by("day", [HISTORY], Filter()).values()
     assert (first.cost, first.unpriced, second.cost, second.unpriced) == (Decimal("0.21"), 0, 0, 1)
-    assert (first.calls, first.errors, first.questions, first.waited) == (2, 1, 3, 600 + 60 + 1_000)
+    assert (first.calls, first.errors, first.waiting_calls, first.waited) == (2, 1, 3, 600 + 60 + 1_000)
     assert usage_by("model", [HISTORY], Filter()) == {"nobody:nothing": second, "openai:gpt-4o-mini": first}
     assert usage_by("principal", [HISTORY], Filter(since=NOON + DAY)) == {"ana": second}
     by_tool = usage_by("tool", [HISTORY], Filter())

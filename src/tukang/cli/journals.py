@@ -10,7 +10,7 @@ lazy import platformdirs
 from tukang.errors import UsageError
 lazy from tukang.core.masking import masked
 lazy from tukang.events import Stored
-lazy from tukang.journal import open_journal
+lazy from tukang.journal import open_existing, open_journal
 lazy from tukang.journal.base import checked_run_id, no_such_run
 lazy from tukang.journal.sql.journal import SQLJournal
 
@@ -20,15 +20,11 @@ def default_journal() -> str:
 
 
 def existing_journal(named: str | None, own: object = None) -> SQLJournal:
-    """A mistyped path must not look like a journal with nothing in it."""
     if not named and isinstance(own, SQLJournal):
         return own
     named = named or os.environ.get("TUKANG_JOURNAL")
-    if named and "://" not in (place := named.removeprefix("sqlite:///")):
-        path = Path(place).expanduser()
-        if not path.is_file() or not path.stat().st_size:
-            raise UsageError(f"There is no journal at {place}.")
-    if not isinstance(journal := open_journal(named or default_journal()), SQLJournal):
+    journal = open_existing(named) if named else open_journal(default_journal())
+    if not isinstance(journal, SQLJournal):
         raise UsageError("This command needs a journal that is stored.")
     return journal
 

@@ -131,6 +131,4 @@ def with_journal(command: Function) -> Function:
 
 
 def configured_journal(config: str | None) -> str | None:
-    if not config:
-        return None
-    return Config(config).journal
+    return Config(config).journal if config else None

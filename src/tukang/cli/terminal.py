@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from tukang.cli.journals import command_line, next_page
-from tukang.display import inert, one_line, visible, visible_json
+from tukang.display import one_line, visible, visible_json
 from tukang.events import (
     Briefed,
     CallEnded,
@@ -187,10 +187,6 @@ def show_next(cursor_option: str, cursor: str | None, **settled: object) -> None
 def show_progress(event: Event, margin: str) -> None:
     if line := describe(event):
         say(margin + line[0], line[1])
-
-
-def show_answer(text: str) -> None:
-    click.echo(inert(text))
 
 
 def show_receipt(run: Run[Any]) -> None:

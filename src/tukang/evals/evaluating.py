@@ -8,14 +8,14 @@ from typing import Any, TypedDict, Unpack
 
 from tukang.agent import Agent
 from tukang.errors import UsageError
-from tukang.evals.recordings import Recording, Skipped, existing, recording_of, selected
+from tukang.evals.recordings import Recording, Skipped, recording_of, selected
 from tukang.evals.results import Comparison, Report
 from tukang.evals.understudy import Understudy
 from tukang.events import Stored
-from tukang.journal import JournalSource
+from tukang.journal import JournalSource, open_existing
 from tukang.journal.queries import Filter
 from tukang.journal.sql.journal import SQLJournal
-from tukang.support.options import refuse_unknown
+from tukang.support.options import checked_count, refuse_unknown
 from tukang.support.threads import in_thread, wait_for
 
 _AHEAD = 8
@@ -41,7 +41,7 @@ class EvalOptions(TrialOptions, total=False):
 class Comparer:
     def __init__(self, agent: Agent, options: TrialOptions) -> None:
         self._understudy = Understudy(agent, options.get("ignore", ()), options.get("deps"))
-        self._repeat = _count("repeat", options.get("repeat", 1))
+        self._repeat = checked_count("repeat", options.get("repeat", 1))
 
     async def compare(self, run: Recording | Skipped) -> Comparison:
         if isinstance(run, Recording) and run.started.has_deps and self._understudy.lacks_deps:
@@ -55,13 +55,12 @@ class Comparer:
 async def evaluate(agent: Agent, journal: JournalSource = None, **options: Unpack[EvalOptions]) -> Report:
     """No tool runs, and the journal, which is the agent's own unless given, is only read."""
     refuse_unknown(options, EvalOptions)
-    if not isinstance(opened := existing(journal or agent.setup.journal), SQLJournal):
+    if not isinstance(opened := open_existing(journal or agent.setup.journal), SQLJournal):
         raise UsageError("An eval needs a journal that is stored.")
     comparer, report, limit = Comparer(agent, options), Report(), options.get("limit")
-    seats = asyncio.Semaphore(jobs := _count("jobs", options.get("jobs", 4)))
-    runs = islice(
-        selected(opened, options.get("wanted", Filter())), None if limit is None else _count("limit", limit)
-    )
+    seats = asyncio.Semaphore(jobs := checked_count("jobs", options.get("jobs", 4)))
+    limit = None if limit is None else checked_count("limit", limit)
+    runs = islice(selected(opened, options.get("wanted", Filter())), limit)
 
     async def compare(run: list[Stored] | Skipped) -> Comparison:
         async with seats:
@@ -89,9 +88,3 @@ async def evaluate(agent: Agent, journal: JournalSource = None, **options: Unpac
 def evaluate_sync(agent: Agent, journal: JournalSource = None, **options: Unpack[EvalOptions]) -> Report:
     """`evaluate`, for code that is not async."""
     return wait_for(evaluate(agent, journal, **options))
-
-
-def _count(name: str, value: int) -> int:
-    if type(value) is not int or value < 1:
-        raise UsageError(f"{name} must be a whole number from 1 up, not {value!r}.")
-    return value

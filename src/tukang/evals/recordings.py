@@ -13,13 +13,14 @@ from tukang.core.masking import masked
 from tukang.core.state import State
 from tukang.errors import JournalError, RunError, UsageError
 from tukang.events import CallEnded, Finished, Heard, Joined, Replied, Started, Stored
-from tukang.journal import Journal, JournalSource, open_journal
+from tukang.journal import Journal, JournalSource, open_existing
 from tukang.journal.base import checked_run_id, no_such_run
 from tukang.journal.queries import Filter
 from tukang.journal.sql import audit
 from tukang.journal.sql.journal import SQLJournal
 from tukang.messages import Call, Result, Usage
 from tukang.runtime.folding import fold
+from tukang.support.options import own_labels
 from tukang.support.threads import wait_for
 from tukang.tools.shortening import PAGER
 
@@ -56,14 +57,6 @@ class Skipped(Struct, frozen=True):
     reason: str
 
 
-def existing(source: JournalSource) -> Journal:
-    """A mistyped path must not make a journal."""
-    place = os.fspath(source).removeprefix("sqlite:///") if isinstance(source, str | os.PathLike) else ""
-    if place and "://" not in place and not Path(place).expanduser().is_file():
-        raise UsageError(f"There is no journal at {place}.")
-    return open_journal(source)
-
-
 def selected(journal: SQLJournal, wanted: Filter) -> Iterator[list[Stored] | Skipped]:
     """Each whole run in which the audit would show anything, oldest first."""
     for head in audit.heads(journal, audit.about_runs(wanted)):
@@ -86,7 +79,7 @@ async def recording_of(journal: Journal, events: list[Stored]) -> Recording | Sk
         return Skipped(run_id, "an earlier turn is no longer kept")
     if reason := _obstacle(state):
         return Skipped(run_id, reason)
-    labels = {name: value for name, value in state.started.labels.items() if not name.startswith("tukang.")}
+    labels = own_labels(state.started.labels)
     started = replace(state.started, history=state.inherited.history, memory=None, labels=labels)
     steps = []
     for event in events:
@@ -143,7 +136,7 @@ async def _whole(journal: Journal, ended: CallEnded) -> CallEnded:
 
 async def export_run(journal: JournalSource, run_id: str, path: File) -> None:
     """Writes a run as a file for `tukang.testing.assert_replays`."""
-    opened = existing(journal)
+    opened = open_existing(journal)
     if not (events := await opened.read(checked_run_id(run_id))):
         raise no_such_run(run_id)
     if isinstance(found := await recording_of(opened, list(events)), Skipped):

@@ -18,7 +18,7 @@ from tukang.events import Event, Replied
 from tukang.journal import MemoryJournal
 from tukang.policy import Policy, Ruling, Subject
 from tukang.runtime.setup import Chosen
-from tukang.support.options import names
+from tukang.support.options import names, own_labels
 from tukang.support.threads import awaited
 from tukang.tools.registry import by_any_name, register, with_options
 from tukang.tools.tool import AnyTool, Tool, ToolResult, Traits
@@ -75,14 +75,13 @@ class Understudy:
     async def play(self, recording: Recording) -> Trial:
         run_id, started = f"eval-{next(self._numbers)}", recording.started
         playback = self._playing[run_id] = Playback(recording, self._tools, self._ignore)
-        labels = (started.labels | self._labels).items()
         try:
             run = await self._agent.run(
                 started.prompt,
                 output=cast(Any, started.output),
                 run_id=run_id,
                 history=started.history or None,
-                labels={name: value for name, value in labels if not name.startswith("tukang.")},
+                labels=own_labels(started.labels | self._labels),
                 deps=self._deps,
                 principal=started.principal,
                 roles=started.roles,

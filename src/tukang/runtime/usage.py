@@ -27,9 +27,9 @@ class Used(Struct):
     unpriced: int = 0
     calls: int = 0
     errors: int = 0
-    questions: int = 0
+    waiting_calls: int = 0
     waited: float = 0.0
-    """Seconds, summed over the questions."""
+    """Seconds, summed over the waiting calls."""
 
 
 class _Fact(NamedTuple):
@@ -84,7 +84,7 @@ def _facts(events: Sequence[Stored]) -> Iterator[_Fact]:
 
 
 def _waits(events: Sequence[Stored]) -> dict[str, float]:
-    """A question waits until it is decided, replaced, expired or cancelled, or else until now."""
+    """A call waits until it is decided, replaced, expired or cancelled, or else until now."""
     waits: dict[str, float] = {}
     still_open: dict[str, Pending] = {}
 
@@ -107,7 +107,7 @@ def _waits(events: Sequence[Stored]) -> dict[str, float]:
 
 def _add(used: Used, event: Stored, waits: dict[str, float]) -> None:
     if isinstance(event, Pending):
-        used.questions += 1
+        used.waiting_calls += 1
         used.waited += waits[event.id]
     elif isinstance(event, CallEnded):
         used.calls += 1

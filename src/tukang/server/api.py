@@ -37,6 +37,7 @@ from tukang.server.parameters import (
 )
 from tukang.server.service import Service
 from tukang.server.tokens import Caller
+from tukang.support.options import own_labels
 
 router = APIRouter(prefix="/api")
 
@@ -100,7 +101,7 @@ def _shown(run: Run[Any], code: int = 200) -> Response:
     started = cast(Started, run.events[0])
     ending = next((event for event in reversed(run.events) if isinstance(event, Finished)), None)
     output = ending.output if ending and run.status == "done" else None
-    labels = {name: value for name, value in started.labels.items() if not name.startswith("tukang.")}
+    labels = own_labels(started.labels)
     facts = (run.usage, run.pending, run.effects, list(run.events), started.conversation or None, labels)
     return Json(
         RunView(run.id, run.status, started.prompt, started.principal, output, run.error, *facts), code

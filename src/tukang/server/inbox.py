@@ -75,10 +75,8 @@ async def preview_edit(id: str, request: Request, caller: Reviewer, service: Ser
 
 async def _previewed(service: Service, id: str, caller: Caller, edit: dict[str, Any] | None) -> Response:
     state = await _run_of(service, id, caller)
-    if not is_own(
-        service.agent, state.started
-    ):  # Another program's tool of that name may work on other files.
-        return Json(None)
+    if not is_own(service.agent, state.started):
+        return Json(None)  # Another program's tool of that name may work on other files.
     attempt = await _attempt(service, state, id)
     wanted = previews.Request(id, caller.name, edit, attempt.key if attempt else "")
     return Json(await in_thread(previews.preview, service.agent, state, wanted))

@@ -9,7 +9,7 @@ from msgspec import Struct
 from tukang.confidential import scrub
 from tukang.core.state import State
 from tukang.errors import UsageError
-from tukang.journal import JournalSource, open_journal
+from tukang.journal import JournalSource, open_existing
 from tukang.journal.queries import Filter
 from tukang.journal.sql import audit
 from tukang.journal.sql.journal import SQLJournal
@@ -17,6 +17,7 @@ from tukang.policy import Policy, Subject
 from tukang.runtime.folding import fold
 from tukang.suggesting.cases import Approval, Reader
 from tukang.suggesting.learning import Suggestion, allows, learn
+from tukang.support.options import checked_count
 from tukang.support.threads import wait_for
 from tukang.tools.registry import by_any_name
 from tukang.tools.tool import AnyTool
@@ -56,9 +57,8 @@ def suggest(
 
     Each rule rests on `at_least` runs. It is judged beside `policy`, on the typed values of `tools`.
     """
-    if type(at_least) is not int or at_least < 1:
-        raise UsageError(f"at_least is a number of runs, from 1 up, not {at_least!r}.")
-    if not isinstance(opened := open_journal(journal), SQLJournal):
+    checked_count("at_least", at_least)
+    if not isinstance(opened := open_existing(journal), SQLJournal):
         raise UsageError("suggest() needs a journal that is stored.")
     wanted, policy = wanted or Filter(), policy or Policy()
     chosen = {head.id for head in audit.heads(opened, audit.about_runs(wanted))}
@@ -95,4 +95,4 @@ def _reveals(text: str, secrets: set[str]) -> bool:
 
 def _comment(suggestion: Suggestion) -> str:
     free = f" The model still chooses: {', '.join(suggestion.free)}." if suggestion.free else ""
-    return f"# Questions spared: {len(suggestion.spared)}.{free}"
+    return f"# Waiting calls spared: {len(suggestion.spared)}.{free}"

@@ -27,7 +27,7 @@ class Suggestion(Struct, frozen=True):
     python: str
     toml: str
     spared: list[tuple[str, str]]
-    """The run and the id of each question that it would have spared."""
+    """The run and the id of each waiting call that it would have spared."""
     free: list[str]
     """The arguments that it leaves to the model."""
 

@@ -75,11 +75,19 @@ def _messages(turns: list[dict[str, Any]]) -> list[Message]:
             messages.append(Assistant(_text(turn), calls))
         else:
             result = Result(turn["tool_call_id"], names.get(turn["tool_call_id"], ""), _text(turn))
-            if messages and isinstance(last := messages[-1], Results):
-                messages[-1] = Results((*last.results, result))
-            else:
-                messages.append(Results((result,)))
+            add_to(messages, Results((result,)))
     return messages
+
+
+def add_to(messages: list[Message], new: Assistant | Results) -> None:
+    """Consecutive items of one side make one message."""
+    last = messages[-1] if messages else None
+    if isinstance(last, Assistant) and isinstance(new, Assistant):
+        messages[-1] = Assistant(last.text + new.text, last.calls + new.calls)
+    elif isinstance(last, Results) and isinstance(new, Results):
+        messages[-1] = Results(last.results + new.results)
+    else:
+        messages.append(new)
 
 
 def _text(turn: dict[str, Any]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tukang.messages import Assistant, Call, Message, Reply, Request, Result, Results, User
-from tukang.testing.openai_chat import content_of, definition, valid_name
+from tukang.testing.openai_chat import add_to, content_of, definition, valid_name
 from tukang.testing.openai_chat import error as error
 from tukang.testing.openai_chat import wants_stream as wants_stream
 from tukang.testing.script import pieces, rejection
@@ -42,29 +42,18 @@ def _messages(items: list[dict[str, Any]]) -> list[Message]:
         elif kind == "function_call":
             call = _call(item)
             names[call.id] = call.name
-            _add(messages, Assistant(calls=(call,)))
+            add_to(messages, Assistant(calls=(call,)))
         elif kind == "function_call_output":
             text, images, documents = content_of(item["output"])
             result = Result(item["call_id"], names.get(item["call_id"], ""), text, False, images, documents)
-            _add(messages, Results((result,)))
+            add_to(messages, Results((result,)))
         elif kind != "message":  # The work of a tool that the provider ran.
             continue
         elif item["role"] == "user":
             messages.append(User(*content_of(item["content"])))
         else:
-            _add(messages, Assistant(content_of(item["content"])[0]))
+            add_to(messages, Assistant(content_of(item["content"])[0]))
     return messages
-
-
-def _add(messages: list[Message], new: Assistant | Results) -> None:
-    """Consecutive items of one side make one message."""
-    last = messages[-1] if messages else None
-    if isinstance(last, Assistant) and isinstance(new, Assistant):
-        messages[-1] = Assistant(last.text + new.text, last.calls + new.calls)
-    elif isinstance(last, Results) and isinstance(new, Results):
-        messages[-1] = Results(last.results + new.results)
-    else:
-        messages.append(new)
 
 
 def _call(item: dict[str, Any]) -> Call:

@@ -13,7 +13,7 @@ lazy from tukang.journal.queries import Filter
 lazy from tukang.journal.sql import audit
 lazy from tukang.runtime.usage import Used, usage_by
 
-_HEADINGS = ("runs", "tokens in", "tokens out", "cost", "calls", "errors", "questions", "waited")
+_HEADINGS = ("runs", "tokens in", "tokens out", "cost", "calls", "errors", "waiting calls", "waited")
 
 
 @option("--by", "GROUP", "day, tool, model, principal or label:NAME.", default="day")
@@ -39,7 +39,7 @@ def _row(name: str, used: Used) -> tuple[str, ...]:
         one_line(name, 60) or "(none)",
         *(f"{count:,}" for count in (used.runs, used.input_tokens, used.output_tokens)),
         f"${used.cost:,.4f}{'+' * bool(used.unpriced)}",
-        *(f"{count:,}" for count in (used.calls, used.errors, used.questions)),
+        *(f"{count:,}" for count in (used.calls, used.errors, used.waiting_calls)),
         str(timedelta(seconds=round(used.waited))),
     )
 

@@ -179,19 +179,12 @@ def end(run: Run, journal: Journal, json: bool) -> NoReturn:
 
 def _report(run: Run, json: bool) -> None:
     if json:
-        output = run.output if run.status == "done" else None
-        fields = {
-            "id": run.id,
-            "status": run.status,
-            "output": output,
-            "error": run.error,
-            "limit": run.limit,
-        }
-        usage = msgspec.structs.asdict(run.usage)
-        terminal.show_json(fields | {"pending": run.pending, "effects": run.effects, "usage": usage})
-    elif run.status == "done":
-        terminal.show_answer(run.output if isinstance(run.output, str) else visible_json(run.output))
-    if run.status == "failed" and not json:
+        fields = {"id": run.id, "status": run.status, "output": run.output if run.status == "done" else None}
+        fields |= {name: getattr(run, name) for name in ("error", "limit", "pending", "effects")}
+        terminal.show_json(fields | {"usage": msgspec.structs.asdict(run.usage)})
+        return
+    if run.status == "done":
+        click.echo(inert(run.output if isinstance(run.output, str) else visible_json(run.output)))
+    elif run.status == "failed":
         terminal.say(f"tukang: {inert(run.error or '')}", "red")
-    if not json:
-        terminal.show_receipt(run)
+    terminal.show_receipt(run)

@@ -36,14 +36,13 @@ lazy from tukang.server.listening import Listener
 lazy from tukang.server.mcp.calls import Gateway
 lazy from tukang.server.mcp.progress import note_progress
 lazy from tukang.server.service import Service
-lazy from tukang.server.tokens import Caller, Tokens, read_tokens
+lazy from tukang.server.tokens import SHORTEST_TOKEN, Caller, Tokens, read_tokens
 lazy from tukang.server.webhook import Webhook
 lazy from tukang.support.ages import checked_age
 lazy from tukang.support.options import role_set
 lazy from tukang.support.threads import wait_for
 lazy from tukang.tools.registry import ServedTool
 
-_SHORTEST_TOKEN = 16
 _PORT = click.IntRange(0, 65535)
 _server_name = option(
     "--server-name", "HOST", "Another name by which clients reach this server.", multiple=True
@@ -200,7 +199,7 @@ def _announce(event: Event) -> None:
 def _token() -> str:
     if not (token := os.environ.get("TUKANG_TOKEN", "").strip()):
         terminal.say(f"Token: {(token := secrets.token_urlsafe(32))}")
-    if len(token) < _SHORTEST_TOKEN:
-        raise UsageError(f"TUKANG_TOKEN must have at least {_SHORTEST_TOKEN} characters.")
+    if len(token) < SHORTEST_TOKEN:
+        raise UsageError(f"TUKANG_TOKEN must have at least {SHORTEST_TOKEN} characters.")
     add_secret(token)
     return token

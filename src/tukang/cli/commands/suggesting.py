@@ -30,4 +30,5 @@ def suggest(
         parts = {"python": found.python(), "toml": found.toml()}
         click.echo(parts[format] if format else "\n\n".join(parts.values()))
     spared = sum(len(each.spared) for each in found.suggestions)
-    terminal.say(f"These rules would have spared {spared} of {found.questions} questions. None was applied.")
+    share = f"{spared} of {found.questions} waiting calls"
+    terminal.say(f"These rules would have spared {share}. None was applied.")

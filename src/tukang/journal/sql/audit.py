@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -27,6 +28,9 @@ from tukang.journal.sql.database import Database
 from tukang.journal.sql.records import decode_event
 from tukang.journal.sql.search import conditions as search_conditions
 from tukang.messages import Usage
+
+type Walk[T] = Callable[[list[str]], Iterator[tuple[tuple[float, ...], T]]]
+"""Gives items with their places, and lists the runs that it leaves out. Its filter was checked beforehand."""
 
 _PAGE = 200
 _SUMMARIES = "SELECT number, id, status, started, updated, length, principal, prompt, conversation FROM runs"
@@ -139,12 +143,11 @@ def about_runs(wanted: Filter) -> dict[str, Any]:
 
 def unfinished(journal: Tables) -> list[str]:
     """The runs that could go on, and that nobody is working on."""
-    with journal.database.reading() as connection:
-        query = (
-            f"SELECT number, id FROM runs WHERE {_GOING_ON} AND NOT ({_BEHIND_ANOTHER})"
-            " UNION SELECT number, id FROM runs WHERE due <= ?"
-        )
-        found = [run_id for _, run_id in connection.execute(f"{query} ORDER BY 1", (time.time(),))]
+    query = (
+        f"SELECT number, id FROM runs WHERE {_GOING_ON} AND NOT ({_BEHIND_ANOTHER})"
+        " UNION SELECT number, id FROM runs WHERE due <= ? ORDER BY 1"
+    )
+    found = [run_id for _, run_id in fetch(journal, query, time.time())]
     owned = journal.owned(found)
     return [run_id for run_id in found if run_id not in owned]
 
@@ -247,27 +250,30 @@ def left_out(problems: Sequence[str]) -> str:
 
 def records(journal: Tables, wanted: Filter, after: str | None = None) -> Iterator[Stored]:
     """All that match, run by run. Raises at the end if any run was altered."""
-    problems: list[str] = []
-    place, conditions = _place(after), about_runs(wanted)  # Wrong ones are refused before anything is read.
-
-    def events() -> Iterator[Stored]:
-        yield from (event for _, event in _matching(journal, wanted, conditions, place, problems))
-        if problems:
-            raise JournalError(left_out(problems))
-
-    return events()
+    return all_of(_walk(journal, wanted, after))
 
 
 def record_page(journal: Tables, wanted: Filter, limit: int, after: str | None = None) -> Page[Stored]:
     """A page of the events that match. `after` takes a page's `next`."""
+    return page_of(_walk(journal, wanted, after), limit, _cursor)
+
+
+def all_of[T](walk: Walk[T]) -> Iterator[T]:
     problems: list[str] = []
-    found = list(
-        islice(
-            _matching(journal, wanted, about_runs(wanted), _place(after), problems), checked_limit(limit) + 1
-        )
-    )
-    cursor = _cursor(*found[limit - 1][0]) if len(found) > limit else None
-    return Page([event for _, event in found[:limit]], cursor, left_out(problems))
+    yield from (item for _, item in walk(problems))
+    if problems:
+        raise JournalError(left_out(problems))
+
+
+def page_of[T](walk: Walk[T], limit: int, cursor: Callable[..., str]) -> Page[T]:
+    problems: list[str] = []
+    found = list(islice(walk(problems), checked_limit(limit) + 1))
+    following = cursor(*found[limit - 1][0]) if len(found) > limit else None
+    return Page([item for _, item in found[:limit]], following, left_out(problems))
+
+
+def _walk(journal: Tables, wanted: Filter, after: str | None) -> Walk[Stored]:
+    return partial(_matching, journal, wanted, about_runs(wanted), _place(after))
 
 
 def _matching(
@@ -318,11 +324,9 @@ def heads(journal: Tables, conditions: dict[str, Any], above: int = 0) -> Iterat
     """A page at a time, so that no transaction stays open while the caller works."""
     where, values = where_all(conditions)
     query = f"SELECT {HEAD_COLUMNS} FROM runs WHERE number > ?{where} ORDER BY number LIMIT {_PAGE}"
-    page = [Head(above, "", "", 0, False, b"")]
-    while page:
-        with journal.database.reading() as connection:
-            page = [Head(*row) for row in connection.execute(query, (page[-1].number, *values))]
+    while page := [Head(*row) for row in fetch(journal, query, above, *values)]:
         yield from page
+        above = page[-1].number
 
 
 def where_all(conditions: dict[str, Any]) -> tuple[str, list[Any]]:
