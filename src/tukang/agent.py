@@ -11,29 +11,29 @@ from tukang.errors import UsageError
 from tukang.events import Started, Steered
 from tukang.journal import JournalSource
 from tukang.journal.base import checked_run_id
-from tukang.journal.erasure import Erasure
 from tukang.journal.pages import ConversationSummary, Page
 from tukang.messages import Usage
 from tukang.models import resolve
 from tukang.models.base import Replier, as_model
-from tukang.models.fallback import Fallback
 from tukang.policy import Policy
 from tukang.runtime.cost import price
-from tukang.runtime.decisions import ResumeOptions
-from tukang.runtime.delegating import hand_off, sub_agent
-from tukang.runtime.erasing import WhatToErase, erase, erase_plan, selection
-from tukang.runtime.reading import Conversation, read_conversation
 from tukang.runtime.run import Run, load
 from tukang.runtime.running import Runs
 from tukang.runtime.setup import Approver, Chosen, Setup, Subscribers
 from tukang.runtime.starting import RunOptions
-from tukang.runtime.stream import RunStream
-from tukang.runtime.undoing import UndoStep, ask_to_undo, plan_of
 from tukang.support.argument_text import well_formed
 from tukang.support.options import checked, names
 from tukang.support.threads import in_thread, wait_for
 from tukang.tools.registry import ToolChooser, ToolOptions, ToolSource, is_chooser
 from tukang.tools.tool import Tool
+lazy from tukang.journal.erasure import Erasure
+lazy from tukang.models.fallback import Fallback
+lazy from tukang.runtime.decisions import ResumeOptions
+lazy from tukang.runtime.delegating import hand_off, sub_agent
+lazy from tukang.runtime.erasing import WhatToErase, erase, erase_plan, selection
+lazy from tukang.runtime.reading import Conversation, read_conversation
+lazy from tukang.runtime.stream import RunStream
+lazy from tukang.runtime.undoing import UndoStep, ask_to_undo, plan_of
 
 
 class Agent[Deps = Any]:

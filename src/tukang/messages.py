@@ -1,12 +1,11 @@
 """A conversation as models see it, in no vendor's format."""
 
-import json
 import os
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, field, json
 
 from tukang.confidential import scrub_keys
 from tukang.errors import ToolError, UsageError
@@ -156,7 +155,7 @@ class Call(Struct, frozen=True, omit_defaults=True, gc=False):
             return {}
 
     def replayable_arguments(self) -> str:
-        return json.dumps(self.replayable_object(), ensure_ascii=False, separators=(",", ":"))
+        return json.encode(self.replayable_object()).decode()
 
 
 class Result(Struct, frozen=True, omit_defaults=True):

@@ -52,8 +52,10 @@ def scrub_private_keys(text: str) -> str:
 
 
 def _without(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    if not (ordered := sorted(spans)):
+        return text
     kept, reached = [], 0
-    for start, end in sorted(spans):
+    for start, end in ordered:
         if start >= reached:
             kept.append(text[reached:start])
         reached = max(reached, end)

@@ -98,4 +98,4 @@ def secrets_in(text: str) -> list[str]:
     known = _in_force.get()
     others = [each.spellings for each in _living] if known is None else [known]
     found = [secret for secret in _everybodys.spellings.union(*others) if secret in text]
-    return sorted(found, key=lambda secret: (-len(secret), secret))
+    return sorted(found, key=lambda secret: (-len(secret), secret)) if found else found

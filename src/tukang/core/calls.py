@@ -129,8 +129,8 @@ class CallState(msgspec.Struct):
         return tuple(dict.fromkeys([*seen, fingerprint(self.call.name, self.call.replayable_object())]))
 
     def apply(self, event: CallEvent) -> None:
-        is_finding = isinstance(event, Decided) and event.finding
-        state = self.waiting.goes_on if self.waiting and isinstance(event, Decided) else ""
+        is_finding = event.type == "decision" and event.finding
+        state = self.waiting.goes_on if event.type == "decision" and self.waiting else ""
         kind = "finding" if is_finding else "answer" if state else event.type
         if (phase := TRANSITIONS[self.phase].get(kind)) is None:
             raise JournalError(f"Call {self.call.id!r} is {self.phase}, so no {event.type} event can follow.")

@@ -20,7 +20,7 @@ class Spent(Struct):
         """Work that overlaps counts once, and a wait not at all."""
         self.seconds += max(0.0, min(event.seconds, event.at - self.worked_until))
         self.worked_until = event.at
-        if not isinstance(event, CallEnded):
+        if event.type != "result":
             self.usage += event.usage
             self.requests.append(event)
 

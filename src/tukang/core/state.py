@@ -14,7 +14,6 @@ from tukang.core.status import Standing, standing_after
 from tukang.events import (
     Briefed,
     CallEnded,
-    CallStarted,
     Compacted,
     Consulted,
     Decided,
@@ -23,19 +22,15 @@ from tukang.events import (
     Finished,
     Heard,
     Joined,
-    Kept,
     Memory,
     Notice,
     OpenCall,
     Pending,
-    Recalled,
     Replied,
-    Requested,
     Resumed,
     Started,
     Steered,
     Stored,
-    Suspended,
 )
 from tukang.messages import Assistant, Call, Message, User
 
@@ -127,17 +122,17 @@ class State:
         return Legacy(self.dialogue.history(still_open), memory, depth)
 
     def apply(self, event: Stored) -> None:
-        match event:
-            case CallStarted() | CallEnded() | Pending() | Decided() | Suspended() | Kept():
+        match event.type:
+            case "call" | "result" | "pending" | "decision" | "suspended" | "kept":
                 self._moved(self.calls[event.call_id], event)
-            case Replied() | Consulted() | Compacted() | Notice() | Heard() | Delegated() | Briefed():
+            case "reply" | "consulted" | "compacted" | "notice" | "heard" | "delegated" | "briefed":
                 self._said(event)
-            case Requested():
+            case "requested":
                 facts = (self.memory.tainted_by, event.dry_run, event.stop, "auto", event.key, event.undoes)
                 self._requested(event.calls, Terms(event.origin, event.parent, *facts))
                 if event.undoes:
                     self.calls[event.undoes].undo = event.calls[0].id
-            case Recalled():
+            case "recalled":
                 self.memory.absorb(event.memory)
             case _:
                 self._steered(event)
@@ -278,21 +273,21 @@ class State:
         call.apply(event)
         for account in self._accounts(call.terms.parent) if call.attempts > attempts else ():
             account.starts += 1
-        if isinstance(event, CallEnded):
+        if event.type == "result":
             del self.open[event.call_id]
             self._spend(event)
             self._learn(call, event)
             self._stir(call)
             if call.terms.origin == "model":
                 self.dialogues.get(call.terms.parent, self.dialogue).answered()
-        elif isinstance(event, Pending):
+        elif event.type == "pending":
             self.questions[event.id] = event
             self._doubt(call)
-        elif isinstance(event, Decided) and not event.finding:
+        elif event.type == "decision" and not event.finding:
             self.decisions[event.id] = event
-        elif isinstance(event, Decided) and event.verdict == "approve":
+        elif event.type == "decision" and event.verdict == "approve":
             self.memory.settle(event.finding)
-        elif isinstance(event, CallStarted) and event.approval and self.memory.denied:
+        elif event.type == "call" and event.approval and self.memory.denied:
             self.memory.denied.discard(fingerprint(event.tool, event.arguments))
 
     def _stir(self, call: CallState) -> None:

@@ -8,13 +8,11 @@ from typing import cast
 lazy import sqlite3
 
 from tukang.core.claims import Obstacles, Reservation
-from tukang.core.erasing import erased, sources_of
 from tukang.core.notes import HEAD, OWNER, Note
 from tukang.core.status import Standing, standing_after
 from tukang.errors import RunBusyError, UsageError
 from tukang.events import CallEnded, Decided, Erased, Pending, Started, Stored
 from tukang.journal.base import Entry, Listener, Turn, no_such_run
-from tukang.journal.erasure import ENDED, Erasure, Selection, with_echoes, without_echoes
 from tukang.journal.pages import (
     ConversationSummary,
     Page,
@@ -23,6 +21,8 @@ from tukang.journal.pages import (
     conversation_place,
 )
 from tukang.journal.weights import weight
+lazy from tukang.core.erasing import erased, sources_of
+lazy from tukang.journal.erasure import ENDED, Erasure, Selection, with_echoes, without_echoes
 lazy from tukang.journal.sql import ledger, schema
 lazy from tukang.journal.sql.database import Connection
 

@@ -1,7 +1,7 @@
-from tukang.policy.matching import between
 from tukang.policy.policy import Policy, Ruling, Subject
-from tukang.policy.provenance import from_tool, from_user
 from tukang.policy.rules import allow, ask, deny, limit
+lazy from tukang.policy.matching import between
+lazy from tukang.policy.provenance import from_tool, from_user
 
 __all__ = [
     "Policy",

@@ -1,8 +1,8 @@
-import difflib
 import fnmatch
 import inspect
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
+lazy import difflib
 
 from msgspec import Struct
 

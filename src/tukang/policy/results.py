@@ -15,7 +15,7 @@ from msgspec import Struct
 from tukang.core.notes import GUARDED
 from tukang.core.state import State
 from tukang.events import CallEnded
-from tukang.policy.words import words_in
+lazy from tukang.policy.words import words_in
 
 _EXACT = Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
 _AMOUNT = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")

@@ -7,9 +7,16 @@ from msgspec import Struct
 from tukang.core.context import taking_context
 from tukang.core.limits import RISKS, Rate
 from tukang.errors import UsageError
-from tukang.policy.matching import compile_condition, constrains, is_absent, is_origin, options_of, value_at
-from tukang.policy.results import FromTool
 from tukang.support.options import checked, names
+lazy from tukang.policy.matching import (
+    compile_condition,
+    constrains,
+    is_absent,
+    is_origin,
+    options_of,
+    value_at,
+)
+lazy from tukang.policy.results import FromTool
 
 Effect = Literal["allow", "ask", "deny"]
 Names = str | Iterable[str]

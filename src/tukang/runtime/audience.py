@@ -8,7 +8,7 @@ from typing import Protocol, cast
 
 from tukang.confidential import log_failure
 from tukang.core.masking import masked
-from tukang.events import Event, Piece, Stored
+from tukang.events import Event, Stored
 
 Subscriber = Callable[[Event], object]
 
@@ -28,25 +28,22 @@ class Audience:
         self._subscribers = subscribers
         self.followers = [cast(FollowsCalls, each) for each in subscribers if hasattr(each, "enter_call")]
         self._context = copy_context()  # The caller's, wherever the commit is noticed.
-        self._held: deque[tuple[int, Piece]] = deque()
+        self._held: deque[tuple[int, Event]] = deque()
         self.shown = 0
 
     def show(self, events: Sequence[Stored], length: int) -> None:
         while self.shown < length:
             event = masked(events[self.shown])
             self.shown += 1
-            self._tell(copy.deepcopy(event) if event.type in _MUTABLE else event)
+            self.tell(copy.deepcopy(event) if event.type in _MUTABLE else event)
             while self._held and self._held[0][0] <= self.shown:
-                self._tell(self._held.popleft()[1])
+                self.tell(self._held.popleft()[1])
 
-    def show_piece(self, piece: Piece, after: int) -> None:
-        """A piece is not stored, but must not overtake the events before it."""
+    def tell(self, event: Event, after: int = 0) -> None:
+        """A piece is not stored, but must not overtake the `after` events before it."""
         if after > self.shown:
-            self._held.append((after, piece))
-        else:
-            self._tell(piece)
-
-    def _tell(self, event: Event) -> None:
+            self._held.append((after, event))
+            return
         for subscriber in self._subscribers:
             try:
                 self._context.run(subscriber, event)

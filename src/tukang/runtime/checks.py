@@ -17,9 +17,6 @@ from tukang.core.state import State
 from tukang.errors import ToolError
 from tukang.events import CallEnded, CallStarted, Decided, Outcome
 from tukang.policy import Ruling, Subject
-from tukang.policy.provenance import Found, extras
-from tukang.policy.results import FromTool
-from tukang.policy.words import user_wrote
 from tukang.runtime.setup import Setup
 from tukang.support.threads import awaited
 from tukang.tools.encoding import as_stored, encode
@@ -27,6 +24,9 @@ from tukang.tools.registry import unknown_tool
 from tukang.tools.shortening import PAGER
 from tukang.tools.tool import AnyTool
 from tukang.tools.validation import Arguments
+lazy from tukang.policy.provenance import Found, extras
+lazy from tukang.policy.results import FromTool
+lazy from tukang.policy.words import user_wrote
 
 
 class Cleared(Struct):

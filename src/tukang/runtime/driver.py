@@ -12,7 +12,6 @@ from tukang.core.context import Context
 from tukang.core.refusals import facts_of, put_off, refusal, skipped
 from tukang.errors import RunError
 from tukang.events import CallEnded, Pending
-from tukang.runtime.approving import ask_approver
 from tukang.runtime.bounds import Budgets, out_of_calls, over_budget
 from tukang.runtime.callers import brake
 from tukang.runtime.checks import Checks, Cleared
@@ -28,6 +27,7 @@ from tukang.runtime.workers import GRACE_SECONDS
 from tukang.support.slots import Seat
 from tukang.support.threads import cancel_once, outlast
 from tukang.tools.tool import FOR_EVER, AnyTool
+lazy from tukang.runtime.approving import ask_approver
 lazy from tukang.runtime.early import EarlyCalls
 
 _MOST_QUESTIONS = 10  # An approver that always says yes must not chase a state that never stops changing.

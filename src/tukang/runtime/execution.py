@@ -16,7 +16,6 @@ from tukang.core.refusals import facts_of
 from tukang.errors import ToolError, UnknownOutcomeError
 from tukang.events import CallEnded, Pending, Suspended
 from tukang.events.memory import MARKS_KEPT
-from tukang.policy.results import marks_of
 from tukang.runtime import workers
 from tukang.runtime.callers import Caller, brake, caller
 from tukang.runtime.checks import Cleared
@@ -26,6 +25,7 @@ from tukang.runtime.session import Session
 from tukang.support.slots import Slots
 from tukang.support.threads import in_thread
 from tukang.tools.deferred import Deferred
+lazy from tukang.policy.results import marks_of
 
 _CLEAN_UP_SECONDS = 1.0
 

@@ -22,7 +22,6 @@ from tukang.events import Consulted, Kept, Progress, Requested, RequestFailed
 from tukang.messages import Call, Request, Result, Results, User
 from tukang.policy import Subject
 from tukang.policy.policy import Unanswered
-from tukang.policy.provenance import Found, extras
 from tukang.runtime.admitting import admitted
 from tukang.runtime.bounds import Budgets, winding_down
 from tukang.runtime.checks import Checks
@@ -33,6 +32,7 @@ from tukang.runtime.setup import Setup
 from tukang.support.argument_text import well_formed
 from tukang.support.threads import cancel_once, outlast
 from tukang.tools.encoding import encode
+lazy from tukang.policy.provenance import Found, extras
 
 _MOST_KEPT = 2_000_000
 

@@ -16,10 +16,10 @@ from tukang.runtime.bounds import out_of_calls, over_budget, too_late
 from tukang.runtime.checks import Cleared
 from tukang.runtime.host import Drives
 from tukang.runtime.outcomes import fitted
-from tukang.runtime.reckoning import Reckoning, reckon, want
 from tukang.runtime.reconciling import reconcile, unless_overtaken
 from tukang.tools.encoding import encode
 from tukang.tools.tool import AnyTool
+lazy from tukang.runtime.reckoning import Reckoning, reckon, want
 
 Verdict = CallEnded | Pending | Cleared
 

@@ -14,7 +14,6 @@ from tukang.events import Resumed, Started
 from tukang.journal.base import checked_run_id, no_such_run
 from tukang.runtime.audience import Subscriber
 from tukang.runtime.callers import brake, caller
-from tukang.runtime.decisions import ResumeOptions, decisions_in, record_decisions, steer
 from tukang.runtime.folding import read_state
 from tukang.runtime.run import Run, as_it_stands, load
 from tukang.runtime.scopes import Drivers
@@ -22,10 +21,11 @@ from tukang.runtime.session import Session
 from tukang.runtime.setup import Setup
 from tukang.runtime.source import Answering, Source
 from tukang.runtime.starting import RunOptions, check_same, first_event
-from tukang.runtime.undoing import Undoing
 from tukang.support.options import checked, refuse_unknown
 from tukang.support.threads import cancel_once
 from tukang.tools.answers import AnswerTypes
+lazy from tukang.runtime.decisions import ResumeOptions, decisions_in, record_decisions, steer
+lazy from tukang.runtime.undoing import Undoing
 
 _PATIENCE, _SERVICES_PATIENCE = 600.0, 3.0
 """For an earlier turn. A service comes back to it, and must not fill up with turns that wait."""

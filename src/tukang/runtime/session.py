@@ -237,7 +237,7 @@ class Session:
 
     def publish(self, piece: Piece) -> None:
         if self.audience:
-            self.audience.show_piece(piece, after=len(self.state.events))
+            self.audience.tell(piece, after=len(self.state.events))
 
     def _stamp(self, event: Stored) -> None:
         force_setattr(event, "run_id", self.run_id)

@@ -16,7 +16,6 @@ from tukang.journal import JournalSource, open_journal
 from tukang.messages import Call
 from tukang.models.base import Model
 from tukang.policy import Policy
-from tukang.policy.narrowing import Narrowed
 from tukang.runtime.audience import Subscriber
 from tukang.runtime.catalogue import Catalogue
 from tukang.support.threads import awaited
@@ -32,6 +31,7 @@ from tukang.tools.registry import (
     with_undoing,
 )
 from tukang.tools.tool import AnyTool, Tool
+lazy from tukang.policy.narrowing import Narrowed
 
 Answer = bool | dict[str, Any] | Decision | None
 Approver = Callable[[Pending], Answer | Awaitable[Answer]]

@@ -114,7 +114,7 @@ class Speaker:
         session, parent = self._session, self._thread
         if not (session.streams and session.audience):
             return None
-        show, events, run_id = session.audience.show_piece, session.state.events, session.run_id
+        show, events, run_id = session.audience.tell, session.state.events, session.run_id
         return lambda text: show(kind(text, run_id=run_id, parent=parent), len(events))
 
     def _hear_arguments(self, index: int, name: str, text: str) -> None:

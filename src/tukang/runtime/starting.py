@@ -16,11 +16,11 @@ from tukang.messages import Document, FileSource, Image, admitted_images
 from tukang.runtime.callers import caller
 from tukang.runtime.conversations import check_owner
 from tukang.runtime.folding import handed_on, read_state
-from tukang.runtime.history import with_history
 from tukang.runtime.run import Run
 from tukang.runtime.setup import Setup
 from tukang.support.argument_text import well_formed
 from tukang.support.options import checked, refuse_unknown, role_set
+lazy from tukang.runtime.history import with_history
 
 
 class RunOptions[Deps = Any](TypedDict, total=False):

@@ -1,11 +1,11 @@
 import builtins
-import difflib
 import functools
 import hashlib
 import inspect
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Concatenate, Protocol, cast
+lazy import difflib
 
 from tukang.core.context import Context, signature_of
 from tukang.core.limits import RISKS

@@ -1,6 +1,5 @@
 """Checks arguments against a tool's schema, and words every error for the model."""
 
-import difflib
 import functools
 import math
 import re
@@ -8,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from itertools import islice
 from typing import Any
+lazy import difflib
 
 import msgspec
 lazy import jsonschema_rs
@@ -16,10 +16,10 @@ lazy from pydantic import TypeAdapter
 
 from tukang.errors import ToolError, UsageError
 from tukang.support.argument_text import excerpt, nests_deeper, parse_arguments
-from tukang.support.patterns import with_portable_patterns
 from tukang.support.schemas import Schema, is_recursive, nodes, rewrite
-from tukang.tools.coercion import Shape, takes_decimal_text
 from tukang.tools.secret_fields import SecretFields
+lazy from tukang.support.patterns import with_portable_patterns
+lazy from tukang.tools.coercion import Shape, takes_decimal_text
 
 _MAX_PROBLEMS = 20
 # Where pydantic converts a value, it judges the format too, and takes more than RFC 3339 does.

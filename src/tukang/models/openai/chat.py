@@ -31,7 +31,7 @@ from tukang.models.transport.wire import (
 )
 
 _MOST_CALLS = 128
-_SEARCH_SETTINGS = ("web_search_options", "search_parameters", "data_sources", "plugins")
+_SEARCH_SETTINGS = {"web_search_options", "search_parameters", "data_sources", "plugins"}
 _USUAL_ID = re.compile(r".{1,40}")
 _NINE_CHARACTER_ID = re.compile(r"[A-Za-z0-9]{9}")
 _catalogues = {strict: Catalogues(partial(definitions, strict=strict)) for strict in (False, True)}
@@ -88,7 +88,8 @@ class OpenAIChat(ProtocolModel):
 
     def _may_hide_tool_use(self, request: Request, reply: Reply) -> bool:
         """This protocol need not show that a search was made, so the leave to make one counts."""
-        may_search = any(self.settings.get(name) is not None for name in _SEARCH_SETTINGS)
+        given = _SEARCH_SETTINGS.intersection(self.settings)
+        may_search = bool(given) and any(self.settings[name] is not None for name in given)
         return may_search or self.name.endswith(":online") or self._offers_provider_tools(request)
 
     def prepare(self, request: Request, on_text: OnText | None) -> Prepared:

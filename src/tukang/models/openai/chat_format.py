@@ -124,7 +124,7 @@ class ChatReader(Reader):
 
     def read_events(self, events: list[bytes]) -> None:
         for event in events:
-            if event.lstrip().startswith(b"{"):
+            if event[:1] == b"{" or event.lstrip().startswith(b"{"):
                 self._read(decode(_COMPLETION, event))
             elif event.strip() == b"[DONE]":
                 self.complete = self.closed = True
@@ -143,7 +143,7 @@ class ChatReader(Reader):
         if choice.error or choice.finish_reason == "error":
             raise ReportedError(encode({"error": choice.error or "The model stopped with an error."}))
         if message := choice.delta or choice.message:
-            self._read_message(message, whole=choice.delta is None)
+            self._read_message(message, choice.delta is None)
         if choice.finish_reason:
             self.complete = True
             self._stop = _STOPS.get(str(choice.finish_reason), self._stop)

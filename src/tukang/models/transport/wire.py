@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from tukang.errors import ModelError, UsageError
 from tukang.messages import Assistant, Call, Definition, Message, Reply, Request, Result, Results, Stop, User
 from tukang.models.base import Model, OnText
-from tukang.models.transport import verbatim_json
 from tukang.support.argument_text import escaped, well_formed
+lazy from tukang.models.transport import verbatim_json
 
 _PORTABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 PROVIDER_TOOL = "a tool that the provider ran"
@@ -208,7 +208,7 @@ def encoded_turns(
 
 def readable[M: Message](message: M, model: Model) -> M:
     """What the model cannot take gives way to a note in a result, and is an error in a prompt."""
-    if isinstance(message, Results):
+    if isinstance(message, Results) and any(each.images or each.documents for each in message.results):
         return replace(message, results=tuple(_readable_result(each, model) for each in message.results))
     if isinstance(message, User):
         for kind, is_taken in (("images", model.takes_images), ("documents", model.takes_documents)):
