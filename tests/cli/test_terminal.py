@@ -36,10 +36,17 @@ class Terminal:
     def type(self, text):
         os.write(self.fd, os.fsencode(text))
 
+    def read_until(self, condition):
+        deadline = time.monotonic() + 30  # For the whole wait: a program that is stuck may keep drawing.
+        while not condition():
+            left = deadline - time.monotonic()
+            assert left > 0 and select.select([self.fd], [], [], left)[0], self.unread[-2000:]
+            if not (shown := os.read(self.fd, 65_536)):
+                raise EOFError
+            self.unread += shown
+
     def expect(self, text):
-        while text.encode() not in self.unread:
-            assert select.select([self.fd], [], [], 30)[0], self.unread
-            self.unread += os.read(self.fd, 65_536)
+        self.read_until(lambda: text.encode() in self.unread)
         self.unread = self.unread.partition(text.encode())[2]
 
     def answer(self, text, at=MENU):
@@ -47,9 +54,8 @@ class Terminal:
         self.type(text)
 
     def status(self):
-        with contextlib.suppress(OSError):  # How Linux says that the other side has closed.
-            while select.select([self.fd], [], [], 30)[0] and (shown := os.read(self.fd, 65_536)):
-                self.unread += shown
+        with contextlib.suppress(OSError, EOFError):  # The other side has closed.
+            self.read_until(lambda: False)
         assert b"Traceback" not in self.unread
         return self.process.wait(30)
 
