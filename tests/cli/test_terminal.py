@@ -142,6 +142,17 @@ def test_a_repeated_yes_does_not_answer_the_next_question(start, paid):
     assert (terminal.status(), paid()) == (3, ["ann 1"])
 
 
+def test_the_count_of_seconds_does_not_wipe_out_an_open_question(start, paid):
+    terminal = start(["run", "go"], [PAY, call("pay", to="bob")], "end", pauses=0.1)
+    terminal.answer("y\n")
+    terminal.read_until(lambda: all(text.encode() in terminal.unread for text in ("← pay", '"bob"')))
+    terminal.unread = terminal.unread.partition(b'"bob"')[2]
+    terminal.expect(MENU)
+    time.sleep(1.6)
+    terminal.type("l\n")
+    assert (terminal.status(), paid()) == (3, ["ann 1"]) and b"Waiting for the model" not in terminal.unread
+
+
 @pytest.mark.parametrize(("key", "status"), [("\x03", 130), ("\x04", 3)])
 def test_ctrl_c_cancels_and_ctrl_d_leaves_it_for_later(start, paid, key, status):
     terminal = start(["run", "go"], PAY, "end", pauses=0.1)

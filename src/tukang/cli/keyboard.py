@@ -20,6 +20,8 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.output import create_output
 
+from tukang.cli import terminal
+
 _PASTE_GAP = 0.15
 """Seconds. What follows Enter sooner than this is more of the same paste."""
 _PAUSE = 0.7
@@ -102,7 +104,12 @@ def _editor(takes_paste: bool, history: History | None = None) -> Iterator[Promp
     screen = create_output(sys.stdout if sys.stdout.isatty() and not sys.stderr.isatty() else sys.stderr)
     screen.enable_cpr = False  # type: ignore[attr-defined]  # The terminal's reply would look like typing.
     with create_app_session(create_input(), screen):
-        yield PromptSession(key_bindings=keys, history=history, enable_suspend=True)
+        editor = PromptSession[str](key_bindings=keys, history=history, enable_suspend=True)
+        terminal.editors.append(editor)
+        try:
+            yield editor
+        finally:
+            terminal.editors.remove(editor)
 
 
 def _enter(event: KeyPressEvent) -> None:

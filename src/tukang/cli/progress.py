@@ -117,6 +117,8 @@ class Watcher:
     async def _count(self) -> None:
         while sys.stderr.isatty():
             await asyncio.sleep(0.5)
+            if terminal.editors:
+                self._since = time.monotonic()
             seconds = time.monotonic() - self._since
             if seconds >= 2 and self._is_thinking:
                 self._waits_for = _WAITING

@@ -242,5 +242,9 @@ def _how_to_decide(question: Pending, journal: object) -> str:
     )
 
 
+editors: list[object] = []
+"""Those that are open. The last line is theirs, so nothing may draw over it."""
+
+
 def has_terminal() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
