@@ -69,7 +69,7 @@ def _readings(leaf: Any) -> tuple[Any, ...]:
 def given(state: State, result: CallEnded) -> Iterator[tuple[FromTool, Any]]:
     """Each value that the result vouches for, once for every source that it counts under."""
     call = state.calls[result.call_id]
-    if result.outcome != "ok" or not call.started or call.awaits_input or _is_a_models(state, result):
+    if result.outcome != "ok" or not call.started or call.awaits_input or is_a_models(state, result):
         return
     asked = "".join(_pieces(" ".join(_all_of(call.started.arguments))))
     for field, leaf in _values(state, result):
@@ -82,7 +82,7 @@ def given(state: State, result: CallEnded) -> Iterator[tuple[FromTool, Any]]:
                 yield FromTool(result.tool), value
 
 
-def _is_a_models(state: State, result: CallEnded) -> bool:
+def is_a_models(state: State, result: CallEnded) -> bool:
     """A model wrote it, or the program behind it, or something that its tool may be passing on."""
     return result.computed or any(
         each.call.id in state.dialogues or (each.result and each.result.computed)

@@ -51,7 +51,8 @@ async def winding_down(
     """Nothing more starts under the call. The block begins once no change is in flight there."""
 
     def is_changing(each: CallState) -> bool:
-        return each.phase == "started" and each.may_have_happened
+        is_an_agent = each.call.id in session.state.dialogues  # It changes things only by its own calls.
+        return each.phase == "started" and each.may_have_happened and not is_an_agent
 
     _timed_out.add(id(call))
     try:

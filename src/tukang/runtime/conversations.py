@@ -11,7 +11,6 @@ import msgspec
 from tukang.core.calls import CallState, fingerprint
 from tukang.core.claims import digest_of
 from tukang.core.notes import HEAD, OWNER, QUEUE, TURN_LOCK, Note
-from tukang.core.state import State
 from tukang.errors import RunBusyError, RunError
 from tukang.events import Finished, Heard, Joined, Memory, Started
 from tukang.journal import Journal
@@ -95,7 +94,7 @@ async def hear(session: Session) -> None:
     states, ended = {session.run_id: state}, []
     for call_id, place in state.memory.open_calls.items():
         if place.run_id not in states:
-            states[place.run_id] = await _state_if_kept(session.journal, place.run_id)
+            states[place.run_id] = await session.state_of(place.run_id)
         call = states[place.run_id].calls.get(call_id)
         if call is None or call.result:
             ended.append(call_id)
@@ -118,10 +117,3 @@ def _doubt(call: CallState, doubts: Memory) -> None:
     if (intent := call.started) and call.may_have_happened:
         doubts.uncertain[fingerprint(intent.tool, intent.arguments)] = intent.key
         doubts.workers[intent.key] = intent.worker
-
-
-async def _state_if_kept(journal: Journal, run_id: str) -> State:
-    try:
-        return await read_state(journal, run_id)
-    except RunError:  # It was pruned.
-        return State()

@@ -116,6 +116,8 @@ class Attempt:
         if isinstance(outcome, BaseException):
             self.may_pass = not isinstance(outcome, ToolError) or isinstance(outcome, UnknownOutcomeError)
             outcome = failed(self._cleared, outcome) | {"untrusted": tool.untrusted}
+        if tool.computed or self._host.has_asked_model:  # Its errors too, which a parent may pass on.
+            about["computed"] = True
         if intent.worker and outcome["outcome"] == "unknown":
             about["worker"] = workers.this_worker() if self.is_late else workers.STOPPED
         ended = CallEnded(seconds=round(time.monotonic() - self._began, 6), **about, **outcome)

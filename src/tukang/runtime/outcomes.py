@@ -1,7 +1,7 @@
 """Words what a tool returned or raised, for the model and the journal."""
 
 import asyncio
-from typing import Any, cast
+from typing import Any
 
 from tukang.confidential import log_failure, scrub, scrub_error
 from tukang.core.limits import Limits
@@ -10,7 +10,6 @@ from tukang.core.refusals import EDITED, UNKNOWN_HINT, failure
 from tukang.errors import ToolError, UnknownOutcomeError
 from tukang.messages import Document, Image, shown_images
 from tukang.runtime.checks import Cleared
-from tukang.runtime.host import CallHost
 from tukang.support.argument_text import excerpt, well_formed
 from tukang.support.options import checked
 from tukang.tools import ToolResult
@@ -92,8 +91,6 @@ def presented(call: Cleared, value: Any, limits: Limits) -> Fields:
             value = plain(value) if is_document(value) else value
             is_text, text = isinstance(value, str), encode(_with_edit(call, value))
         fields["documents"] = (*fields.get("documents", ()), *found)
-        if call.tool.computed or cast(CallHost, call.context.host).has_asked_model:
-            fields["computed"] = True
         if call.tool.hands_over:
             fields["hands_over"] = True
         if call.tool.undo or call.tool.once or call.tool.untrusted or call.facts.intent.parent:

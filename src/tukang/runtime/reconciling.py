@@ -11,11 +11,9 @@ from tukang.core.calls import CallState, fingerprint
 from tukang.core.claims import Claim, Reservation
 from tukang.core.decision import Decision
 from tukang.core.masking import masker
-from tukang.errors import RunError
 from tukang.events import CallEnded, Decided
 from tukang.runtime import workers
 from tukang.runtime.checks import Cleared
-from tukang.runtime.folding import read_state
 from tukang.runtime.session import Session
 from tukang.support.argument_text import excerpt, well_formed
 from tukang.support.threads import awaited, in_thread
@@ -77,10 +75,7 @@ async def _has_stopped(worker: str, key: str, patience: float) -> bool:
 
 
 async def _kept(session: Session, run_id: str, key: str) -> str | None:
-    try:
-        state = session.state if run_id == session.run_id else await read_state(session.journal, run_id)
-    except RunError:  # It was pruned.
-        return None
+    state = await session.state_of(run_id)
     attempts = [each for each in state.calls.values() if each.started and each.started.key == key]
     # Without a worker, it was made before the tool could reconcile, so that it kept nothing proves nothing.
     is_on_record = attempts and attempts[-1].started and attempts[-1].started.worker and not state.is_erased

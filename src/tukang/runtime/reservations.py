@@ -6,20 +6,23 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
+from msgspec.structs import replace
+
 from tukang.core.calls import CallState, fingerprint
 from tukang.core.claims import Claim, Quota, digest_of
 from tukang.core.refusals import facts_of, refusal, told
-from tukang.errors import RunError, ToolError
+from tukang.errors import ToolError
 from tukang.events import CallEnded, CallStarted
 from tukang.policy import Policy
 from tukang.policy.matching import value_at
-from tukang.runtime.folding import read_state
+from tukang.policy.results import is_a_models
 from tukang.runtime.session import Session
 from tukang.tools.encoding import as_stored
 from tukang.tools.tool import AnyTool
 
 _AMOUNT = re.compile(r"[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 _DIGITS = 40
+_PASSED_ON = ("is_json", "untrusted", "computed", "secrets", "images", "documents")
 
 
 def quotas_of(
@@ -93,21 +96,14 @@ async def repeated(
         return CallEnded(outcome="duplicate", content=content, **facts)
     whole = result.size and await session.journal.read_whole(first.run_id, first.call_id, 0, result.size)
     content = told("already_done", message, result=whole[0] if whole else result.content)
-    facts["is_json"] = result.is_json
-    facts |= {"untrusted": result.untrusted, "secrets": result.secrets}
-    facts |= {"images": result.images, "documents": result.documents}
+    facts |= {name: getattr(result, name) for name in _PASSED_ON}
     return CallEnded(outcome="duplicate", content=content, **facts)
 
 
 async def _result_of(session: Session, first: Claim) -> CallEnded | None:
-    try:
-        state = (
-            session.state
-            if first.run_id == session.run_id
-            else await read_state(session.journal, first.run_id)
-        )
-    except RunError:  # It was pruned.
-        return None
+    state = await session.state_of(first.run_id)
     call = state.calls.get(first.call_id)
     is_theirs = digest_of(state.started.principal) == first.principal  # Another's call may have confirmed it.
-    return call.result if call and is_theirs and not state.is_erased else None
+    if not (call and call.result and is_theirs) or state.is_erased:
+        return None
+    return replace(call.result, computed=is_a_models(state, call.result))

@@ -14,7 +14,7 @@ from tukang.core.masking import masked
 from tukang.core.notes import Note, notes_after, recalled, topics_for
 from tukang.core.refusals import interrupted
 from tukang.core.state import Legacy, State
-from tukang.errors import RunBusyError
+from tukang.errors import RunBusyError, RunError
 from tukang.events import (
     CallEnded,
     CallStarted,
@@ -32,7 +32,7 @@ from tukang.journal.base import Entry
 from tukang.runtime import workers
 from tukang.runtime.audience import Audience, Subscriber
 from tukang.runtime.callers import brake
-from tukang.runtime.folding import fold, keep_state, take_state
+from tukang.runtime.folding import fold, keep_state, read_state, take_state
 from tukang.support.threads import seen_through
 
 _BUSY_SECONDS = 10.0
@@ -197,6 +197,13 @@ class Session:
             notes = await self.journal.recall(started.conversation, topics_for(tools))
         if memory := recalled(notes, self.state, callers_taint):
             self.record(Recalled(memory))
+
+    async def state_of(self, run_id: str) -> State:
+        """This run's, or another's as it is stored. That of a pruned run is empty."""
+        try:
+            return self.state if run_id == self.run_id else await read_state(self.journal, run_id)
+        except RunError:
+            return State()
 
     async def listen(self) -> None:
         """Takes in what guests have recorded."""

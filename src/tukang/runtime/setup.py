@@ -2,7 +2,7 @@ import copy
 import inspect
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -55,6 +55,8 @@ class Setup:
     make_deps: Callable[[Context], Any] | None = None
     imposed: tuple[ToolOptions, ...] = ()
     """The `tool_options` of the agents that this one works for."""
+    outside: Collection[str] = ()
+    """In a script: the names of the tools that its agent has in this run."""
 
     def __init__(
         self,
@@ -168,12 +170,17 @@ class Setup:
                 [tool], lambda: inner.narrowed(inner.given, self._policy_over(inner), **changes)
             )
         if tool.children:
-            return self._remembered([tool], lambda: self.narrowed(tool.children, self.policy, choosers=()))
+            return self._remembered(
+                [tool], lambda: self.narrowed(tool.children, self.policy, choosers=(), outside=self._held())
+            )
         return self
+
+    def _held(self) -> set[str]:
+        return {*self.outside, *_own(self.tools)}
 
     def _policy_over(self, inner: Setup) -> Policy:
         rated = [name for name, traits in self.tool_options.items() if "risk" in traits]
-        return Narrowed(inner.policy, self.policy, {*rated, *_own(self.tools), *_own(self.origin.tools)})
+        return Narrowed(inner.policy, self.policy, {*rated, *self._held()})
 
     def _current(self) -> _Table:
         for server, seen in self._revisions.items():

@@ -147,9 +147,9 @@ class Undoing(Source):
                 )
             undoer = self._undoer(cast(AnyTool, tool_of(self._setup, state, state.calls[step.call_id])))
             policy = undo_policy((await self._drivers.of(state.calls[step.call_id])).setup.policy, state)
-            driver = Driver(
-                self._setup.narrowed({undoer.name: undoer}, policy, tool_options={}), session, top.deps
-            )
+            setup = self._setup.narrowed({undoer.name: undoer}, policy, tool_options={})
+            # The budget of calls bounds a model. A run that has used it up must still be undone.
+            driver = Driver(setup, session, top.deps, ((replace(setup.limits, calls=None), ""),))
             call = self._call_for(step, undoer.name)
             while call.result is None:
                 await driver.settle([call])
