@@ -22,7 +22,7 @@ from tukang.runtime.running import Runs
 from tukang.runtime.setup import Approver, Chosen, Setup, Subscribers
 from tukang.runtime.starting import RunOptions
 from tukang.support.argument_text import well_formed
-from tukang.support.options import checked, names
+from tukang.support.options import checked, checked_count, names
 from tukang.support.threads import in_thread, wait_for
 from tukang.tools.registry import ToolChooser, ToolOptions, ToolSource, is_chooser
 from tukang.tools.tool import Tool
@@ -71,22 +71,14 @@ class Agent[Deps = Any]:
         make_deps: Callable[[Context[None]], Awaitable[Deps] | Deps] | None = None,
         early_calls: bool = False,
     ) -> None:
-        if not isinstance(max_steps, int) or max_steps < 1:
-            raise UsageError(f"max_steps must be a whole number from 1 up, not {max_steps!r}.")
+        checked_count("max_steps", max_steps)
         self.model = (
             Fallback(model) if isinstance(model, (list, tuple)) else resolve(cast(str | Replier, model))
         )
-        self.setup = setup = Setup(
-            [Chosen(cast(Any, tools))] if is_chooser(tools) else cast(Any, tools),
-            policy,
-            journal,
-            approver,
-            limits,
-            on_event,
-            tool_options,
-            as_model(self.model),
-        )
-        for each in as_model(self.model).models if self.setup.limits.cost else ():
+        asked = as_model(self.model)
+        sources = [Chosen(cast(Any, tools))] if is_chooser(tools) else cast(Any, tools)
+        self.setup = setup = Setup(sources, policy, journal, approver, limits, on_event, tool_options, asked)
+        for each in asked.models if setup.limits.cost else ():
             if price(each.spec, Usage()) is None:
                 raise UsageError(f"A cost budget cannot be kept: the price of {each.spec} is not known.")
         if isinstance(instructions, str):

@@ -106,9 +106,8 @@ class Toolbox[Deps = Any]:
         if first not in state.calls or (who := state.started).source != "client":
             raise RunError(f"{ticket!r:.300} is not the ticket of a message in this journal.")
         reply = wire_format(format).read_reply(as_data(message), self._offered(who.principal, who.roles))
-        if _gist(admitted(reply.calls, self.setup.limits)) != _gist(
-            each.call for each in _with(first, state)
-        ):
+        recorded = [each.call for each in _with(first, state)]
+        if _gist(admitted(reply.calls, self.setup.limits)) != _gist(recorded):
             raise RunError("This is not the message that the ticket was given for.")
         Drivers.reading(self.setup, state, deps := options.get("deps")).check_deps()
         if decisions := decisions_in(options):

@@ -13,20 +13,8 @@ _KEPT = {
     *("usage", "input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "seconds", "dropped"),
     *("message", "role", "calls", "name", "stop", "origin", "id", "call_id", "tool", "risk", "outward"),
     *("effect", "tainted_by", "approval", "key", "verdict", "by", "action", "on", "until", "expires"),
-    *("outcome", "untrusted", "incomplete", "status", "limit", "proof"),
-    *(
-        "once",
-        "finding",
-        "holder",
-        "undoes",
-        "skip",
-        "in_doubt",
-        "reserved",
-        "memory",
-        "path",
-        "agent",
-        "ended",
-    ),
+    *("outcome", "untrusted", "incomplete", "status", "limit", "proof", "ended"),
+    *("once", "finding", "holder", "undoes", "skip", "in_doubt", "reserved", "memory", "path", "agent"),
 }
 _REQUIRED = {"prompt", "text", "content", "arguments"}
 IN_MCP_CLIENT = " in the MCP client"

@@ -12,18 +12,9 @@ from tukang.events import Decided, Event
 from tukang.support.argument_text import map_leaves
 
 _CONTENT = {
-    "prompt",
-    "prompts",
-    "text",
-    "arguments",
-    "resolved",
-    "edit",
-    "content",
-    "full",
-    "links",
-    "output",
+    *("prompt", "prompts", "text", "arguments", "resolved", "edit", "content", "full", "links", "output"),
+    *("error", "summary", "shortened", "problem", "written", "vouched", "rule"),
 }
-_CONTENT |= {"error", "summary", "shortened", "problem", "written", "vouched", "rule"}
 
 
 def masked[E: Event](event: E) -> E:

@@ -166,17 +166,9 @@ class State:
         dialogue = self.dialogues.get(event.parent, self.dialogue)
         match event:
             case Replied():
-                message, choice = event.message, dialogue.tool_choice
-                self.memory.tainted_by = self.memory.tainted_by or message.tainted_by
-                terms = Terms(
-                    "model",
-                    event.parent,
-                    self.memory.tainted_by,
-                    False,
-                    message.stop,
-                    choice,
-                    agent=dialogue.agent,
-                )
+                message, choice, agent = event.message, dialogue.tool_choice, dialogue.agent
+                self.memory.tainted_by = taint = self.memory.tainted_by or message.tainted_by
+                terms = Terms("model", event.parent, taint, False, message.stop, choice, agent=agent)
                 dialogue.replied(message, self._requested(message.calls, terms))
                 self._spend(event)
             case Consulted():
@@ -215,11 +207,8 @@ class State:
         is_relayed = bool(started.tainted_by or started.by_tool)
         request = User(started.prompt, started.images, started.documents, is_relayed)
         self.dialogue = dialogue = Dialogue.begin(self.inherited.history, request, started.output)
-        dialogue.tool_choice, dialogue.instructions, dialogue.agent = (
-            started.tool_choice,
-            started.instructions,
-            memory.agent,
-        )
+        dialogue.tool_choice, dialogue.instructions = started.tool_choice, started.instructions
+        dialogue.agent = memory.agent
         if started.tainted_by:
             memory.tainted_by = memory.tainted_by or started.tainted_by
         elif started.prompt and not started.by_tool:

@@ -25,9 +25,8 @@ def next_step(
             return Finished("failed", error=_unusable(dialogue.reply))
         if not (objection := _objection(dialogue, dialogue.reply, check)):
             return Finished("done", output=dialogue.reply.text)
-    if dialogue.retries >= (limits.answer_retries if objection else _TRIES_WITH_TOOLS_OFF) and (
-        objection or dialogue.limit
-    ):
+    most_retries = limits.answer_retries if objection else _TRIES_WITH_TOOLS_OFF
+    if (objection or dialogue.limit) and dialogue.retries >= most_retries:
         cause = objection or f"It kept calling tools after {dialogue.limit}."
         return Finished("failed", error=f"The model gave no usable answer. {cause}")
     if not dialogue.limit and (limit := _gone_on_too_long(dialogue, limits, max_steps) or used_up):

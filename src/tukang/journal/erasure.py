@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from tukang.errors import JournalError, RunError, UsageError
 from tukang.support.ages import checked_age
-from tukang.support.argument_text import well_formed
+from tukang.support.argument_text import is_plain_text
 
 ENDED = ("done", "failed", "cancelled", "undone")
 
@@ -27,7 +27,7 @@ class Selection(Struct, frozen=True):
                 "Say what to erase by exactly one of: a principal, a conversation, a run, an age."
             )
         for name in names:
-            if not isinstance(name, str) or not name or "\0" in name or well_formed(name) != name:
+            if not (isinstance(name, str) and name and is_plain_text(name)):
                 raise UsageError(f"What to erase is named by text that is not empty, not {name!r:.80}.")
 
     @classmethod

@@ -13,14 +13,9 @@ from tukang.core.status import Standing, standing_after
 from tukang.errors import RunBusyError, UsageError
 from tukang.events import CallEnded, Decided, Erased, Pending, Started, Stored
 from tukang.journal.base import Entry, Listener, Turn, no_such_run
-from tukang.journal.pages import (
-    ConversationSummary,
-    Page,
-    checked_limit,
-    conversation_page,
-    conversation_place,
-)
+from tukang.journal.pages import ConversationSummary, Page, conversation_page, conversation_place
 from tukang.journal.weights import weight
+from tukang.support.options import checked_count
 lazy from tukang.core.erasing import erased, sources_of
 lazy from tukang.journal.erasure import ENDED, Erasure, Selection, with_echoes, without_echoes
 lazy from tukang.journal.sql import ledger, schema
@@ -143,7 +138,7 @@ class MemoryJournal:
                     )
         found.sort(key=lambda each: (each.updated, each.id), reverse=True)
         return conversation_page(
-            [each for each in found if (each.updated, each.id) < place], checked_limit(limit)
+            [each for each in found if (each.updated, each.id) < place], checked_count("limit", limit)
         )
 
     async def obstacles(self, wanted: Reservation) -> Obstacles:

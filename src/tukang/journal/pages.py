@@ -26,12 +26,6 @@ class ConversationSummary(Struct, frozen=True):
     """How many calls wait, in all of its turns."""
 
 
-def checked_limit(limit: int) -> int:
-    if not isinstance(limit, int) or limit < 1:
-        raise UsageError(f"limit must be a whole number from 1 up, not {limit!r}.")
-    return limit
-
-
 def cursor_parts(pattern: str, cursor: str) -> tuple[str, str]:
     if not (isinstance(cursor, str) and (found := re.fullmatch(pattern, cursor))):
         raise UsageError(f"{cursor!r:.80} is not a cursor. Pass on the `next` of the page before.")

@@ -67,7 +67,7 @@ class _Completed(Model):
 
     @property
     def context_tokens(self) -> int | None:  # type: ignore[override]
-        return self._given.context_tokens if hasattr(self._given, "context_tokens") else None
+        return getattr(self._given, "context_tokens", None)
 
     @cached_property
     def secrets(self) -> Secrets:

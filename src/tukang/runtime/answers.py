@@ -12,7 +12,7 @@ from tukang.core.masking import masked, masker
 from tukang.errors import ForbiddenError, RunError, ToolError, UsageError
 from tukang.events import Decided, Pending, Started
 from tukang.runtime.host import Drives
-from tukang.support.argument_text import map_leaves, parse_arguments, well_formed
+from tukang.support.argument_text import fits_float, map_leaves, parse_arguments, well_formed
 from tukang.support.options import checked
 from tukang.tools.deferred import VALUE, checked_answer
 from tukang.tools.encoding import encode
@@ -48,9 +48,11 @@ async def edit_problem(call: CallState, decision: Decided, driver: Drives | None
     if decision.edit is None:
         return ""
     try:
-        if not driver:
+        if driver:
+            problem = await driver.checks.objection(call, decision, driver.context(call))
+        else:
             _validator(call.question).validate(decision.written)
-        problem = await driver.checks.objection(call, decision, driver.context(call)) if driver else ""
+            return ""
     except ToolError as error:
         problem = error.message
     return str(masker(decision.secrets + call.question.secrets)(problem))
@@ -113,4 +115,4 @@ def _plain(value: Any) -> Any:
     """A Decimal is stored as text, so it stays one only where a float would change its value."""
     if isinstance(value, (float, Decimal)) and not Decimal(value).is_finite():
         raise ValueError(f"{value} is not a JSON value")
-    return float(value) if isinstance(value, Decimal) and Decimal(repr(float(value))) == value else value
+    return float(value) if isinstance(value, Decimal) and fits_float(value) else value

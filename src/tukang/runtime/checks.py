@@ -12,7 +12,7 @@ from tukang.core.calls import CallState, fingerprint
 from tukang.core.claims import Reservation, digest_of
 from tukang.core.context import Context
 from tukang.core.masking import masker
-from tukang.core.refusals import DENIED_HINT, message_of, refusal
+from tukang.core.refusals import DENIED_HINT, EDITED, message_of, refusal
 from tukang.core.state import State
 from tukang.errors import ToolError
 from tukang.events import CallEnded, CallStarted, Decided, Outcome
@@ -159,7 +159,7 @@ class Checks:
         if not isinstance(error, ToolError):
             log_failure(f"Checking a call to {call.call.name} raised.", error, masker(self._state.secrets))
             error = ToolError(scrub_error(f"Not run: checking it raised {type(error).__name__}: {error}"))
-        edited = "A reviewer changed the arguments. " if call.started and call.edit is not None else ""
+        edited = f"{EDITED} " if call.started and call.edit is not None else ""
         return refusal(call, outcome, edited + error.message, error.hint, **facts)
 
     async def _rule_on(

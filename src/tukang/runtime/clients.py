@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from tukang.core.calls import CallState
 from tukang.core.refusals import unanswered
@@ -112,21 +111,22 @@ class Desk:
 
     def _begin(self, session: Session, client: Client) -> None:
         """Starts the run if it is new."""
-        state, policy, who = session.state, self.setup.policy, (client.principal, client.roles)
+        state, policy = session.state, self.setup.policy
         if not state.events:
-            started = Started("", "", "", *who, dry_run=policy.dry_run, self_approval=policy.self_approval)
-            session.record(
-                replace(
-                    started,
-                    has_deps=client.deps is not None,
-                    source="client",
-                    within=outer.run_id if (outer := caller.get()) else "",
-                    conversation=client.conversation,
-                    memory=Memory(prompts=client.prompts, found=client.found)
-                    if client.prompts or client.found
-                    else None,
-                )
+            known = Memory(prompts=client.prompts, found=client.found)
+            started = Started(
+                "",
+                principal=client.principal,
+                roles=client.roles,
+                dry_run=policy.dry_run,
+                self_approval=policy.self_approval,
+                has_deps=client.deps is not None,
+                source="client",
+                within=outer.run_id if (outer := caller.get()) else "",
+                conversation=client.conversation,
+                memory=known if client.prompts or client.found else None,
             )
+            session.record(started)
         client.check_is_owner(state.started)
         if state.is_erased:
             raise RunError(f"The content of run {session.run_id!r} has been erased, so it cannot go on.")

@@ -149,9 +149,8 @@ def _cut(messages: Sequence[Message], sizes: list[int], latest: int, tail_room: 
 
 async def _summary(dialogue: Dialogue, cut: int, shortened: dict[str, str], chars: int, host: Reads) -> str:
     text = "\n".join(map(_line, Compacted(shortened).applied_to(dialogue.messages[:cut])))
-    text = text.replace(
-        dialogue.request.text, excerpt(dialogue.request.text, _REQUEST_CHARS)
-    )  # It stays anyway.
+    request = dialogue.request.text
+    text = text.replace(request, excerpt(request, _REQUEST_CHARS))  # It stays anyway.
     with suppress(ToolError):  # Without a summary, the record's start and end will have to do.
         try:
             text = await summarise(host, text, f"{_INSTRUCTIONS} Use at most {max(chars // 8, 30)} words.")
@@ -161,7 +160,7 @@ async def _summary(dialogue: Dialogue, cut: int, shortened: dict[str, str], char
     summary = f"{_HEADING}\n{excerpt(text, max(chars, 200))}"
     if dialogue.has_request_from(cut):
         return summary
-    return f"{summary}\n\nThe request that you are working on:\n{dialogue.request.text}"
+    return f"{summary}\n\nThe request that you are working on:\n{request}"
 
 
 def _line(message: Message) -> str:

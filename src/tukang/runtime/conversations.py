@@ -36,11 +36,8 @@ def _check(started: Started, notes: list[Note], is_new: bool) -> None:
 async def take_turn(session: Session, patience: float) -> None:
     """Returns once no other turn is under way, or ahead of this one, or once this one is being cancelled."""
     state, name = session.state, session.state.started.conversation
-    lock, deadline, pause = (
-        Session(session.journal, TURN_LOCK + name),
-        time.monotonic() + patience,
-        0.002,
-    )
+    lock = Session(session.journal, TURN_LOCK + name)
+    deadline, pause = time.monotonic() + patience, 0.002
     await session.log.commit()
     while (not state.has_joined and await _is_behind_another(session)) or not await lock.try_to_open():
         if time.monotonic() > deadline:

@@ -157,10 +157,8 @@ class CallHost(RunHost):
             return ruling.effect == "allow"
 
     async def allows(self, tool: str, arguments: dict[str, Any], *, vouched: bool = False) -> bool:
-        setup = self._driver.setup
-        return (
-            await setup.policy.rule_on(self._subject(tool, arguments, vouched), setup.limits.timeout)
-        ).effect == "allow"
+        setup, subject = self._driver.setup, self._subject(tool, arguments, vouched)
+        return (await setup.policy.rule_on(subject, setup.limits.timeout)).effect == "allow"
 
     def _from_thread[T](self, work: Coroutine[Any, Any, T]) -> T:
         if self._loop is None or asyncio._get_running_loop() is self._loop:
@@ -203,7 +201,6 @@ class CallHost(RunHost):
 
     @property
     def descendants(self) -> list[CallState]:
-        """The calls under this one, those of its earlier attempts too."""
         return self._driver.session.state.tree(self._call)[1:]
 
     @property
@@ -246,7 +243,7 @@ class CallHost(RunHost):
     async def hand_down[T](self, work: Callable[[Any], Coroutine[Any, Any, T | None]]) -> T:
         """Runs a source of child calls, which is given their driver, and gives None if it has to wait."""
         self._check_depth()
-        if (result := await self._child_work(work(await self._driver.under(self._call)))) is None:
+        if (result := await self._child_work(work(await self.inner()))) is None:
             self.has_waiting_child = True
             raise ChildWaits
         return result

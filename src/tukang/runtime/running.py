@@ -13,7 +13,7 @@ from tukang.errors import RunBusyError, RunError, TukangError
 from tukang.events import Resumed, Started
 from tukang.journal.base import checked_run_id, no_such_run
 from tukang.runtime.audience import Subscriber
-from tukang.runtime.callers import brake, caller
+from tukang.runtime.callers import brake
 from tukang.runtime.folding import read_state
 from tukang.runtime.run import Run, as_it_stands, load
 from tukang.runtime.scopes import Drivers
@@ -55,9 +55,8 @@ class Runs:
     async def advance(self, run_id: str, revive: bool, deps: Any) -> Run[Any]:
 
         async def begin(drivers: Drivers) -> bool:
-            session = drivers.session
             await self._check_fit(drivers)
-            return revive or session.state.standing not in ("failed", "cancelled")
+            return revive or drivers.session.state.standing not in ("failed", "cancelled")
 
         return await self.drive(run_id, begin, None, deps, lambda _: None, hands_over=True)
 
@@ -92,11 +91,8 @@ class Runs:
         self, run_id: str, output: Any, options: ResumeOptions, deliver: Subscriber | None
     ) -> Run[Any]:
         refuse_unknown(options, ResumeOptions)
-        by, deps, run_id = (
-            checked("by", options.get("by"), str | None),
-            options.get("deps"),
-            checked_run_id(run_id),
-        )
+        by, deps = checked("by", options.get("by"), str | None), options.get("deps")
+        run_id = checked_run_id(run_id)
         decisions = decisions_in(options)
 
         async def begin(drivers: Drivers) -> bool:
@@ -114,8 +110,7 @@ class Runs:
                 await begin(Drivers(self.setup, guest, deps))
 
         async def go_on(drivers: Drivers) -> bool:  # Unless it was stopped after the decisions.
-            session = drivers.session
-            return session.state.standing not in ("failed", "cancelled") and await begin(drivers)
+            return drivers.session.state.standing not in ("failed", "cancelled") and await begin(drivers)
 
         try:
             return await self.drive(run_id, go_on, output, deps, deliver)
@@ -141,8 +136,7 @@ class Runs:
             raise RunError("This run's content has been erased, so it cannot go on.")
         if state.standing not in ("done", "undone"):
             drivers.check_deps()
-        is_rehearsal = self.setup.policy.dry_run or ((outer := caller.get()) and outer.dry_run)
-        if is_rehearsal and not state.started.dry_run:
+        if self.setup.only_rehearses and not state.started.dry_run:
             raise RunError("The run is not a dry run, so an agent that only rehearses cannot resume it.")
         for call in await drivers.without_tool(decisions or {}):
             assert call.question

@@ -17,6 +17,7 @@ from tukang.messages import Call
 from tukang.models.base import Model
 from tukang.policy import Policy
 from tukang.runtime.audience import Subscriber
+from tukang.runtime.callers import caller
 from tukang.runtime.catalogue import Catalogue
 from tukang.support.threads import awaited
 from tukang.tools.registry import (
@@ -24,6 +25,7 @@ from tukang.tools.registry import (
     ToolOptions,
     ToolSource,
     by_any_name,
+    listed,
     nested,
     register,
     tightened,
@@ -82,9 +84,7 @@ class Setup:
             raise UsageError("on_event must be a plain function. For async work, read agent.stream(…).")
         add_environment_secrets()
         self.journal = open_journal(journal)  # First, so that toolsets know to keep away from it.
-        sources = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str) else tools
-        if not isinstance(sources, list):
-            raise UsageError(f"tools must be a list of functions, Tools and toolsets, not {tools!r}.")
+        sources = listed(tools)
         self.choosers = tuple(each for each in sources if isinstance(each, Chosen))
         found = register([each for each in sources if not isinstance(each, Chosen)])
         self.secrets = Secrets(model, self.journal, *self.subscribers, *found.values())
@@ -113,6 +113,11 @@ class Setup:
     @property
     def sources(self) -> list[ToolSource | Chosen]:
         return [*self.given.values(), *self.choosers]
+
+    @property
+    def only_rehearses(self) -> bool:
+        """By its policy, or because it is used inside a tool of a dry run."""
+        return self.policy.dry_run or bool((outer := caller.get()) and outer.dry_run)
 
     def _take(self, given: dict[str, AnyTool]) -> None:
         self.given = given

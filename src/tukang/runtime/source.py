@@ -22,11 +22,8 @@ class Source:
         session = self._session
         if session.state.standing in ("done", "undone"):
             return
-        if (
-            (started := session.state.started).conversation
-            and started.source == "agent"
-            and not session.also_holds
-        ):
+        started = session.state.started
+        if started.conversation and started.source == "agent" and not session.also_holds:
             await take_turn(session, patience)
         if session.state.standing != "paused":
             session.wake()

@@ -19,7 +19,7 @@ from tukang.runtime.folding import handed_on, read_state
 from tukang.runtime.run import Run
 from tukang.runtime.setup import Setup
 from tukang.support.argument_text import well_formed
-from tukang.support.options import checked, refuse_unknown, role_set
+from tukang.support.options import INTERNAL_LABEL, checked, refuse_unknown, role_set
 lazy from tukang.runtime.history import with_history
 
 
@@ -79,8 +79,8 @@ async def first_event(
         started = replace(started, tainted_by=taint)
     if outer:
         memory = Memory(prompts=outer.prompts) if outer.prompts else None
-        started = replace(started, by_tool=True, dry_run=started.dry_run or outer.dry_run, memory=memory)
-        started = replace(started, within=outer.run_id)
+        dry_run = started.dry_run or outer.dry_run
+        started = replace(started, by_tool=True, within=outer.run_id, dry_run=dry_run, memory=memory)
     return await _placed(setup, started, options)
 
 
@@ -92,22 +92,17 @@ def _listed[T](name: str, given: Iterable[T] | None) -> Iterable[T]:
 
 async def _placed(setup: Setup, started: Started, options: RunOptions) -> tuple[Started, Legacy | None]:
     """With what comes before the prompt."""
-    if (history := options.get("history")) is not None:
-        if options.get("after"):
-            raise UsageError("Give history= or after=, not both.")
+    after, history, conversation = options.get("after"), options.get("history"), options.get("conversation")
+    if after and not (history is None and conversation is None):
+        raise UsageError(f"Give {'conversation' if history is None else 'history'}= or after=, not both.")
+    if history is not None:
         started = with_history(setup, started, history)
-    if (conversation := options.get("conversation")) is not None:
-        if options.get("after"):
-            raise UsageError("Give conversation= or after=, not both.")
+    if conversation is not None:
         started = replace(started, conversation=checked_name("A conversation's name", conversation))
         run_id = started.history and options.get("run_id")  # The first turn may be started twice.
         is_again = run_id and (await read_state(setup.journal, checked_run_id(run_id))).events
         await check_owner(setup.journal, replace(started, history=()) if is_again else started)
-    return (
-        await _continuing(setup.journal, after, started)
-        if (after := options.get("after"))
-        else (started, None)
-    )
+    return await _continuing(setup.journal, after, started) if after else (started, None)
 
 
 def _labelled(own: dict[str, str], given: Mapping[str, str]) -> dict[str, str]:
@@ -115,7 +110,7 @@ def _labelled(own: dict[str, str], given: Mapping[str, str]) -> dict[str, str]:
     labels = checked("labels", given, dict[str, str])
     for name, value in labels.items():
         checked_name("A label's name", name), checked_name(f"The label {name}", value)
-        if name.startswith("tukang.") or own.get(name, value) != value:
+        if name.startswith(INTERNAL_LABEL) or own.get(name, value) != value:
             raise UsageError(f"The label {name!r} is not a run's to set.")
     return labels | own
 
@@ -145,11 +140,7 @@ async def _holds(journal: Journal, run: Run[Any]) -> bool:
 
 
 def check_same(first: Started, again: Started) -> None:
-    if (first.prompt, first.principal, first.conversation) != (
-        again.prompt,
-        again.principal,
-        again.conversation,
-    ):
+    if any(getattr(first, name) != getattr(again, name) for name in ("prompt", "principal", "conversation")):
         raise RunError(
             f"Run {first.run_id!r} exists, with another prompt, principal or conversation. Use a new id."
         )

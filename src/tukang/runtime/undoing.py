@@ -16,7 +16,6 @@ from tukang.journal.base import no_such_run
 from tukang.messages import Call
 from tukang.policy import Policy, Ruling, Subject
 from tukang.runtime.admitting import admitted
-from tukang.runtime.callers import caller
 from tukang.runtime.driver import Driver
 from tukang.runtime.host import CallHost
 from tukang.runtime.scopes import Drivers, tool_of
@@ -47,14 +46,11 @@ def plan(state: State, setup: Setup) -> list[UndoStep]:
         how = "incomplete" if call.awaits_input and not call.result else how
         if not intent or intent.risk == "low" or call.terms.undoes:
             continue
+        about = call.call.id, intent.tool, intent.arguments
         if how in ("unknown", "undone"):
-            steps.append(UndoStep(call.call.id, intent.tool, intent.arguments, how))
+            steps.append(UndoStep(*about, how))
         elif how in ("done", "incomplete"):
-            steps.append(
-                UndoStep(
-                    call.call.id, intent.tool, intent.arguments, "can" if tool and tool.undo else "cannot"
-                )
-            )
+            steps.append(UndoStep(*about, "can" if tool and tool.undo else "cannot"))
     return steps
 
 
@@ -81,9 +77,8 @@ async def has_undoing_to_do(drivers: Drivers, request: Steered) -> bool:
     steps = plan(state, setup)
     if unknown := set(request.skip) - {step.call_id for step in steps}:
         raise UsageError(f"{min(unknown)!r} is not one of this run's effects, so it cannot be skipped.")
-    is_rehearsal = setup.policy.dry_run or ((outer := caller.get()) and outer.dry_run)
     has_work = any(step.status in ("can", "unknown") and step.call_id not in request.skip for step in steps)
-    return not is_rehearsal and (has_work or bool(state.undoing and state.standing != "undone"))
+    return not setup.only_rehearses and (has_work or bool(state.undoing and state.standing != "undone"))
 
 
 class _Asked(Policy):

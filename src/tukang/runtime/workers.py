@@ -84,8 +84,8 @@ def has_died(worker: str) -> bool:
 
 def may_be_running(worker: str, key: str) -> bool:
     """A process on another machine cannot be looked at, so it has until its timeout."""
-    if is_running_here(key) or worker == STOPPED:
-        return is_running_here(key)
+    if (is_here := is_running_here(key)) or worker == STOPPED:
+        return is_here
     machine, process, _ = worker.split(" ")
     if machine != _machine(os.getpid()):
         return time.time() < deadline(worker)

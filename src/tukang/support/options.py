@@ -8,6 +8,9 @@ import msgspec
 
 from tukang.errors import UsageError
 
+INTERNAL_LABEL = "tukang."
+"""Begins the names of the labels that tukang adds for itself."""
+
 _WORDS: dict[Any, str] = {
     bool: "True or False",
     str: "text",
@@ -30,14 +33,13 @@ def checked[T](name: str, value: object, kind: TypeForm[T]) -> T:
 
 
 def checked_count(name: str, value: object) -> int:
-    if type(value) is not int or value < 1:
+    if isinstance(value, bool) or not isinstance(value, int) or value < 1:
         raise UsageError(f"{name} must be a whole number from 1 up, not {value!r}.")
     return value
 
 
 def own_labels(labels: Mapping[str, str]) -> dict[str, str]:
-    """Without those that tukang adds for itself."""
-    return {name: value for name, value in labels.items() if not name.startswith("tukang.")}
+    return {name: value for name, value in labels.items() if not name.startswith(INTERNAL_LABEL)}
 
 
 def check_switches(**switches: object) -> None:

@@ -80,12 +80,16 @@ def is_chooser(given: object) -> bool:
     return not isinstance(kind, type) or kind in (Context, Any, object, signature.empty)
 
 
-def register(sources: Iterable[ToolSource]) -> dict[str, AnyTool]:
-    """Tools by name. A name that a model sends reaches code through this table alone."""
+def listed[T](sources: Iterable[T]) -> list[T]:
     if not isinstance(sources, Iterable) or isinstance(sources, str):
         raise UsageError(f"tools must be a list of functions, Tools and toolsets, not {sources!r}.")
+    return list(sources)
+
+
+def register(sources: Iterable[ToolSource]) -> dict[str, AnyTool]:
+    """Tools by name. A name that a model sends reaches code through this table alone."""
     tools: dict[str, AnyTool] = {}
-    found = list(_flatten(sources))
+    found = list(_flatten(listed(sources)))
     claims = Counter([PAGER, *(each.name for each in found)])
     for each in found:
         if claims[each.name] > 1 and isinstance(each, ServedTool):  # All of them, so order decides nothing.

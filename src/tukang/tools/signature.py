@@ -14,7 +14,7 @@ lazy from pydantic import Field, PydanticUserError, TypeAdapter
 lazy from pydantic.fields import FieldInfo
 lazy from pydantic_core import SchemaError
 
-from tukang.core.context import Context
+from tukang.core.context import Context, signature_of
 from tukang.errors import UsageError
 from tukang.support.schemas import Schema
 from tukang.tools.docstrings import split_docstring
@@ -30,7 +30,7 @@ class Signature:
         original, fixed = _original(function)
         self.name: str = getattr(function, "__name__", None) or _name_of(original)
         try:
-            signature = inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
+            signature = signature_of(function)
         except (TypeError, ValueError) as error:
             raise UsageError(f"The signature of {self.name} cannot be read: {error}") from None
         parameters = [p for p in signature.parameters.values() if p.name not in fixed]

@@ -15,7 +15,6 @@ from tukang.journal.base import Turn
 from tukang.journal.pages import (
     ConversationSummary,
     Page,
-    checked_limit,
     conversation_page,
     conversation_place,
     cursor_parts,
@@ -28,6 +27,7 @@ from tukang.journal.sql.database import Database
 from tukang.journal.sql.records import decode_event
 from tukang.journal.sql.search import conditions as search_conditions
 from tukang.messages import Usage
+from tukang.support.options import checked_count
 
 type Walk[T] = Callable[[list[str]], Iterator[tuple[tuple[float, ...], T]]]
 """Gives items with their places, and lists the runs that it leaves out. Its filter was checked beforehand."""
@@ -65,7 +65,7 @@ def runs(
     """The newest first, or those older than the run `before`, which is also a page's `next`."""
     if status not in _STANDING:
         raise UsageError(f"There is no status {status!r}.")
-    size, below = checked_limit(limit) + 1, None
+    size, below = checked_count("limit", limit) + 1, None
     if before is not None:
         if not (rows := fetch(journal, "SELECT number FROM runs WHERE id = ?", before)):
             raise UsageError(f"There is no run {before!r} to list the runs before.")
@@ -108,7 +108,7 @@ def conversations(
         f" WHERE topic = 'head' AND (updated, runs.conversation) < (?, ?) AND status != 'pruned'{where}"
         " ORDER BY updated DESC, runs.conversation DESC LIMIT ?) AS latest ORDER BY 3 DESC, 1 DESC"
     )
-    rows = fetch(journal, query, *conversation_place(before), *values, checked_limit(limit) + 1)
+    rows = fetch(journal, query, *conversation_place(before), *values, checked_count("limit", limit) + 1)
     return conversation_page([ConversationSummary(*row) for row in rows], limit)
 
 
@@ -190,7 +190,7 @@ def events_after(journal: Tables, run_id: str, position: int) -> list[Stored]:
 def inbox(journal: Tables, limit: int, after: str | None = None) -> Page[Asked]:
     """The questions that wait, oldest run first. Their runs are verified only when one is decided."""
     condition = "waiting AND (run, position) > (?, ?) ORDER BY run, position LIMIT ?"
-    rows = _question_rows(journal, condition, *_place(after), checked_limit(limit) + 1)
+    rows = _question_rows(journal, condition, *_place(after), checked_count("limit", limit) + 1)
     return Page(_questions(rows[:limit]), _cursor(*rows[limit - 1][:2]) if len(rows) > limit else None)
 
 
@@ -267,7 +267,7 @@ def all_of[T](walk: Walk[T]) -> Iterator[T]:
 
 def page_of[T](walk: Walk[T], limit: int, cursor: Callable[..., str]) -> Page[T]:
     problems: list[str] = []
-    found = list(islice(walk(problems), checked_limit(limit) + 1))
+    found = list(islice(walk(problems), checked_count("limit", limit) + 1))
     following = cursor(*found[limit - 1][0]) if len(found) > limit else None
     return Page([item for _, item in found[:limit]], following, left_out(problems))
 
@@ -357,6 +357,7 @@ class Tables:
     is_shared = False
 
     def owned(self, run_ids: Sequence[str]) -> set[str]:
+        """Those that have a live owner."""
         raise NotImplementedError
 
     def load(self, run_id: str, start: int = 0) -> list[Stored]:

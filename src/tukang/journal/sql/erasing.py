@@ -31,7 +31,7 @@ IS_WHOLE = (
     "status != 'pruned' AND coalesce("
     "(SELECT length(salt) FROM events WHERE events.run = number AND position = 0), 1) > 0"
 )
-_AWAITED = (
+AWAITED = (
     f"SELECT value FROM runs JOIN notes USING (conversation) WHERE topic = '{HEAD}' AND status NOT IN {ENDED}"
 )
 """The latest turns of conversations in which another turn has yet to go on."""
@@ -62,7 +62,7 @@ def _chosen(connection: Connection, wanted: Selection) -> set[str]:
     echoes = partial(_echoes, connection)
     if wanted.before is not None:
         old = ids(f"status IN {ENDED} AND updated < ?", wanted.before)
-        return without_echoes(old - {run for (run,) in connection.execute(_AWAITED)}, echoes)
+        return without_echoes(old - {run for (run,) in connection.execute(AWAITED)}, echoes)
     if wanted.run:
         if not (head := head_of(connection, wanted.run)):
             raise no_such_run(wanted.run)

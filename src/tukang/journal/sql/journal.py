@@ -46,10 +46,6 @@ class SQLJournal(Tables):
         """Gives up the ownership of a run. If that takes a while, the future says when others can see it."""
         raise NotImplementedError
 
-    def owned(self, run_ids: Sequence[str]) -> set[str]:
-        """Those that have a live owner."""
-        raise NotImplementedError
-
     def still_owns(self, connection: Connection, run_id: str) -> bool:
         """Asked within each write, where ownership can be lost."""
         return True

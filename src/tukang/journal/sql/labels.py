@@ -8,12 +8,11 @@ from tukang.core.erasing import sources_of
 from tukang.errors import UsageError
 from tukang.events import Stored
 from tukang.journal.sql.database import Connection
-
-_INTERNAL = "tukang."
+from tukang.support.options import INTERNAL_LABEL, own_labels
 
 
 def index(connection: Connection, run: int, labels: Mapping[str, str]) -> None:
-    if rows := [(_key(*label), run) for label in labels.items() if not label[0].startswith(_INTERNAL)]:
+    if rows := [(_key(*label), run) for label in own_labels(labels).items()]:
         connection.executemany("INSERT INTO labels VALUES (?, ?)", rows)
 
 
@@ -25,7 +24,7 @@ def index_sources(connection: Connection, run: int, event: Stored) -> None:
 
 
 def source_key(run_id: str) -> bytes:
-    return _key(f"{_INTERNAL}source", run_id)
+    return _key(f"{INTERNAL_LABEL}source", run_id)
 
 
 def conditions(labels: Mapping[str, str] | None) -> dict[str, bytes]:
@@ -35,8 +34,8 @@ def conditions(labels: Mapping[str, str] | None) -> dict[str, bytes]:
         isinstance(text, str) for text in (*labels, *labels.values())
     ):
         raise UsageError(f"labels takes text by name, as in {{'tenant': 'acme'}}, not {labels!r:.80}.")
-    if any(name.startswith(_INTERNAL) for name in labels):
-        raise UsageError(f"Runs cannot be found by a label that begins with {_INTERNAL!r}.")
+    if any(name.startswith(INTERNAL_LABEL) for name in labels):
+        raise UsageError(f"Runs cannot be found by a label that begins with {INTERNAL_LABEL!r}.")
     return {
         f"number IN (SELECT run FROM labels AS label_{position} WHERE label = ?)": _key(*label)
         for position, label in enumerate(labels.items())

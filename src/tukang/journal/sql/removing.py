@@ -5,13 +5,8 @@ from tukang.journal.sql import ledger
 from tukang.journal.sql.audit import heads, sound_runs
 from tukang.journal.sql.chain import Head
 from tukang.journal.sql.database import Connection
+from tukang.journal.sql.erasing import AWAITED
 from tukang.journal.sql.journal import SQLJournal
-
-_AWAITED_HEADS = (
-    "SELECT head.number FROM notes JOIN runs head ON head.id = notes.value WHERE topic = 'head' AND EXISTS"
-    f" (SELECT 1 FROM runs WHERE runs.conversation = notes.conversation AND status NOT IN {ENDED})"
-)
-"""The latest turns of conversations in which another turn has yet to go on."""
 
 
 def prune(journal: SQLJournal, before: float, dry_run: bool = False) -> int:
@@ -48,9 +43,8 @@ def _spare(connection: Connection, old: set[int]) -> set[int]:
         "SELECT earlier, run FROM rests_on JOIN runs ON number = run WHERE length > 0"
     ):
         bases.setdefault(run, []).append(earlier)
-    staying = [run for run in bases if run not in old] + [
-        run for (run,) in connection.execute(_AWAITED_HEADS)
-    ]
+    awaited = connection.execute(f"SELECT number FROM runs WHERE id IN ({AWAITED})")
+    staying = [run for run in bases if run not in old] + [run for (run,) in awaited]
     while staying:
         old.discard(run := staying.pop())
         staying += bases.pop(run, ())

@@ -14,12 +14,9 @@ _PART = 16_384
 def write(connection: Connection, chain: Chain, run: int, call_id: str, text: str) -> None:
     rows = []
     for part, at in enumerate(range(0, len(text), _PART)):
-        place, salt, body = (
-            (run, call_id, part, len(text)),
-            os.urandom(SALT_BYTES),
-            text[at : at + _PART].encode(),
-        )
-        rows.append((*place, salt, chain.link(repr(place).encode() + salt, body), body))
+        place, salt = (run, call_id, part, len(text)), os.urandom(SALT_BYTES)
+        body = text[at : at + _PART].encode()
+        rows.append((*place, salt, _hash(chain, place, salt, body), body))
     connection.executemany("INSERT INTO wholes VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
 
@@ -35,13 +32,16 @@ def read(
     query = "SELECT salt, hash, body FROM wholes WHERE run = ? AND call_id = ? AND part >= ? AND part < ?"
     rows = list(connection.execute(f"{query} ORDER BY part", (head.number, call_id, parts.start, parts.stop)))
     if len(rows) != len(parts) or not all(
-        isinstance(body, bytes)
-        and chain.link(repr((head.number, call_id, part, size)).encode() + salt, body) == stored
+        isinstance(body, bytes) and _hash(chain, (head.number, call_id, part, size), salt, body) == stored
         for part, (salt, stored, body) in zip(parts, rows, strict=True)
     ):
         raise altered(head, f"the result of {call_id} was changed")
     skipped = parts.start * _PART
     return b"".join(body for _, _, body in rows).decode()[start - skipped : end - skipped], size
+
+
+def _hash(chain: Chain, place: tuple[int, str, int, int], salt: bytes, body: bytes) -> bytes:
+    return chain.link(repr(place).encode() + salt, body)
 
 
 def filled_in(connection: Connection, chain: Chain, head: Head, event: Stored) -> Stored:
