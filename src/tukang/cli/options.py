@@ -79,7 +79,10 @@ json_option = flag("--json", "Print JSON.")
 run_argument = click.argument("run_id", metavar="RUN", help="The id of a run.")
 after_option = option("--after", "CURSOR", "Go on where the page before ended.")
 heartbeat_option = option(
-    "--heartbeat", "SECONDS", "Between a fleet's heartbeats. Default: $TUKANG_HEARTBEAT, else 5.", type=float
+    "--heartbeat",
+    "SECONDS",
+    "Between a fleet's heartbeats. Default: $TUKANG_HEARTBEAT, else the worker's, else 5.",
+    type=float,
 )
 webhook_option = option(
     "--webhook", "URL", "Announce waiting calls here, signed with $TUKANG_WEBHOOK_SECRET."

@@ -4,7 +4,6 @@ import asyncio
 import sys
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from typing import Any, Protocol
 
 import msgspec
@@ -19,7 +18,8 @@ from tukang.core.refusals import EDITED, message_of
 from tukang.core.state import State
 from tukang.errors import DivergedError, ModelError, ToolError, UnknownOutcomeError, UsageError
 from tukang.events import Consulted, Kept, Progress, Requested, RequestFailed
-from tukang.messages import Call, Request, Result, Results, User
+from tukang.messages import Call, Reply, Request, Result, Results, User
+from tukang.models.base import Model, OnText
 from tukang.policy import Subject
 from tukang.policy.policy import Unanswered
 from tukang.runtime.admitting import admitted
@@ -69,16 +69,15 @@ class RunHost:
         model = self._driver.setup.model
         return self._driver.setup.limits.context_tokens or (model.context_tokens if model else None)
 
-    @contextmanager
-    def asking(self, model: str) -> Iterator[None]:
-        """Tells subscribers of a request that fails, which leaves no stored event."""
+    async def ask(self, model: Model, request: Request, on_text: OnText | None = None) -> tuple[Reply, float]:
+        """With the seconds that it took. A failure leaves no stored event, so subscribers are told here."""
         session, began = self._driver.session, time.monotonic()
         try:
-            yield
+            return await model.reply(request, on_text), round(time.monotonic() - began, 6)
         except Exception as error:
             kind = error.kind if isinstance(error, ModelError) else type(error).__name__
             place: dict[str, Any] = {"run_id": session.run_id, "at": time.time(), "parent": self._thread}
-            session.publish(RequestFailed(model, kind, round(time.monotonic() - began, 6), **place))
+            session.publish(RequestFailed(model.spec, kind, round(time.monotonic() - began, 6), **place))
             raise
 
     async def ask_model(self, prompt: str, instructions: str = "") -> str:
@@ -88,10 +87,8 @@ class RunHost:
         for limits, thread in self._driver.budgets:
             if limits.tokens and session.state.spent[thread].usage.total_tokens >= limits.tokens:
                 raise ToolError(f"The budget of {limits.tokens} tokens is used up.", "Answer now.")
-        began, self.has_asked_model = time.monotonic(), True
-        with self.asking(model.spec):
-            reply = await model.reply(Request([User(prompt)], instructions, tool_choice="none"))
-        seconds = round(time.monotonic() - began, 6)
+        self.has_asked_model = True
+        reply, seconds = await self.ask(model, Request([User(prompt)], instructions, tool_choice="none"))
         session.record(Consulted(reply.usage, seconds, reply.model or model.spec, parent=self._thread))
         if reply.message.stop != "end" or not reply.message.text.strip():
             raise ModelError("The model's answer was empty, refused or cut off.", "bad_reply")

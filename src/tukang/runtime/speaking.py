@@ -1,6 +1,5 @@
 """One agent's requests to its model, within one dialogue."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -65,15 +64,13 @@ class Speaker:
         room = self._gauge.room_needed(request, self._host.context_tokens)
         if room and await self._make_room(room):
             request = self._request()
-        began = time.monotonic()
         try:
-            with self._host.asking(self._model.spec):
-                reply = await self._model.reply(request, self._publisher(Text))
+            reply, seconds = await self._host.ask(self._model, request, self._publisher(Text))
         except ModelError as error:
             if error.kind == "context_full" and await self._make_room(self._gauge.overflowed(request)):
                 return  # Each time there is less left to shrink, so this ends.
             raise
-        seconds, said = round(time.monotonic() - began, 6), reply.message
+        said = reply.message
         self._gauge.note(reply.usage)
         calls = admitted(said.calls, self._setup.limits, state.call_ids, len(state.events))
         message = replace(said, text=well_formed(said.text), calls=calls)

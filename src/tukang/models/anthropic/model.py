@@ -173,7 +173,7 @@ class Anthropic(ProtocolModel):
             options["system"] = [{"type": "text", "text": request.instructions, **marker}]
         elif marker and request.tools:
             tools = b"%b,%b]" % (tools[:-2], encode(marker)[1:])
-        history = filter(None, encoded_history(request, self._to_wire))
+        history = list(filter(None, encoded_history(request, self._to_wire)))
         body = body_parts(options, self._all_tools(request, tools), b"messages", history)
         reader = partial(MessagesReader, request.tools, names, self.origin, on_text)
         return Prepared(self._url, body, reader)

@@ -158,8 +158,9 @@ class HttpModel(Model):
             reader, grant = prepared.new_reader(), Grant()
             reader.on_thinking, reader.on_arguments = on_thinking, request.on_arguments
             try:
-                grant = await self._grant(prepared, refused)
-                used += grant.secrets
+                if self._grants:
+                    grant = await self._grant(self._grants, prepared, refused)
+                    used += grant.secrets
                 reply = await self._attempt(self._with_grant(prepared, grant), reader)
             except ModelError as error:
                 failure = error
@@ -181,12 +182,10 @@ class HttpModel(Model):
             attempt += 1
             await asyncio.sleep(wait)
 
-    async def _grant(self, prepared: Prepared, refused: Grant | None) -> Grant:
-        if not self._grants:
-            return Grant()
+    async def _grant(self, grants: Grants, prepared: Prepared, refused: Grant | None) -> Grant:
         headers = prepared.headers or self._headers
         try:
-            return await self._grants.fetch(Outgoing(prepared.url, headers, prepared.parts, refused))
+            return await grants.fetch(Outgoing(prepared.url, headers, prepared.parts, refused))
         except Exception as error:
             raise ModelError(f"The credential failed ({type(error).__name__}): {error}", "auth") from None
 

@@ -178,13 +178,13 @@ class Catalogues:
         return known[1:]
 
 
-def body_parts(
-    options: dict[str, Any], tools: bytes | None, key: bytes, history: Iterable[bytes]
-) -> list[bytes]:
+def body_parts(options: dict[str, Any], tools: bytes | None, key: bytes, history: list[bytes]) -> list[bytes]:
     """A request's JSON: the options that are not None, the tools, and under `key` the history."""
     start = encode({name: value for name, value in options.items() if value is not None})[:-1]
     listed = (b',"tools":', tools) if tools else ()
-    return [start, *listed, b',"%b":[' % key, b",".join(history), b"]}"]
+    turns = [b","] * (2 * len(history) - 1)  # Not joined, or a run would hold a copy while it waits.
+    turns[::2] = history
+    return [start, *listed, b',"%b":[' % key, *turns, b"]}"]
 
 
 def encoded_history(request: Request, to_wire: Callable[[Message], list[Any]]) -> list[bytes]:
