@@ -87,6 +87,14 @@ async def test_before_an_answer_it_is_reminded_that_it_changed_nothing(step):
     assert text == "It is 215." and "I have changed nothing" in asked[-1][0]
 
 
+async def test_an_answer_in_the_shape_of_a_call_is_written_again_in_words_but_other_json_stays(step):
+    as_call = '{"name": "find", "arguments": {"amount": 215}}'
+    text, asked = await step(FOUND, "215.", "tell the user.", as_call, "It is 215.")
+    assert text == "It is 215." and asked[-1][1].startswith("start: PROSE\n")
+    for asked_for in ('{"amount": 215}', as_call.replace("find", "rent")):
+        assert (await step(FOUND, "215.", "tell the user.", asked_for))[0] == asked_for
+
+
 async def test_a_change_is_not_made_again(step):
     history = [*FOUND, *made("pay", "ok", amount=215)]
     assert (await step(history, "Yes", "Paid."))[0] == "Paid."

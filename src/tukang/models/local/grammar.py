@@ -8,6 +8,8 @@ from tukang.messages import Definition
 
 # Free white space lets a model pad for ever. Unknown keywords are left to the validator.
 _OPTIONS = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
+_PROSE = r"PROSE: /\s*[^<{\s](?s:.*)/"
+ONLY_PROSE = f"start: PROSE\n{_PROSE}"
 WANTS_TO_CALL = "\n..."
 """Stands for the marker after prose, which the engine hides. A model barred from it invents results."""
 
@@ -36,7 +38,7 @@ def call_grammars(
     rules = [
         f"start: {' | '.join(starts)}",
         *[f"lookup: {block(lookups)}"] * bool(lookups),
-        r"PROSE: /\s*[^<{\s](?s:.*)/",
+        _PROSE,
         r"WORD: /\s{1,3}[\p{L}#*]{1,5}/",  # Or one that would go on in prose is forced to call again.
     ]
     exact = [_arguments(i, tool.parameters) for i, tool in enumerate(tools)]

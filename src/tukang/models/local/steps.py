@@ -5,6 +5,7 @@ Reading a token costs a tenth of writing one, so the model itself writes only tw
 """
 
 import json
+import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import cast
 
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 
 from tukang.messages import Assistant, Call, Definition, Message, Reply, Request, Results, Usage, User
 from tukang.models.base import OnText
-from tukang.models.local.grammar import WANTS_TO_CALL, call_grammars
+from tukang.models.local.grammar import ONLY_PROSE, WANTS_TO_CALL, call_grammars
 from tukang.models.local.grounding import unfounded, unfounded_addresses
 from tukang.models.local.template import Template
 from tukang.models.prompted_text import callable_tools, reply_with_calls
@@ -34,6 +35,7 @@ _TO_ANSWER = ("answer the user", "inform the user", "tell the user", "provide th
 _TWO_SENTENCES = r"""start: TEXT
 TEXT: SENTENCE (" " SENTENCE | "\n")
 SENTENCE: /([^\n<.]|\.[^\s<]){1,160}\./"""
+_CALL_AS_TEXT = re.compile(r'\s*\{\s*"name":\s*"([^"]*)",\s*"arguments"')
 _RECALLED_CALLS = 6
 
 
@@ -159,7 +161,14 @@ class Step:
         thought += f"\nI will answer now, {manner}"
         if instructions := self._request.instructions[-200:]:
             thought += f", and keep to this: {self._template.escape(instructions)}"
-        return await self._write(thought, (), True)
+        draft = await self._write(thought, (), True)
+        written = _CALL_AS_TEXT.match(draft.text)
+        is_call = written and any(tool.name == written[1] for tool in self._tools)
+        if not is_call or self._on_text or self._request.output:
+            return draft
+        reply = await self._generate(self._template.with_thought(self._prompt, thought), [ONLY_PROSE], None)
+        self._usage += reply.usage
+        return reply.message
 
     async def _choice(self, thought: str, options: Iterable[str]) -> str:
         return await self._think(thought, "start: " + " | ".join(json.dumps(f" {each}") for each in options))
