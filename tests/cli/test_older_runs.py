@@ -2,7 +2,6 @@
 
 import json
 
-import pytest
 from support import tukang
 
 from tukang import Agent, Policy, ask
@@ -10,10 +9,10 @@ from tukang.testing import ScriptedModel, ScriptedServer, call
 from tukang.toolkit import Files
 
 
-@pytest.mark.parametrize("label", ["tukang.options", "tukang.support.options"])
-def test_resume_finds_the_stored_options(tmp_path, label):
+def test_resume_finds_the_stored_options(tmp_path):
     (folder := tmp_path / "files").mkdir()
-    labels = {label: json.dumps({"files": "files", "write": True}), "tukang.folder": str(tmp_path)}
+    options = json.dumps({"files": "files", "write": True})
+    labels = {"tukang.options": options, "tukang.folder": str(tmp_path)}
     model = ScriptedModel(call("write_file", path="a.txt", content="hello"))
     tools, policy = [Files(folder, write=True)], Policy(ask("write_file"))
     agent = Agent(model, tools, policy=policy, journal=tmp_path / "old.db", labels=labels)

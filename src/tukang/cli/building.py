@@ -22,7 +22,6 @@ from tukang.runtime.setup import Approver
 lazy from tukang.journal.sql.journal import SQLJournal
 
 _OPTIONS, _FOLDER = "tukang.options", "tukang.folder"  # Journals hold these labels.
-_ALSO_OPTIONS = "tukang.support.options"  # Some hold the options under this one.
 
 
 def load[T](reference: str, *kinds: type[T]) -> T:
@@ -93,7 +92,7 @@ def restore(options: AgentOptions, started: Started) -> None:
         setattr(options, name, (path := getattr(options, name)) and os.path.abspath(path))
     if options.agent and ".py:" in options.agent:
         options.agent = os.path.abspath(options.agent)
-    if not (kept := started.labels.get(_OPTIONS) or started.labels.get(_ALSO_OPTIONS)):
+    if not (kept := started.labels.get(_OPTIONS)):
         if not (options.agent or options.config):
             raise UsageError("This run was started by a program. Name its agent with --agent or --config.")
         return
