@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tukang.core.calls import CallState
 from tukang.core.refusals import DENIED_HINT, UNKNOWN_HINT, confirmed, facts_of, refusal, told
-from tukang.events import CallEnded, CallStarted, Pending
+from tukang.events import CallEnded, CallStarted, Pending, Started
 
 
 class Facts(Struct):
@@ -142,3 +142,8 @@ def answered(call: CallState, now: float) -> CallEnded | Pending | None:
         return refusal(call, "unknown", message, UNKNOWN_HINT, **facts)
     words = "A person declined to give one." if question.reason == "input" else "A person denied this call."
     return refusal(call, "denied", words + note, DENIED_HINT, **facts)
+
+
+def allows_self_approval(run: Started, question: Pending) -> bool:
+    """Both the run's policy and that of the agent which asks must."""
+    return run.self_approval and question.self_approval

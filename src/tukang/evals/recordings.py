@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from tukang.core.masking import masked
 from tukang.core.state import State
 from tukang.errors import JournalError, RunError, UsageError
-from tukang.events import CallEnded, Finished, Heard, Joined, Replied, Started, Stored
+from tukang.events import Finished, Heard, Joined, Replied, Started, Stored
 from tukang.journal import Journal, JournalSource, open_existing
-from tukang.journal.base import checked_run_id, no_such_run
+from tukang.journal.base import checked_run_id, no_such_run, whole_text
 from tukang.journal.queries import Filter
 from tukang.journal.sql import audit
 from tukang.journal.sql.journal import SQLJournal
@@ -119,19 +119,14 @@ async def _recorded(journal: Journal, state: State, shown: Call) -> RecordedCall
         return None
     if call.started and not call.started.effect and shown.name.rstrip("_") == "search_tools":
         return None
-    result = _shown(await _whole(journal, ended), state).for_model()
+    # Whole, so that the agent shortens it by its own limits, and can page through it.
+    result = _shown(replace(ended, content=await whole_text(journal, ended)), state).for_model()
     nested = len(state.tree(call)) - 1
     if call.edit:
         return RecordedCall(shown, result, "edited", _shown(call.edit, state).edit, nested)
     was_asked = call.question and call.question.reason == "approval"
     is_denied = was_asked and call.decision and call.decision.verdict == "deny"
     return RecordedCall(shown, result, "denied" if is_denied else "", None, nested)
-
-
-async def _whole(journal: Journal, ended: CallEnded) -> CallEnded:
-    """So that the agent shortens it by its own limits, and can page through it."""
-    whole = ended.size and await journal.read_whole(ended.run_id, ended.call_id, 0, ended.size)
-    return replace(ended, content=whole[0]) if whole else ended
 
 
 async def export_run(journal: JournalSource, run_id: str, path: File) -> None:

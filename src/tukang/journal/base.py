@@ -7,7 +7,7 @@ from msgspec import Struct
 from tukang.core.claims import Obstacles, Reservation, Settlement
 from tukang.core.notes import Note
 from tukang.errors import RunError, UsageError
-from tukang.events import Stored
+from tukang.events import CallEnded, Stored
 from tukang.journal.pages import ConversationSummary, Page
 
 
@@ -102,6 +102,12 @@ class Journal(Protocol):
     async def obstacles(self, wanted: Reservation) -> Obstacles:
         """What is in the way of a reservation just now."""
         ...
+
+
+async def whole_text(journal: Journal, result: CallEnded) -> str:
+    """As it was before it was shortened, if that is still kept."""
+    whole = result.size and await journal.read_whole(result.run_id, result.call_id, 0, result.size)
+    return whole[0] if whole else result.content
 
 
 def no_such_run(run_id: str) -> RunError:

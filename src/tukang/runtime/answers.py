@@ -8,6 +8,7 @@ import msgspec
 
 from tukang.core.calls import CallState
 from tukang.core.decision import Decision
+from tukang.core.gate import allows_self_approval
 from tukang.core.masking import masked, masker
 from tukang.errors import ForbiddenError, RunError, ToolError, UsageError
 from tukang.events import Decided, Pending, Started
@@ -28,11 +29,7 @@ def decided(run: Started, question: Pending, decision: Decision, by: str) -> Dec
         raise UsageError(f"{question.id} has not run, so it cannot be confirmed. Approve or deny it.")
     edit, written = (None, "") if decision.edit is None else _stored_edit(decision.edit, question)
     by, reason = checked("by", decision.by or by, str), checked("A reason", well_formed(decision.reason), str)
-    if (
-        by == run.principal
-        and verdict in ("approve", "confirm")
-        and not (run.self_approval and question.self_approval)
-    ):
+    if by == run.principal and verdict in ("approve", "confirm") and not allows_self_approval(run, question):
         raise ForbiddenError(f"{by} started this run, so the policy needs someone else to decide.")
     secrets = _validator(question).secrets_in(written) if edit else ()
     if verdict == "answer":

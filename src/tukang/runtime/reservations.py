@@ -13,6 +13,7 @@ from tukang.core.claims import Claim, Quota, digest_of
 from tukang.core.refusals import facts_of, refusal, told
 from tukang.errors import ToolError
 from tukang.events import CallEnded, CallStarted
+from tukang.journal.base import whole_text
 from tukang.policy import Policy
 from tukang.policy.matching import value_at
 from tukang.policy.results import is_a_models
@@ -94,8 +95,7 @@ async def repeated(
     if not (is_theirs and (result := await _result_of(session, first))):
         content = told("already_done", f"{message} Its result is not available.")
         return CallEnded(outcome="duplicate", content=content, **facts)
-    whole = result.size and await session.journal.read_whole(first.run_id, first.call_id, 0, result.size)
-    content = told("already_done", message, result=whole[0] if whole else result.content)
+    content = told("already_done", message, result=await whole_text(session.journal, result))
     facts |= {name: getattr(result, name) for name in _PASSED_ON}
     return CallEnded(outcome="duplicate", content=content, **facts)
 

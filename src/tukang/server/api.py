@@ -2,7 +2,7 @@
 
 import contextlib
 import hashlib
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, cast
 
 import msgspec
 from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
@@ -14,7 +14,7 @@ from tukang.core.effects import Effect
 from tukang.core.state import State
 from tukang.core.status import Status
 from tukang.errors import RunError
-from tukang.events import Finished, Pending, Started, Steered, Stored
+from tukang.events import Finished, Pending, Started, Steered, Stored, Verdict
 from tukang.journal.queries import Search, Summary
 from tukang.messages import Usage
 from tukang.runners.advancing import is_own
@@ -52,7 +52,7 @@ class NewRun(Struct, forbid_unknown_fields=True):
 
 class NewDecision(Struct, forbid_unknown_fields=True):
     id: str
-    verdict: Literal["approve", "deny", "confirm", "answer"]
+    verdict: Verdict
     reason: str | None = None
     edit: dict[str, Any] | None = None
     value: Any = msgspec.UNSET

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from tukang.core.calls import CallState, fingerprint
+from tukang.core.gate import allows_self_approval
 from tukang.core.masking import masked
 from tukang.core.state import State
 from tukang.events import CallEnded, CallStarted, Decided, Pending, Stored, Verdict
@@ -96,7 +97,7 @@ def _open_to(caller: Caller, state: State, question: Pending) -> tuple[list[Verd
     if question.reason == "input":
         if question.expires is not None and time.time() >= question.expires:
             return [], "Its deadline has passed."
-    elif is_own and not (state.started.self_approval and question.self_approval):
+    elif is_own and not allows_self_approval(state.started, question):
         return ["deny"], "You started this run, so the policy needs someone else to approve."
     return _VERDICTS[question.reason], ""
 

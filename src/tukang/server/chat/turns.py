@@ -7,6 +7,7 @@ from typing import Any
 
 from tukang.agent import Agent
 from tukang.core.decision import Decision
+from tukang.core.gate import allows_self_approval
 from tukang.core.masking import masked
 from tukang.core.state import State
 from tukang.errors import AlreadyDecidedError, ForbiddenError, RunBusyError, RunError, UsageError
@@ -87,7 +88,7 @@ class Chat:
 
     def may_decide(self, started: Started, question: Pending) -> bool:
         """An unknown outcome has three answers, and a chat's buttons have two."""
-        may_approve = self.user.may_approve and started.self_approval and question.self_approval
+        may_approve = self.user.may_approve and allows_self_approval(started, question)
         fits = question.reason == "input" or (question.reason == "approval" and may_approve)
         return fits and is_own(self._agent, started)
 
