@@ -6,6 +6,7 @@ from pathlib import Path
 from tukang import Agent, Context, Preview, tool
 from tukang.messages import Results
 from tukang.testing import ScriptedModel, call
+from tukang.toolkit import CodeMode
 from tukang.tools.deferred import Deferred
 
 
@@ -41,7 +42,8 @@ def _reply(request):
     name, _, rest = last.text.partition(" ")
     if name not in [each.name for each in request.tools]:
         return f"{request.instructions} heard {last.text}"
-    return call(name, **{"clerk": {"task": rest}, "billing": {}}.get(name, {"order": rest}))
+    special = {"clerk": {"task": rest}, "billing": {}, "run_code": {"code": rest}}
+    return call(name, **special.get(name, {"order": rest}))
 
 
 def _agent(tools, **options):
@@ -51,6 +53,7 @@ def _agent(tools, **options):
 _STAFF = [
     _agent([refund], instructions="Clerk").as_tool("clerk", "Hand a task to the clerk."),
     _agent([], instructions="Billing").as_handoff("billing", "Hand over to billing."),
+    CodeMode([refund]),
 ]
 agent = _agent(
     lambda context: [quote, hold, *_STAFF] + [refund] * (context.deps == "ACME"),

@@ -147,6 +147,21 @@ def test_a_sub_agents_call_is_previewed_and_edited_with_its_path(desk):
     assert output.startswith("ACME: Clerk: ") and "refunded 9" in output
 
 
+def test_a_script_waits_at_each_refund_and_repeats_none_when_it_goes_on(desk):
+    run = say(desk, "run_code print([await refund(order) for order in ('s1', 's2')])", "paused")
+
+    def waiting_for(order):
+        return [each for each in desk.run(run["id"])["pending"] if each["arguments"]["order"] == order]
+
+    for order in ("s1", "s2"):
+        [question] = eventually(lambda order=order: waiting_for(order), 40)
+        assert (question["path"], question["tool"]) == (["run_code"], "refund")
+        decide(desk.ana, question).raise_for_status()
+    assert "refunded s2" in desk.wait(run["id"], "done", 40)["output"]
+    paid = (desk.folder / "refunds").read_text().splitlines()
+    assert [line for line in paid if line.startswith("s")] == ["s1 ACME", "s2 ACME"]
+
+
 def test_a_hand_off_holds_for_later_turns(desk):
     say(desk, "billing", conversation="handed")
     assert say(desk, "and?", conversation="handed")["output"] == "Billing heard and?"
